@@ -1,0 +1,2 @@
+name: napari-shapefit
+display_name: Shapefit

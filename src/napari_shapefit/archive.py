@@ -1,0 +1,40 @@
+"""Versioned files of plain arrays: the container of templates and of saved work."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping
+
+import numpy as np
+
+from .atomic import atomic
+from .errors import InputError
+
+
+def save(
+    path: str | os.PathLike[str], kind: str, version: int, arrays: Mapping[str, np.ndarray]
+) -> None:
+    """Write `arrays` atomically as a compressed npz file that names its kind and version."""
+    header = {"format": np.array(f"shapefit {kind}"), "version": np.array(version)}
+    with atomic(path) as draft, draft.open("wb") as file:
+        np.savez_compressed(file, allow_pickle=False, **header, **arrays)
+
+
+def load(path: str | os.PathLike[str], kind: str, newest: int) -> tuple[int, dict[str, np.ndarray]]:
+    """The version and the arrays of a file that `save` wrote."""
+    try:
+        with np.lib.npyio.NpzFile(path, allow_pickle=False) as file:
+            if str(file["format"]) != f"shapefit {kind}":
+                raise KeyError("format")
+            version = int(file["version"])
+            arrays = {name: file[name] for name in file if name not in ("format", "version")}
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
+    except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} is not a shapefit {kind} file, or it is damaged") from error
+    if version > newest:
+        raise InputError(
+            f"{path} is a {kind} file of version {version}, and this release reads up to version "
+            f"{newest}: update napari-shapefit"
+        )
+    return version, arrays

@@ -1,0 +1,109 @@
+"""The result of a fit, and of each step towards it."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from . import boxes
+from .boxes import Box
+from .errors import InputError
+from .volume import checked_spacing
+
+T = TypeVar("T")
+
+
+class Patch(NamedTuple):
+    """The labels in one box of an image that is background everywhere else."""
+
+    box: Box
+    labels: np.ndarray
+
+    def on(self, box: Box) -> np.ndarray:
+        """A new array with the labels in any other box."""
+        result = np.zeros(boxes.shape(box), self.labels.dtype)
+        shared = boxes.intersection(box, self.box)
+        if all(boxes.shape(shared)):
+            result[boxes.within(shared, box)] = self.labels[boxes.within(shared, self.box)]
+        return result
+
+    def at(self, points: np.ndarray) -> np.ndarray:
+        """The labels of the voxels `points`, shape (n, ndim)."""
+        result = np.zeros(len(points), self.labels.dtype)
+        inside = boxes.contains(self.box, points)
+        result[inside] = self.labels[tuple((points[inside] - boxes.low(self.box)).T)]
+        return result
+
+
+def label_dtype(largest: int) -> np.dtype:
+    """The smallest unsigned type that holds labels up to `largest`."""
+    return np.min_scalar_type(int(largest))
+
+
+class Model(Protocol):
+    """What a method has fitted. It never changes once it is part of a `Fit`."""
+
+    kind: ClassVar[str]
+
+    def implicit(self, label: int, box: Box) -> np.ndarray:
+        """A smooth function on the voxels of `box`: positive inside `label`, 0 on its surface."""
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Plain arrays, from which the class's `from_arrays` makes the same model."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Outlined objects. Voxels are drawn on first use, so a step that nobody views is cheap.
+
+    Attributes
+    ----------
+    shape, spacing
+        The image's spatial shape, and the size of its voxels.
+    model
+        The polytopes or the deformed template; None for labels that were not fitted.
+    energy
+        The energy after each step so far.
+    unmet
+        Indices of the seeds that did not get their label.
+    converged
+        Whether this is the last step.
+    """
+
+    shape: tuple[int, ...]
+    spacing: tuple[float, ...]
+    draw: Callable[[], Patch] = field(repr=False)
+    model: Model | None = field(default=None, repr=False)
+    energy: tuple[float, ...] = field(default=(), repr=False)
+    unmet: tuple[int, ...] = ()
+    converged: bool = True
+
+    @classmethod
+    def from_labels(cls, labels: np.ndarray, spacing: Sequence[float] | None = None) -> "Fit":
+        """Existing labels, for a fit to `start` from."""
+        labels = np.asarray(labels)
+        box = boxes.bounds(labels)
+        crop = labels[box]
+        if not ((crop >= 0) & (crop % 1 == 0)).all():
+            raise InputError("labels must be whole numbers that are not negative")
+        patch = Patch(box, crop.astype(label_dtype(crop.max(initial=0))))
+        sizes = tuple(checked_spacing(spacing, labels.ndim).tolist())
+        return cls(labels.shape, sizes, lambda: patch)
+
+    @cached_property
+    def patch(self) -> Patch:
+        """The labels in a box round the objects, which is all that a huge image can afford."""
+        return self.draw()
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """Unsigned integers in the image's spatial shape; 0 is background."""
+        return self.patch.on(boxes.whole(self.shape))
+
+
+def last(steps: Iterable[T]) -> T:
+    """Run `steps` to the end, and return the last one."""
+    return deque(steps, maxlen=1)[0]

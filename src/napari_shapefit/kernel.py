@@ -1,0 +1,37 @@
+"""How hot loops are compiled, and how they use more than one core."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numba
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Every fast-math licence but the two that would let the compiler drop tests for NaN and infinity.
+_FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a serial loop that releases the GIL.
+
+    Never `parallel=True`: napari runs parallel kernels of its own, and under numba's workqueue
+    layer a second one aborts the process.
+    """
+    return numba.njit(nogil=True, cache=True, fastmath=_FAST, error_model="numpy")(function)
+
+
+def cores() -> int:
+    """How many threads a fit may use; NUMBA_NUM_THREADS lowers it."""
+    return min(int(os.environ.get("NUMBA_NUM_THREADS", numba.config.NUMBA_NUM_THREADS)), 8)
+
+
+def thread_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """`function` of each item, in order, on all cores."""
+    workers = min(cores(), len(items))
+    if workers < 2:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(function, items))
