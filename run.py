@@ -1,0 +1,112 @@
+"""Set up this checkout in .venv, then open it or test it. Needs only Python 3.11 or newer.
+
+    python run.py view [IMAGE]     open napari with Segment, on a sample if no image is given
+    python run.py test [ARGS]      run the tests; ARGS go to pytest
+    python run.py check            run ruff and mypy
+
+On Debian and Ubuntu it also installs the system libraries that Qt needs, if they are missing.
+"""
+
+import hashlib
+import importlib.util
+import os
+import re
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+LINUX = sys.platform == "linux"
+
+XCB = ["cursor0", "icccm4", "image0", "keysyms1", "randr0", "render-util0", "shape0", "xkb1"]
+QT_PACKAGES = [
+    *["libgl1", "libegl1", "libglx-mesa0", "libgl1-mesa-dri", "libglib2.0-0", "libfontconfig1"],
+    *["libdbus-1-3", "libx11-xcb1", "libxkbcommon-x11-0"],
+    *[f"libxcb-{name}" for name in XCB],
+]
+
+
+def call(*command: object, cwd: Path = ROOT) -> None:
+    """Run a command, and exit with its status if it fails."""
+    if status := subprocess.call([str(part) for part in command], cwd=cwd):
+        sys.exit(status)
+
+
+def install_system_packages(names: list[str]) -> None:
+    if not (LINUX and shutil.which("apt-get")):
+        return
+    # A package that a newer release has renamed is listed under Provides.
+    query = ["dpkg-query", "-W", "-f", "${db:Status-Status} ${Package} ${Provides}\n"]
+    rows = subprocess.check_output(query, text=True).splitlines()
+    present = {
+        name for row in rows if row.startswith("installed") for name in re.split("[ ,]", row)
+    }
+    if not (missing := [name for name in names if name not in present]):
+        return
+    sudo = [] if os.geteuid() == 0 else ["sudo"]
+    if sudo and not shutil.which("sudo"):
+        sys.exit(f"Ask an administrator to run: apt-get install {' '.join(missing)}")
+    print("Installing system packages:", *missing, flush=True)
+    apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
+    subprocess.call([*apt, "update"])  # one unreachable source must not stop the install
+    call(*apt, "install", "-y", "--no-install-recommends", *missing)
+
+
+def install_checkout() -> None:
+    """Install the checkout and its development tools, unless that is done and up to date."""
+    import tomllib  # not at the top, so that an old Python gets as far as the version check
+
+    project = (ROOT / "pyproject.toml").read_bytes()
+    state = hashlib.sha256(project + (ROOT / "napari.yaml").read_bytes() + bytes(ROOT)).hexdigest()
+    stamp = VENV / "installed.txt"
+    if PYTHON.exists() and stamp.exists() and stamp.read_text() == state:
+        return
+    print(f"Installing into {VENV}", flush=True)
+    if not PYTHON.exists():
+        venv.create(VENV, symlinks=os.name != "nt")
+    wanted = ["-e", ".[all]", *tomllib.loads(project.decode())["dependency-groups"]["dev"]]
+    if uv := shutil.which("uv"):
+        call(uv, "pip", "install", "--quiet", "--python", PYTHON, *wanted)
+    else:
+        if not importlib.util.find_spec("ensurepip"):
+            install_system_packages(["python{}.{}-venv".format(*sys.version_info)])
+        call(PYTHON, "-m", "ensurepip")
+        call(PYTHON, "-m", "pip", "install", "--disable-pip-version-check", *wanted)
+    stamp.write_text(state)
+
+
+def screen(virtual: bool) -> list[str]:
+    """Install what a window needs, and return what to put before a command that opens one."""
+    install_system_packages(QT_PACKAGES + (["xvfb", "xauth"] if virtual else []))
+    if not virtual:
+        return []
+    if not shutil.which("xvfb-run"):
+        sys.exit("A virtual screen is needed: install xvfb-run with your package manager.")
+    return ["xvfb-run", "-a", "-s", "-screen 0 1400x900x24", "env", "QT_QPA_PLATFORM=xcb"]
+
+
+def main(action: str = "", *arguments: str) -> None:
+    if action not in ("view", "test", "check"):
+        sys.exit(__doc__)
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit(f"Python 3.11 or newer is needed; this is {sys.version.split()[0]}.")
+    install_checkout()
+    if action == "view":
+        headless = LINUX and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+        if headless:
+            print("There is no display, so napari opens on a virtual screen.", flush=True)
+        call(*screen(headless), PYTHON, "-m", "napari_shapefit", "view", *arguments, cwd=Path())
+    elif action == "test":
+        call(*screen(LINUX), PYTHON, "-m", "pytest", *arguments)
+    else:
+        call(PYTHON, "-m", "ruff", "check", ".")
+        call(PYTHON, "-m", "ruff", "format", "--check", ".")
+        call(PYTHON, "-m", "mypy")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
