@@ -1,0 +1,209 @@
+"""Reading images and writing masks, in the format that a file's name asks for."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from importlib import import_module
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from ..atomic import atomic
+from ..boxes import Box
+from ..errors import InputError
+from ..fit import Fit, label_dtype
+from ..seeds import MAX_LABEL
+from .geometry import Geometry
+from .image import Image, Segment
+
+PathLike = str | os.PathLike[str]
+
+# The module for each suffix. It is imported on first use, as each brings a large library.
+WRITTEN = {
+    ".nii.gz": "nifti",
+    ".nii": "nifti",
+    ".seg.nrrd": "itk",
+    ".seq.nrrd": "itk",
+    ".nrrd": "itk",
+    ".mha": "itk",
+    ".ome.tif": "tiff",
+    ".ome.tiff": "tiff",
+    ".tif": "tiff",
+    ".tiff": "tiff",
+    ".ome.zarr": "ome_zarr",
+    ".zarr": "ome_zarr",
+    ".png": "picture",
+}
+READ = WRITTEN | {".nhdr": "itk", ".mhd": "itk", ".btf": "tiff"}
+READ |= dict.fromkeys([".jpg", ".jpeg", ".bmp"], "picture")
+# The most voxels in a mask that is written in one piece, which is any format but OME-Zarr.
+MAX_DENSE = 2**32
+
+
+def suffix(path: PathLike) -> str:
+    """The known suffix of an image's name, such as '.nii.gz'; '' if it has none."""
+    return next((end for end in READ if Path(path).name.lower().endswith(end)), "")
+
+
+def stem(path: PathLike) -> str:
+    """The name of an image without its suffix."""
+    name = Path(path).absolute().name
+    return name[: len(name) - len(suffix(path))]
+
+
+def is_zarr(path: Path) -> bool:
+    return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
+
+
+def read_image(path: PathLike, *, axes: str | None = None) -> Image:
+    """Read NIfTI, NRRD, MetaImage, a DICOM series, TIFF, OME-Zarr, PNG or JPEG.
+
+    Parameters
+    ----------
+    path
+        A file or folder. Any one file of a DICOM series stands for the series.
+    axes
+        What the array's axes are if the file has it wrong, slowest first: letters of 'tzyxc'.
+    """
+    return _read(Path(path), axes, as_labels=False)
+
+
+def read_labels(path: PathLike, on: Geometry | None = None) -> Image:
+    """Read a mask as unsigned integers; on the grid `on`, if it is a flip or a crop of that."""
+    image = _read(Path(path), None, as_labels=True)
+    data = image.data
+    if image.channels:
+        raise InputError(
+            f"{path} is no mask with one label per voxel: it has {len(image.channels)} colours, "
+            "channels or layers of overlapping segments"
+        )
+    if isinstance(data, np.ndarray) and data.dtype.kind != "u":
+        data = data.astype(label_dtype(_largest(data, path)))
+    image = replace(image, data=data)
+    return image if on is None else image.on(on, path)
+
+
+def write_labels(
+    path: PathLike,
+    labels: Any,
+    geometry: Geometry | None = None,
+    segments: Mapping[int, Segment] | None = None,
+) -> None:
+    """Write a mask on exactly the grid `geometry`, replacing `path` only once it is complete.
+
+    Parameters
+    ----------
+    path
+        Its suffix picks NIfTI, NRRD, Slicer's .seg.nrrd, MetaImage, TIFF, OME-Zarr or PNG.
+    labels
+        An array, which may be lazy; a `Fit`; or a mapping from frame to `Fit`.
+    geometry
+        That of the image. By default an upright grid with a `Fit`'s spacing, or 1.
+    segments
+        Names and colours by label, for NRRD and OME-Zarr.
+    """
+    path = Path(path)
+    if geometry is None:
+        geometry = Geometry.regular(labels.shape, getattr(labels, "spacing", None))
+    module = writer(path, geometry)
+    if isinstance(labels, Fit | Mapping):
+        pieces, dtype = _fitted_blocks(labels, geometry)
+    else:
+        pieces, dtype = _array_blocks(labels, geometry)
+    try:
+        if WRITTEN[suffix(path)] == "ome_zarr":
+            with TemporaryDirectory(prefix=".shapefit-", dir=path.parent) as folder:
+                module.write(Path(folder, "new"), pieces, dtype, geometry, segments or {})
+                if path.exists():
+                    path.rename(Path(folder, "old"))
+                Path(folder, "new").rename(path)
+            return
+        dense = np.zeros(geometry.full_shape, dtype)
+        for index, block in pieces:
+            dense[index] = block
+        if dense.itemsize > 1:
+            dense = dense.astype(label_dtype(dense.max()), copy=False)
+        with atomic(path) as draft:
+            module.write(draft, dense, geometry, segments or {})
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def writer(path: Path, geometry: Geometry) -> Any:
+    """The module that writes a mask to `path`. Call it early to refuse before any work is done."""
+    name = WRITTEN.get(suffix(path))
+    if name is None:
+        raise InputError(f"cannot write a mask as {path.name}: end it in {', '.join(WRITTEN)}")
+    if path.exists() and not (is_zarr(path) if name == "ome_zarr" else path.is_file()):
+        raise InputError(f"cannot write {path}: something of another kind has that name")
+    if name != "ome_zarr" and math.prod(geometry.full_shape) > MAX_DENSE:
+        raise InputError(f"a mask of shape {geometry.full_shape} is too large for any but .zarr")
+    return import_module(f".{name}", __package__)
+
+
+def blocks(array: Any) -> Iterator[tuple[Box, np.ndarray]]:
+    """A lazy array in pieces that fit in memory, each with its box."""
+    steps = (1, 256, 256, 256)[-len(array.shape) :] if len(array.shape) > 2 else (4096, 4096)
+    cuts = [
+        [slice(start, min(start + step, size)) for start in range(0, size, step)]
+        for size, step in zip(array.shape, steps, strict=True)
+    ]
+    return ((box, np.asarray(array[box])) for box in product(*cuts))
+
+
+def _read(path: Path, axes: str | None, as_labels: bool) -> Image:
+    if not path.exists():
+        raise InputError(f"cannot read {path}: there is no such file or folder")
+    if path.is_dir():
+        name = "ome_zarr" if is_zarr(path) else "dicom"
+    else:
+        name = READ.get(suffix(path), "dicom")
+    module = import_module(f".{name}", __package__)
+    try:
+        if name == "dicom" and path.is_file() and not module.is_dicom(path):
+            raise InputError(f"it is not DICOM, and its name ends in none of {', '.join(READ)}")
+        return module.read(path, axes, **({"as_labels": as_labels} if name == "picture" else {}))
+    except InputError as error:
+        raise InputError(f"cannot read {path}: {error}") from error
+    except Exception as error:  # a damaged file makes each library raise errors of its own
+        reason = " ".join(str(error).split())
+        raise InputError(f"cannot read {path}, which may be damaged: {reason}") from error
+
+
+def _largest(labels: np.ndarray, name: object) -> int:
+    """The largest label, after checking that all are labels."""
+    low, high = labels.min(initial=0), labels.max(initial=0)
+    if not (low >= 0 and high <= MAX_LABEL) or (labels.dtype.kind == "f" and (labels % 1).any()):
+        raise InputError(f"{name} is no mask: its values are not all whole numbers from 0 up")
+    return int(high)
+
+
+Blocks = tuple[Iterator[tuple[tuple, np.ndarray]], np.dtype]
+
+
+def _check_shape(shape: tuple[int, ...], wanted: tuple[int, ...]) -> None:
+    if tuple(shape) != wanted:
+        raise InputError(f"the labels have shape {tuple(shape)}, but the image has {wanted}")
+
+
+def _fitted_blocks(fits: Fit | Mapping[int, Fit], geometry: Geometry) -> Blocks:
+    if isinstance(fits, Fit):
+        _check_shape(fits.shape, geometry.full_shape)
+        fits = {0: fits}
+    pieces = []
+    for frame, fit in fits.items():
+        _check_shape(fit.shape, geometry.shape)
+        box, labels = fit.patch
+        pieces.append((box if geometry.frames is None else (frame, *box), labels))
+    return iter(pieces), label_dtype(max((b.max(initial=0) for _, b in pieces), default=0))
+
+
+def _array_blocks(labels: Any, geometry: Geometry) -> Blocks:
+    _check_shape(labels.shape, geometry.full_shape)
+    if isinstance(labels, np.ndarray):
+        return iter([((...,), labels)]), label_dtype(_largest(labels, "the array"))
+    return blocks(labels), np.dtype(f"u{min(np.dtype(labels.dtype).itemsize, 4)}")

@@ -1,0 +1,135 @@
+"""NRRD, with 3D Slicer's segmentations, and MetaImage, through SimpleITK."""
+
+import colorsys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count, takewhile
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from .. import boxes
+from ..errors import InputError
+from .geometry import Geometry, length_unit
+from .image import Image, Segment, arranged
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Keep ITK's warnings off the terminal, and its source code's paths out of errors."""
+    shown = sitk.ProcessObject.GetGlobalWarningDisplay()
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)
+    try:
+        yield
+    except RuntimeError as error:
+        raise InputError(str(error).strip().splitlines()[-1].split("): ")[-1]) from error
+    finally:
+        sitk.ProcessObject.SetGlobalWarningDisplay(shown)
+
+
+def tag(file: sitk.Image | sitk.ImageFileReader, key: str, default: str = "") -> str:
+    return file.GetMetaData(key).strip() if file.HasMetaDataKey(key) else default
+
+
+def affine_of(file: sitk.Image | sitk.ImageFileReader) -> np.ndarray:
+    ndim = file.GetDimension()
+    space = min(ndim, 3)
+    steps = np.reshape(file.GetDirection(), (ndim, ndim)) * file.GetSpacing()
+    affine = np.eye(4)
+    affine[:space, :space] = steps[:space, :space]
+    affine[:space, 3] = file.GetOrigin()[:space]
+    return affine
+
+
+def read(path: Path, axes: str | None) -> Image:
+    with quietly():
+        file = sitk.ReadImage(path, imageIO=_codec(path))
+    data = sitk.GetArrayFromImage(file)
+    found = "?tzyx"[-file.GetDimension() :]
+    if file.GetNumberOfComponentsPerPixel() > 1:
+        found += "t" if path.name.lower().endswith(".seq.nrrd") else "c"
+    segments = _segments(file)
+    image = arranged(
+        [data],
+        found,
+        axes,
+        affine_of(file),
+        rgb=data.dtype == np.uint8 and not segments,
+        unit=length_unit(tag(file, "NRRD_space units").split(" ")[0].strip('"')) or "mm",
+        patient=True,
+        interval=file.GetSpacing()[3] if file.GetDimension() > 3 else None,
+    )
+    note = tag(file, "shapefit")
+    return replace(
+        image,
+        geometry=image.geometry.with_note(note, placed=True),
+        segments=segments if segments or note else None,
+    )
+
+
+def write(
+    path: Path, labels: np.ndarray, geometry: Geometry, segments: Mapping[int, Segment]
+) -> None:
+    name = path.name.lower()
+    for_slicer = name.endswith(".seg.nrrd")
+    if for_slicer and geometry.frames is not None:
+        raise InputError("a .seg.nrrd file holds one frame: save a time series as .nii.gz")
+    labels = labels.reshape((1, *labels.shape)[-3:] if for_slicer else geometry.stored_shape)
+    sequence = name.endswith(".seq.nrrd") and labels.ndim == 4
+    file = sitk.GetImageFromArray(np.moveaxis(labels, 0, -1) if sequence else labels, sequence)
+    ndim = file.GetDimension()
+    direction = np.eye(4)
+    direction[:3, :3] = geometry.affine[:3, :3] / geometry.sizes
+    file.SetDirection(direction[:ndim, :ndim].ravel().tolist())
+    file.SetSpacing([*geometry.sizes.tolist(), geometry.interval or 1.0][:ndim])
+    file.SetOrigin([*geometry.affine[:3, 3].tolist(), 0.0][:ndim])
+    file.SetMetaData("shapefit", geometry.note())
+    if name.endswith(".nrrd"):
+        for key, value in _slicer_fields(labels, segments) if labels.ndim == 3 else ():
+            file.SetMetaData(key, value)
+    with quietly():
+        # ITK knows its suffixes in lower case only.
+        sitk.WriteImage(file, path.with_name(name), useCompression=True, compressionLevel=1)
+    path.with_name(name).replace(path)
+
+
+def _codec(path: Path) -> str:
+    return "MetaImageIO" if path.suffix.lower() in (".mha", ".mhd") else "NrrdImageIO"
+
+
+def _segments(file: sitk.Image) -> dict[int, Segment]:
+    """The segments of a Slicer file. Of overlapping ones, those in its first layer."""
+    return {
+        int(tag(file, f"Segment{n}_LabelValue", "1")): Segment(
+            tag(file, f"Segment{n}_Name"),
+            tuple(map(float, tag(file, f"Segment{n}_Color").split())) or None,
+        )
+        for n in takewhile(lambda n: file.HasMetaDataKey(f"Segment{n}_ID"), count())
+        if tag(file, f"Segment{n}_Layer", "0") == "0"
+    }
+
+
+def _slicer_fields(labels: np.ndarray, segments: Mapping[int, Segment]) -> list[tuple[str, str]]:
+    fields = [
+        ("Segmentation_ContainedRepresentationNames", "Binary labelmap|"),
+        ("Segmentation_MasterRepresentation", "Binary labelmap"),
+        ("Segmentation_ReferenceImageExtentOffset", "0 0 0"),
+    ]
+    box = boxes.bounds(labels)
+    extent = " ".join(f"{s.start} {s.stop - 1}" for s in box[::-1])
+    present = np.unique(labels[box])
+    for n, label in enumerate(present[present > 0].tolist()):
+        name, colour = segments.get(label, Segment(f"Segment_{label}"))
+        colour = colour or colorsys.hsv_to_rgb(label * 0.618 % 1, 0.6, 0.9)
+        values = {
+            "ID": f"Segment_{label}",
+            "Name": " ".join(name.split()),
+            "Color": " ".join(f"{part:.6g}" for part in colour),
+            "LabelValue": str(label),
+            "Layer": "0",
+            "Extent": extent,
+        }
+        fields += [(f"Segment{n}_{key}", value) for key, value in values.items()]
+    return fields

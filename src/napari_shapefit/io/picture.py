@@ -1,0 +1,29 @@
+"""PNG, JPEG and BMP, through Pillow."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+
+from ..errors import InputError
+from .geometry import Geometry
+from .image import Image, Segment, arranged
+
+
+def read(path: Path, axes: str | None, *, as_labels: bool = False) -> Image:
+    with PIL.Image.open(path) as file:
+        # In a mask with a palette, the labels are the palette's indices.
+        if file.mode in ("1", "L", "I", "I;16", "F") or (as_labels and file.mode == "P"):
+            data = np.array(file)
+        else:
+            data = np.array(file.convert("RGB"))
+    if data.ndim == 3 and (data == data[..., :1]).all():
+        data = data[..., 0].copy()
+    return arranged([data], "yxc"[: data.ndim], axes, np.eye(4), rgb=True)
+
+
+def write(path: Path, labels: np.ndarray, _: Geometry, __: Mapping[int, Segment]) -> None:
+    if labels.ndim != 2 or labels.itemsize > 2:
+        raise InputError("PNG holds only 2D masks with labels up to 65535: save as .tif")
+    PIL.Image.fromarray(labels).save(path, "PNG")

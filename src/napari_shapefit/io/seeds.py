@@ -1,0 +1,204 @@
+"""Seeds from napari's Points CSV, Fiji's point tables and 3D Slicer's markups."""
+
+import json
+import os
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from .. import boxes
+from ..errors import InputError
+from ..seeds import MAX_LABEL
+from .geometry import Geometry, length_unit, ratio
+from .tables import Table, read_table, read_text
+
+SUFFIXES = (".mrk.json", ".json", ".fcsv", ".csv", ".tsv", ".txt")
+_PIXELS = ("px", "pixel", "pixels", "voxel", "voxels")
+_TO_LPS = {"LPS": (1, 1, 1), "1": (1, 1, 1), "RAS": (-1, -1, 1), "0": (-1, -1, 1)}
+
+
+def read_seeds(
+    path: str | os.PathLike[str], geometry: Geometry | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The seeds in a file, and their labels.
+
+    Returns
+    -------
+    points
+        Voxel coordinates in array order, after the frame if `geometry` has a time axis. With no
+        `geometry` they are the file's own numbers in that order, and Slicer's are in LPS.
+    labels
+        From a `label` column, Fiji's counter plus 1, or the name of a Slicer point; otherwise 1.
+    """
+    path = Path(path)
+    if is_markups(path):
+        world, labels = _json(path) if path.suffix.lower() == ".json" else _fcsv(path)
+        points = world[:, ::-1] if geometry is None else geometry.to_voxels(world)
+    else:
+        table = read_table(path, _is_header, "the columns axis-0, axis-1 (napari) or X, Y (Fiji)")
+        points = _napari(table) if "axis0" in table.columns else _fiji(table, geometry)
+        labels = _labels(table)
+    if not len(points):
+        raise InputError(f"{path} holds no seeds")
+    return points if geometry is None else _on_grid(points, geometry, path), labels
+
+
+def is_markups(path: Path) -> bool:
+    """Whether the file is Slicer's, and so in a scanner's coordinates."""
+    return path.suffix.lower() in (".json", ".fcsv")
+
+
+def _on_grid(points: np.ndarray, geometry: Geometry, path: Path) -> np.ndarray:
+    shape = geometry.full_shape
+    while points.shape[1] > len(shape) and (abs(points[:, 0]) <= 0.5).all():
+        points = points[:, 1:]  # the only slice of a 2D image
+    if points.shape[1] == geometry.ndim < len(shape):
+        points = np.insert(points, 0, 0, axis=1)  # the first frame
+    if points.shape[1] != len(shape):
+        raise InputError(
+            f"the seeds in {path} have {points.shape[1]} coordinates, but the image has shape "
+            f"{shape} without its channels"
+        )
+    if len(outside := np.flatnonzero(~_inside(points, shape))):
+        raise InputError(
+            f"seed {outside[0] + 1} in {path} lies outside the image: it is at voxel "
+            f"{points[outside[0]].round(1).tolist()}, and the image has shape {shape}"
+        )
+    return points
+
+
+def _inside(points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return boxes.contains(boxes.whole(shape), points + 0.5)
+
+
+def _coordinate(columns: Collection[str], axis: str) -> str | None:
+    """The column such as 'x', 'x (px)' or 'x (µm)'."""
+    named = (c for c in columns if c[:1] == axis)
+    return next((c for c in named if c[1:] in ("", *_PIXELS) or _unit(c)), None)
+
+
+def _unit(column: str) -> str | None:
+    return length_unit(column[1:]) if len(column) > 2 else None  # XM is Fiji's centre of mass
+
+
+def _is_header(columns: Collection[str]) -> bool:
+    return {"axis0", "axis1"} <= set(columns) or all(_coordinate(columns, a) for a in "xy")
+
+
+def _napari(table: Table) -> np.ndarray:
+    if "shapetype" in table.columns:
+        raise InputError(f"{table.path} holds a Shapes layer, not points")
+    axes = sorted({c for c in table.columns if re.fullmatch(r"axis\d", c)})
+    return np.transpose([table.numbers(axis) for axis in axes])
+
+
+def _fiji(table: Table, geometry: Geometry | None) -> np.ndarray:
+    names = [name for axis in "zyx" if (name := _coordinate(table.columns, axis))]
+    if "slice" in table.columns:
+        names = names[-2:]
+    points = np.transpose([table.numbers(name) for name in names])
+    if geometry is not None and len(points) and len(names) <= geometry.ndim:
+        points = _in_voxels(points, names[-1], table, geometry)
+    for counted in ("slice", "frame"):
+        if counted in table.columns:
+            points = np.insert(points, 0, np.subtract(table.numbers(counted), 1), axis=1)
+    if geometry and geometry.ndim == 2 and points.shape[1] == 4 and not points[:, 1].any():
+        points = np.delete(points, 1, axis=1)  # frames of a single slice
+    return points
+
+
+def _in_voxels(points: np.ndarray, column: str, table: Table, geometry: Geometry) -> np.ndarray:
+    """Fiji writes pixels or, for a calibrated image, lengths, and does not say which."""
+    count = points.shape[1]
+    origin = 0 if geometry.patient else geometry.affine[:count, 3][::-1]
+    scaled = (points * ratio(_unit(column), geometry.unit) - origin) / geometry.spacing[-count:]
+    if column[1:] in _PIXELS or abs(scaled - points).max() < 0.5:
+        return points
+    if _unit(column):
+        return scaled
+    as_pixels, as_lengths = (_inside(p, geometry.shape[-count:]).all() for p in (points, scaled))
+    if not (as_pixels and as_lengths):
+        return scaled if as_lengths else points
+    if not (points % 1).any():
+        if abs(scaled - scaled.round()).max() > 0.05:
+            return points  # lengths would not all be whole numbers
+    elif not table.columns[0] or "slice" in table.columns:
+        return scaled  # Fiji's own table, which follows the calibration
+    raise InputError(
+        f"X and Y in {table.path} could be pixels or lengths: name the columns 'X (px)' and "
+        f"'Y (px)', or 'X ({geometry.unit or 'mm'})' and 'Y ({geometry.unit or 'mm'})'"
+    )
+
+
+def _labels(table: Table) -> np.ndarray:
+    names = [c for c in ("label", "labels") if c in table.columns]
+    if names and "axis0" not in table.columns:
+        # Fiji's own Label column holds the image's title, then ':' and the place in the stack.
+        titles = {text.partition(":")[0] for text in table.texts(names[0]).values()}
+        if len(titles) == 1 and re.search(r"[^\d\s.,+-]", titles.pop()):
+            names = []
+    if names:
+        values = np.array(table.numbers(names[0]))
+    elif "counter" in table.columns:
+        values = np.add(table.numbers("counter"), 1)
+    else:
+        values = np.ones(len(table.rows))
+    for line, value in zip(table.rows, values.tolist(), strict=True):
+        if value % 1 or not 0 <= value <= MAX_LABEL:
+            raise InputError(
+                f"{table.path}, line {line}: a label is a whole number from 0 up, not {value:g}"
+            )
+    return values.astype(np.int64)
+
+
+def _named_labels(names: Collection[str]) -> np.ndarray:
+    """Slicer's points have names: '2' is label 2, 'background-1' is 0, and any other is 1."""
+    return np.array(
+        [
+            int(name) if re.fullmatch(r"\d{1,9}", name) else not name.startswith("background")
+            for name in (name.strip().lower() for name in names)
+        ],
+        np.int64,
+    )
+
+
+def _in_lps(points: object, system: str, path: Path) -> np.ndarray:
+    signs = _TO_LPS.get(system.strip().upper())
+    if signs is None:
+        raise InputError(f"{path}: the coordinate system must be RAS or LPS, not {system!r}")
+    return np.array(points, float).reshape(-1, 3) * signs
+
+
+def _fcsv(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    text = read_text(path)
+    system = re.search(r"CoordinateSystem\s*=\s*(\w*)", text, re.IGNORECASE)
+    if system is None:
+        raise InputError(f"{path} lacks the line '# CoordinateSystem = LPS' (or RAS)")
+    text = re.sub(r"#\s*columns\s*=", "", text, flags=re.IGNORECASE)
+    # Slicer 5 writes two more values than it names.
+    text = re.sub(r"(?i)(.)associatedNodeID", r"\g<0>\1status\1automatic", text, count=1)
+    table = read_table(path, lambda c: {"x", "y", "z"} <= set(c), "the columns x, y, z", text)
+    points = np.transpose([table.numbers(axis) for axis in "xyz"])
+    names = table.texts("label").values() if "label" in table.columns else [""] * len(points)
+    return _in_lps(points, system[1], path), _named_labels(names)
+
+
+def _json(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    text = read_text(path)
+    try:
+        placed = [
+            (point, markup.get("coordinateSystem", "LPS"))
+            for markup in json.loads(text)["markups"]
+            for point in markup.get("controlPoints", [])
+            if point.get("positionStatus", "defined") == "defined"
+        ]
+        points = [_in_lps(point["position"], system, path) for point, system in placed]
+        world = np.reshape(points, (len(placed), 3))
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} is no 3D Slicer markups file: {reason}") from None
+    return world, _named_labels([str(point.get("label", "")) for point, _ in placed])

@@ -1,0 +1,123 @@
+"""Tables as people save them, and as spreadsheets can safely open them."""
+
+import csv
+import math
+import os
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..atomic import atomic
+from ..errors import InputError
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from None
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of text by their line's number. Column names are in lower case, without punctuation."""
+
+    path: Path
+    delimiter: str
+    columns: list[str]
+    rows: dict[int, list[str]]
+
+    def texts(self, column: str) -> dict[int, str]:
+        if self.columns.count(column) > 1:
+            raise InputError(f"{self.path} has more than one column {column!r}")
+        at = self.columns.index(column)
+        return {line: row[at] if at < len(row) else "" for line, row in self.rows.items()}
+
+    def numbers(self, column: str) -> list[float]:
+        texts = self.texts(column)
+        # Nothing but a decimal comma can explain 12,5, and where commas separate, 1,250 is unclear.
+        unclear = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+        with_comma = [text for text in texts.values() if "," in text]
+        decimal = self.delimiter == ";" or not all(map(unclear.fullmatch, with_comma))
+        values = []
+        for line, text in texts.items():
+            try:
+                value = float((text.replace(",", ".") if decimal else text).replace("\u2212", "-"))
+            except ValueError:
+                value = math.nan
+            if not math.isfinite(value):
+                raise InputError(
+                    f"{self.path}, line {line}: {column} is {text!r}, but must be a plain number "
+                    "such as 1250.5"
+                )
+            values.append(value)
+        return values
+
+
+def read_table(
+    path: Path, is_header: Callable[[Collection[str]], bool], wanted: str, text: str | None = None
+) -> Table:
+    """The rows below the first line that `is_header` accepts; `wanted` describes such a line."""
+    lines = (read_text(path) if text is None else text).splitlines(keepends=True)
+    try:
+        for start, line in enumerate(lines[:100]):
+            for delimiter in ",;\t| ":
+                columns = [_name(cell) for cell in next(_cells([line], delimiter))[1]]
+                if is_header(columns):
+                    rows = {
+                        start + 1 + number: row
+                        for number, row in _cells(lines[start + 1 :], delimiter)
+                        if any(row) and not row[0].startswith("#")
+                        if [_name(cell) for cell in row] != columns
+                    }
+                    if delimiter != " " or not rows or len(next(iter(rows.values()))) > 1:
+                        return _checked(Table(path, delimiter, columns, rows))
+    except csv.Error as error:
+        raise InputError(f"{path} is no table: {error}") from None
+    raise InputError(f"{path} has no header with {wanted}")
+
+
+def write_table(
+    path: str | os.PathLike[str],
+    rows: Iterable[Mapping[str, object]],
+    columns: Sequence[str] | None = None,
+) -> None:
+    """Write rows as CSV. Given `columns`, the rows are written one by one as they come."""
+    if columns is None:
+        rows = list(rows)
+        columns = list(dict.fromkeys(name for row in rows for name in row))
+    # The byte-order mark makes Excel read µm as it is.
+    with atomic(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_cell, columns))
+        writer.writerows([_cell(row.get(name, "")) for name in columns] for row in rows)
+
+
+def _cells(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    return ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+
+
+def _name(cell: str) -> str:
+    return re.sub(r"[\W_]", "", cell.lower())
+
+
+def _checked(table: Table) -> Table:
+    for line, row in table.rows.items():
+        if any(row[len(table.columns) :]):
+            raise InputError(
+                f"{table.path}, line {line}: {len(row)} values, but the header has "
+                f"{len(table.columns)} columns"
+            )
+    return table
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return "" if math.isnan(value) else f"{value:.7g}"
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{value}"  # a spreadsheet would run it as a formula
+    return value
