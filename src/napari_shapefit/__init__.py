@@ -7,7 +7,19 @@ if TYPE_CHECKING:
     from .dnsm.fitting import grow as grow
     from .dnsm.fitting import grow_steps as grow_steps
     from .errors import InputError as InputError
+    from .evaluation import evaluate as evaluate
     from .fit import Fit as Fit
+    from .io import Geometry as Geometry
+    from .io import read_image as read_image
+    from .io import read_labels as read_labels
+    from .io import read_seeds as read_seeds
+    from .io import write_labels as write_labels
+    from .io import write_mesh as write_mesh
+    from .io import write_table as write_table
+    from .measurements import measure as measure
+    from .meshing import outlines as outlines
+    from .meshing import surfaces as surfaces
+    from .propagation import propagate as propagate
 
 # Names load on first use, so that a command pays only for the method it runs.
 _HOMES = {
@@ -15,6 +27,18 @@ _HOMES = {
     "InputError": "errors",
     "grow": "dnsm.fitting",
     "grow_steps": "dnsm.fitting",
+    "evaluate": "evaluation",
+    "Geometry": "io",
+    "read_image": "io",
+    "read_labels": "io",
+    "read_seeds": "io",
+    "write_labels": "io",
+    "write_mesh": "io",
+    "write_table": "io",
+    "measure": "measurements",
+    "outlines": "meshing",
+    "surfaces": "meshing",
+    "propagate": "propagation",
 }
 __all__ = list(_HOMES)
 
