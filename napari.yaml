@@ -1,2 +1,54 @@
 name: napari-shapefit
 display_name: Shapefit
+contributions:
+  commands:
+    - id: napari-shapefit.read
+      title: Open an image with its geometry
+      python_name: napari_shapefit.viewer.readers:get_reader
+    - id: napari-shapefit.write_labels
+      title: Save labels with their image's geometry
+      python_name: napari_shapefit.viewer.writers:write_labels
+    - id: napari-shapefit.cell
+      title: Load the cell sample
+      python_name: napari_shapefit.viewer.samples:cell
+    - id: napari-shapefit.nuclei_3d
+      title: Generate 3D nuclei
+      python_name: napari_shapefit.viewer.samples:nuclei_3d
+    - id: napari-shapefit.tumour
+      title: Generate a head with a tumour
+      python_name: napari_shapefit.viewer.samples:tumour
+    - id: napari-shapefit.moving_cells
+      title: Generate moving cells
+      python_name: napari_shapefit.viewer.samples:moving_cells
+    - id: napari-shapefit.population
+      title: Generate a population of shapes
+      python_name: napari_shapefit.viewer.samples:population
+  readers:
+    - command: napari-shapefit.read
+      accepts_directories: true
+      filename_patterns:
+        ["*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.dcm", "*.tif", "*.tiff",
+         "*.zarr", "*.fcsv", "*.json", "*.shapefit-case"]
+  writers:
+    - command: napari-shapefit.write_labels
+      display_name: NIfTI
+      layer_types: [labels]
+      filename_extensions: [.nii.gz, .nii]
+    - command: napari-shapefit.write_labels
+      display_name: NRRD, MetaImage
+      layer_types: [labels]
+      filename_extensions: [.seg.nrrd, .nrrd, .mha]
+    - command: napari-shapefit.write_labels
+      display_name: calibrated TIFF
+      layer_types: [labels]
+      filename_extensions: [.tif, .tiff, .ome.tif, .ome.tiff]
+    - command: napari-shapefit.write_labels
+      display_name: OME-Zarr
+      layer_types: [labels]
+      filename_extensions: [.ome.zarr, .zarr]
+  sample_data:
+    - {key: cell, display_name: Cell (2D), command: napari-shapefit.cell}
+    - {key: nuclei_3d, display_name: Nuclei (3D), command: napari-shapefit.nuclei_3d}
+    - {key: tumour, display_name: Tumour (3D), command: napari-shapefit.tumour}
+    - {key: moving_cells, display_name: Moving cells (2D and time), command: napari-shapefit.moving_cells}
+    - {key: population, display_name: Population of shapes (2D), command: napari-shapefit.population}

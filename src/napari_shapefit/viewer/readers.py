@@ -1,0 +1,207 @@
+"""Files as napari layers.
+
+Voxels keep the file's order, so a layer's data coordinates are those of seed files and of the
+command line. The layer's `scale` is the spacing, and its `affine` holds the flips.
+"""
+
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import napari
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image, Layer
+from napari.utils import DirectLabelColormap
+from napari.utils.colormaps import label_colormap
+
+from .. import io, pipeline
+from ..errors import InputError
+from ..io import formats, seeds
+from ..io.geometry import UNIT_NAMES
+from ..io.image import sliceable
+from ..io.records import Record
+from . import grids, roles
+from .geometry import placement as placement_of
+
+LayerData = tuple[Any, dict[str, Any], str]
+
+_COLOURS = ("green", "magenta", "cyan", "yellow", "red", "blue")
+_MASK_NAME = re.compile(r"(^|[^a-z])(labels?|masks?|seg|segmentation)($|[^a-z])")
+
+
+def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
+    """napari's hook. It declines what napari's own reader opens as well as we would."""
+    if not isinstance(path, str | os.PathLike):
+        return None
+    file = Path(path)
+    with suppress(Exception):  # a damaged file is ours, so that reading it names the cause
+        if not _is_ours(file):
+            return None
+    return read
+
+
+def read(path: str | os.PathLike[str], labels: bool = False) -> list[LayerData]:
+    """The layers in any file that the plugin knows. With `labels`, it must be a mask."""
+    path = Path(path).absolute()
+    if path.suffix == Record.SUFFIX:
+        return _case(path)
+    if path.name.lower().endswith(seeds.SUFFIXES):
+        return [_points(path, _top_image())]
+    image = None if labels else io.read_image(path)
+    if image is None or _is_mask(image, path):
+        return [_mask(path, _top_image())]
+    return layers_of(image, formats.stem(path), path)
+
+
+def open_path(
+    viewer: ViewerModel, path: str | os.PathLike[str], labels: bool = False
+) -> list[Layer]:
+    """Add the layers in a file to `viewer`."""
+    return [viewer.add_layer(Layer.create(*layer)) for layer in read(path, labels)]
+
+
+def seeds_for(layer: Layer, path: str | os.PathLike[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The seeds in a file, in the data coordinates of an image layer, and their labels."""
+    return io.read_seeds(path, grids.source(layer) or grids.of_layer(layer))
+
+
+def layers_of(image: io.Image, name: str, path: Path | None = None) -> list[LayerData]:
+    """An Image layer for each channel, or one for a colour picture."""
+    levels = [image.data, *image.coarser]
+    if image.rgb or not image.channels:
+        channels = [(levels, {"name": name, "rgb": image.rgb})]
+    else:
+        channels = [
+            (
+                [sliceable(level)[..., n] for level in levels],
+                {"name": f"{name} {channel}", "rgb": False, "blending": "additive"}
+                | {"colormap": _COLOURS[n % len(_COLOURS)]},
+            )
+            for n, channel in enumerate(image.channels)
+        ]
+    return [
+        (
+            data if image.coarser else data[0],
+            placement(image.geometry, path) | keywords | _contrast(data[0]),
+            "image",
+        )
+        for data, keywords in channels
+    ]
+
+
+def placement(geometry: io.Geometry, path: Path | None = None) -> dict[str, Any]:
+    """Keywords that show a layer on the grid `geometry` unmirrored, slice by slice."""
+    signs, origin = geometry.view()
+    time = int(geometry.frames is not None)
+    unit = UNIT_NAMES.get(geometry.unit or "", "pixel")
+    return {
+        "scale": (1.0,) * time + geometry.spacing,
+        "translate": (0.0,) * time + tuple(signs * origin),
+        "affine": np.diag([*[1.0] * time, *signs, 1.0]),
+        "units": ("pixel",) * time + (unit,) * geometry.ndim,
+        "axis_labels": ("t",) * time + tuple("zyx"[-geometry.ndim :]),
+        "metadata": {"geometry": geometry} | ({"path": str(path)} if path else {}),
+    }
+
+
+def _is_ours(path: Path) -> bool:
+    if formats.is_zarr(path):
+        from ..io.ome_zarr import is_ome
+
+        return is_ome(path)
+    if path.is_dir():
+        from ..io.dicom import holds_dicom
+
+        return holds_dicom(path)
+    kind = formats.READ.get(formats.suffix(path))
+    if kind == "tiff":
+        from ..io.tiff import is_plain
+
+        return not is_plain(path)
+    if path.suffix.lower() == ".json":
+        return b'"markups"' in path.read_bytes()
+    return kind != "picture"
+
+
+def _is_mask(image: io.Image, path: Path) -> bool:
+    if image.channels:
+        return False
+    named = _MASK_NAME.search(formats.stem(path).lower()) and isinstance(image.data, np.ndarray)
+    return image.segments is not None or bool(
+        named and image.data.min() == 0 and image.data.max() < 256 and not (image.data % 1).any()
+    )
+
+
+def _top_image() -> Image | None:
+    viewer = napari.current_viewer()
+    return next(reversed(roles.choices(viewer, Image)), None) if viewer else None
+
+
+def _contrast(data: Any) -> dict[str, Any]:
+    """napari would take the limits of a large stack from three planes, which may be blank."""
+    if not isinstance(data, np.ndarray) or data.dtype in (np.uint8, bool):
+        return {}
+    step = max(1, round((data.size / 1e6) ** (1 / data.ndim)))
+    sample = data[(slice(None, None, step),) * data.ndim]
+    sample = sample[np.isfinite(sample)]
+    varied = sample.size and sample.min() < sample.max()
+    return {"contrast_limits": (float(sample.min()), float(sample.max()))} if varied else {}
+
+
+def _mask(path: Path, under: Layer | None) -> LayerData:
+    """A mask on the grid of the image `under` if it belongs there, and otherwise on its own."""
+    mask = io.read_labels(path)
+    if under is not None and (geometry := grids.source(under)):
+        calibrated = mask.geometry.unit and not mask.geometry.patient
+        if not calibrated or np.allclose(mask.spacing[-2:], geometry.spacing[-2:], 1e-3):
+            with suppress(InputError):
+                mask = mask.on(geometry, path)
+    return _labels(mask, path)
+
+
+def _labels(mask: io.Image, path: Path) -> LayerData:
+    keywords: dict[str, Any] = placement(mask.geometry, path) | {"name": formats.stem(path)}
+    segments = mask.segments or {}
+    if segments:
+        names = [segment.name for segment in segments.values()]
+        keywords["features"] = {"index": list(segments), "name": names}
+    if colours := {label: (*s.colour, 1) for label, s in segments.items() if s.colour}:
+        usual = label_colormap()  # for objects that are added later
+        spare = {label: usual.map(label) for label in range(1, max(colours) + 256)[-512:]}
+        keywords["colormap"] = DirectLabelColormap(
+            color_dict={None: "orange", 0: "transparent"} | spare | colours
+        )
+    data = mask.data
+    if isinstance(data, np.ndarray) and not data.flags.writeable:
+        data = data.copy()
+    return data, keywords, "labels"
+
+
+def _points(path: Path, under: Layer | None) -> LayerData:
+    if under is not None:
+        points, labels = seeds_for(under, path)
+        keywords = placement_of(under)
+    else:
+        points, labels = io.read_seeds(path)
+        keywords = {}
+        if seeds.is_markups(path):
+            keywords = placement(io.Geometry((1, 1, 1), unit="mm", patient=True))
+            del keywords["metadata"]
+    return points, keywords | {"name": path.stem, "features": {"label": labels}}, "points"
+
+
+def _case(path: Path) -> list[LayerData]:
+    """A batch's case: its image, and its mask to correct."""
+    record = Record.load(path)
+    files = [Path(name) for name in record.images]
+    layers = []
+    for file in files:
+        image = pipeline.load([file], record.axes, record.spacing)
+        layers += layers_of(image, formats.stem(file), file)
+    mask = path.parent.parent / record.mask
+    data, keywords, kind = _labels(io.read_labels(mask, on=image.geometry), mask)
+    return [*layers, (data, keywords | {"name": f"{path.stem} labels"}, kind)]
