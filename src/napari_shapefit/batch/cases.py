@@ -1,0 +1,128 @@
+"""Which cases a folder or a table holds."""
+
+import os
+import re
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import InputError
+from ..io import seeds as seed_files
+from ..io.formats import is_zarr, stem, suffix
+from ..io.tables import read_table
+
+
+class Case(NamedTuple):
+    """`images` are the case's channels. `name` becomes the name of its result files."""
+
+    name: str
+    images: tuple[Path, ...]
+    seeds: Path | None = None
+
+
+def find_cases(
+    source: str | os.PathLike[str],
+    pattern: str = "*",
+    seeds: Path | None = None,
+    output: Path | None = None,
+) -> list[Case]:
+    """The cases in a CSV table, or the images that match `pattern` in a folder.
+
+    An image's seeds are the file of the same name, beside it or in the folder `seeds`. Nothing in
+    the folder `output` is a case.
+    """
+    source = Path(source).absolute()
+    if seeds is not None and not seeds.is_dir():
+        raise InputError(f"{seeds} is no folder of seed files")
+    if suffix(source):
+        raise InputError(f"{source} is one image: name a folder of images or a CSV table")
+    cases = _in_folder(source, pattern, output) if source.is_dir() else _in_table(source)
+    if not cases:
+        raise InputError(f"{source} holds no cases; for images in subfolders, give --pattern")
+    return [case._replace(seeds=case.seeds or _seeds_of(case, seeds)) for case in cases]
+
+
+def check_names(cases: list[Case]) -> None:
+    for case in cases:
+        if case.name != _safe(case.name) or not case.name:
+            raise InputError(f"{case.name!r} cannot name a case's files")
+    # Windows and macOS take names that differ in case for the same file.
+    for name, count in Counter(case.name.lower() for case in cases).items():
+        if count > 1:
+            raise InputError(f"{count} cases are named {name!r}: each needs a name of its own")
+
+
+def _in_folder(folder: Path, pattern: str, output: Path | None) -> list[Case]:
+    if not pattern or Path(pattern).is_absolute():
+        raise InputError(f"the pattern must be relative to {folder}; got {pattern!r}")
+    paths = [
+        path
+        for path in sorted(folder.glob(pattern))
+        if not path.name.startswith(".") and _is_image(path)
+        if output is None or not any(path.resolve().is_relative_to(p) for p in _results(output))
+    ]
+    return [Case(name, (path,)) for name, path in zip(_names(paths, folder), paths, strict=True)]
+
+
+def _results(output: Path) -> list[Path]:
+    return [
+        path.resolve() for part in ("masks", "cases", "contact-*") for path in output.glob(part)
+    ]
+
+
+def _is_image(path: Path) -> bool:
+    if path.is_dir() and not is_zarr(path):
+        from ..io.dicom import holds_dicom
+
+        return holds_dicom(path)
+    return path.is_dir() or bool(suffix(path))
+
+
+def _names(paths: list[Path], root: Path) -> list[str]:
+    """Names from the paths below `root`, without a file name that all of them share."""
+    names = [[*Path(os.path.relpath(path.parent, root)).parts, stem(path)] for path in paths]
+    if len({parts[-1] for parts in names}) == 1 and all(len(parts) > 1 for parts in names):
+        names = [parts[:-1] for parts in names]
+    return [_safe("_".join(part for part in parts if part != "..")) for parts in names]
+
+
+def _safe(name: str) -> str:
+    return re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", name).strip(" .")
+
+
+def _in_table(path: Path) -> list[Case]:
+    table = read_table(path, lambda columns: "image" in columns, "a column 'image'")
+
+    def column(*names: str) -> list[str]:
+        known = [name for name in names if name in table.columns]
+        return list(table.texts(known[0]).values()) if known else [""] * len(table.rows)
+
+    def resolved(text: str) -> Path:
+        return path.parent / Path(text.replace("\\", "/")).expanduser()
+
+    more = [name for name in table.columns if re.fullmatch(r"(channel|image)\d+", name)]
+    files = list(zip(*map(column, ["image", *more]), strict=True))
+    for line, row in zip(table.rows, files, strict=True):
+        if not row[0]:
+            raise InputError(f"{path}, line {line}: the column 'image' is empty")
+    images = [tuple(resolved(text) for text in row if text) for row in files]
+    names = [stem(row[0]) for row in images]
+    if len(set(names)) < len(names):
+        names = _names([row[0] for row in images], Path(os.path.commonpath(r[0] for r in images)))
+    return [
+        Case(_safe(given or name), row, resolved(seeds) if seeds else None)
+        for given, name, row, seeds in zip(
+            column("name", "case"), names, images, column("seeds", "seed"), strict=True
+        )
+    ]
+
+
+def _seeds_of(case: Case, folder: Path | None) -> Path | None:
+    image = case.images[0]
+    bases = [folder / case.name] if folder else [image.with_name(stem(image))]
+    if not folder and case.name == image.parent.name:  # the case has a folder to itself
+        bases.append(image.with_name("seeds"))
+    # A bare .json beside a scan is its description, and a .txt could be anything.
+    ends = [end for end in seed_files.SUFFIXES if folder or end not in (".json", ".txt")]
+    paths = (Path(f"{base}{e}") for base in bases for end in ends for e in (end, end.upper()))
+    return next((path.absolute() for path in paths if path.is_file()), None)

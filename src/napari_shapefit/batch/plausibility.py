@@ -1,0 +1,95 @@
+"""How odd a fit looks beside the others of its study, without knowing the truth."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from .. import boxes
+from ..fit import Fit
+from ..io import Image
+from ..measurements import Row
+from ..meshing import Shape, shapes
+
+# Each trait is a logarithm. What it means when low and when high; None where that is no fault.
+_MEANINGS = {
+    "size": ("small", "large"),
+    "roughness": ("unusually round", "ragged"),
+    "elongation": ("stubby", "elongated"),
+    "contrast": ("weak edges", None),
+}
+_LEAST_SPREAD = 0.05  # so that a few per cent never count as odd in a uniform study
+_CERTAIN = 100.0
+
+
+def traits(fits: Mapping[int, Fit], image: Image, rows: Sequence[Row]) -> dict[str, float]:
+    """Numbers to compare between cases: 'TRAIT LABEL' for each object, and 'unmet'."""
+    found = defaultdict(list)
+    ndim = image.geometry.ndim
+    objects = ((frame, shape) for frame, fit in fits.items() for shape in shapes(fit))
+    for row, (frame, shape) in zip(rows, objects, strict=True):
+        size, border = (
+            (row["area"], row["perimeter"]) if ndim == 2 else (row["volume"], row["surface"])
+        )
+        values = {
+            "size": size,
+            "roughness": border / size ** (1 - 1 / ndim),
+            "elongation": row["axis_1"] / row[f"axis_{ndim}"],
+            "contrast": _contrast(shape, image, frame),
+        }
+        for trait, value in values.items():
+            found[f"{trait} {shape.label}"].append(np.log(value))
+    unmet = sum(len(fit.unmet) for fit in fits.values())
+    return {key: float(np.mean(values)) for key, values in found.items()} | {"unmet": unmet}
+
+
+def doubts(study: Sequence[Mapping[str, float]], by_label: bool) -> list[tuple[float, str]]:
+    """For each case's `traits`, how far it lies from the study's middle, and the main reason.
+
+    `by_label` compares each label with the same label elsewhere, and otherwise all are alike.
+    """
+
+    def group(key: str) -> str:
+        return key if by_label else key.split()[0]
+
+    pooled = defaultdict(list)
+    for case in study:
+        for key, value in case.items():
+            pooled[group(key)].append(value)
+    middle = {key: np.median(values) for key, values in pooled.items()}
+    spread = {
+        key: max(1.48 * np.median(abs(np.array(values) - middle[key])), _LEAST_SPREAD)
+        for key, values in pooled.items()
+    }
+    results = []
+    for case in study:
+        odd: dict[str, dict[str, float]] = defaultdict(dict)
+        for key in sorted(case.keys() - {"unmet"}):
+            trait, label = key.split()
+            score = float((case[key] - middle[group(key)]) / spread[group(key)])
+            if meaning := _MEANINGS[trait][score > 0]:
+                odd[label][f"label {label}: {meaning}"] = abs(score)
+        if not odd or case["unmet"]:
+            results.append((_CERTAIN, "seeds not honoured" if odd else "nothing found"))
+            continue
+        worst = max(odd.values(), key=lambda scores: np.hypot.reduce([*scores.values()]))
+        reason = max(worst, key=worst.__getitem__)
+        total = float(np.hypot.reduce([*worst.values()]))
+        results.append((total, reason if worst[reason] > 2 else ""))
+    return results
+
+
+def _contrast(shape: Shape, image: Image, frame: int) -> float:
+    """The step in intensity across the border over the variation beside it, in the best channel."""
+    box = boxes.padded(shape.box, 2, boxes.whole(image.geometry.shape))
+    inside = np.zeros(boxes.shape(box), bool)
+    inside[boxes.within(shape.box, box)] = shape.mask
+    reach = (1, 5, 5)[-inside.ndim :]  # in the plane, as slices may be thick
+    rims = inside & ~ndi.minimum_filter(inside, reach), ~inside & ndi.maximum_filter(inside, reach)
+    data = np.nan_to_num(np.asarray(image.channels_first(frame)[(slice(None), *box)], np.float32))
+    if not rims[1].any():
+        return 0.1
+    within, without = (data[:, rim] for rim in rims)
+    noise = np.sqrt((within.var(1) + without.var(1)) / 2).clip(1e-12)
+    return float((abs(within.mean(1) - without.mean(1)) / noise).max().clip(0.1, 10))

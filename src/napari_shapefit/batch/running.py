@@ -1,0 +1,138 @@
+"""Spreading cases over processes or a cluster."""
+
+import logging
+import os
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from ..errors import InputError
+from ..io.formats import WRITTEN
+from . import report
+from .cases import Case, check_names
+from .worker import Outcome, Settings, failure, run_case
+
+
+def run_batch(
+    cases: Sequence[Case],
+    output: str | os.PathLike[str],
+    settings: Settings | None = None,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+) -> Iterator[Outcome]:
+    """Segment `cases` into the folder `output`, yielding each outcome as it comes.
+
+    The tables and the contact sheet are written once the last has been taken.
+
+    Parameters
+    ----------
+    workers
+        Local processes, each on one core. By default as many as there are cores; with 0 the cases
+        run in this process.
+    scheduler
+        The address of a Dask cluster to use instead. Its workers must see the same files.
+    overwrite
+        Redo the cases that an earlier run has finished.
+    """
+    output = Path(output).absolute()
+    check_names(list(cases))
+    settings = _checked(settings or Settings(), cases)
+    if not overwrite and not (output / "cases").is_dir():
+        for name in (report.CASES, report.MEASUREMENTS, report.SHEET):
+            if (output / name).exists():
+                raise InputError(f"{output / name} exists: name another folder for the results")
+    for part in ("masks", "cases"):
+        (output / part).mkdir(parents=True, exist_ok=True)
+
+    run = partial(run_case, output=output, settings=settings, overwrite=overwrite)
+    serial = workers == 0 and scheduler is None
+    outcomes = []
+    for outcome in map(run, cases) if serial else _on_dask(run, cases, workers, scheduler):
+        outcomes.append(outcome)
+        yield outcome
+    for leftover in (output / "cases").glob(".shapefit-*"):  # of workers that were killed
+        shutil.rmtree(leftover, ignore_errors=True)
+    report.write(output, sorted(outcomes), by_label=settings.template is not None)
+
+
+def _checked(settings: Settings, cases: Sequence[Case]) -> Settings:
+    """Refuse at once what would make every case fail."""
+    if settings.mask_format is not None:
+        settings = replace(settings, mask_format="." + settings.mask_format.lower().lstrip("."))
+        if settings.mask_format not in WRITTEN:
+            raise InputError(f"the masks' format must be one of {', '.join(WRITTEN)}")
+    if settings.template is None:
+        if not any(case.seeds for case in cases):
+            raise InputError(
+                "no case has a seeds file: put NAME.csv beside each image, name their folder "
+                "with --seeds, or give --template"
+            )
+        return settings
+    from ..pipeline import load_template
+
+    load_template(settings.template, 2)
+    template = Path(settings.template)
+    return replace(settings, template=template.absolute() if template.exists() else template)
+
+
+def _on_dask(
+    run: Callable[[Case], Outcome],
+    cases: Sequence[Case],
+    workers: int | None,
+    scheduler: str | None,
+) -> Iterator[Outcome]:
+    from dask.system import CPU_COUNT
+    from distributed import Client, KilledWorker, LocalCluster, as_completed
+
+    with ExitStack() as stack:
+        if scheduler is None:
+            cluster = LocalCluster(
+                n_workers=min(workers or CPU_COUNT, len(cases)),
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address=None,
+                silence_logs=logging.CRITICAL,
+                env={"NUMBA_NUM_THREADS": "1"},
+                memory_limit=0,  # one large case may have all the memory that is free
+            )
+            scheduler = stack.enter_context(cluster).scheduler_address
+        try:
+            # Not the default client: a lazy image is read where it is needed.
+            client = stack.enter_context(Client(scheduler, timeout=10, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from error
+
+        # No case waits in a worker's queue, so one that kills its worker takes no other with it.
+        waiting = iter(cases)
+        running: dict[object, str] = {}
+        finished = as_completed(loop=client.loop)
+        while True:
+            free = max(sum(client.nthreads().values()), 1) - len(running)
+            for case in islice(waiting, max(free, 0)):
+                future = client.submit(_alone, run, case, pure=False)
+                running[future] = case.name
+                finished.add(future)
+            if not running:
+                return
+            future = next(finished)
+            name = running.pop(future)
+            try:
+                yield future.result()
+            except KilledWorker:
+                yield Outcome(name, "failed", "its worker died each time: is memory short?")
+            except Exception as error:
+                yield failure(name, error)
+
+
+def _alone(run: Callable[[Case], Outcome], case: Case) -> Outcome:
+    """Run a case in a worker, without sending the chunks of a lazy image round the cluster."""
+    import dask
+
+    with dask.config.set(scheduler="synchronous"):
+        return run(case)

@@ -1,0 +1,53 @@
+"""The `shapefit` command. Each command imports what it needs only when it runs, to start fast."""
+
+import logging
+import sys
+
+import typer
+
+from ..errors import InputError
+from . import fitting, results, studies
+
+app = typer.Typer(
+    help="Outline cells, tumours and organs in 2D and 3D from a few seeds or a template.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(fitting.view)
+app.command()(fitting.grow)
+app.command()(fitting.deform)
+app.command()(studies.learn)
+app.command()(studies.batch)
+app.command()(results.measure)
+app.command()(results.mesh)
+app.command()(results.evaluate)
+app.command()(studies.sample)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Bad input ends in one line on standard error, and status 1 or 2."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # what matters becomes an error
+    try:
+        status = app(_spread(arguments) or ["--help"], "shapefit", standalone_mode=False)
+    except (InputError, OSError, typer.TyperException) as error:
+        message = error.format_message() if hasattr(error, "format_message") else str(error)
+        print("shapefit:", " ".join(message.split()), file=sys.stderr)
+        status = getattr(error, "exit_code", 1)
+    sys.exit(status or 0)
+
+
+def _spread(arguments: list[str]) -> list[str]:
+    """Let `--masks A B`, as a shell expands it, mean `--masks A --masks B`."""
+    result: list[str] = []
+    option = ""
+    for argument in arguments:
+        if argument.startswith("-"):
+            option = argument.partition("=")[0]
+        elif option in ("--masks", "--images") and result[-1] != option:
+            result.append(option)
+        result.append(argument)
+    return result

@@ -1,0 +1,112 @@
+"""The commands for one image: view, grow and deform."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from ..errors import InputError
+from . import options as opt
+
+if TYPE_CHECKING:
+    from ..fit import Fit
+    from ..io import Image
+
+
+def view(
+    images: Annotated[
+        list[Path] | None, Argument(help="Images, or a batch's case; a sample if none is given.")
+    ] = None,
+    labels: Annotated[Path | None, Option(help="A mask to correct.")] = None,
+    seeds: Annotated[Path | None, Option(help=opt.SEEDS)] = None,
+) -> None:
+    """Open napari with the Segment widget."""
+    for path in filter(None, [*(images or []), labels, seeds]):
+        if not path.exists():
+            raise InputError(f"cannot read {path}: there is no such file or folder")
+    screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    if sys.platform == "linux" and not any(map(os.environ.get, screens)):
+        raise InputError("there is no display to open napari on: DISPLAY is not set")
+    try:
+        import qtpy  # noqa: F401
+    except ImportError:
+        raise InputError("napari needs Qt: pip install 'napari[pyqt6]'") from None
+    from ..viewer import launch
+
+    launch.view(*(images or []), labels=labels, seeds=seeds)
+
+
+def grow(
+    image: opt.Image,
+    seeds: Annotated[Path, Option(help=opt.SEEDS)],
+    output: opt.Output,
+    table: opt.Table = None,
+    each: opt.Each = False,
+    propagate: opt.Propagate = False,
+    channel: opt.Channels = None,
+    axes: opt.Axes = None,
+    spacing: opt.Spacing = None,
+    energy: Annotated[str, Option(help="edges, or the paper's chan-vese.")] = "edges",
+    polytopes: Annotated[int | None, Option(help="A fixed number of them per object.")] = None,
+    overwrite: opt.Overwrite = False,
+) -> None:
+    """Grow objects from seeds."""
+    paths = [image, *(channel or [])]
+    opt.check_outputs([output, table], [*paths, seeds], overwrite)
+    from .. import io, pipeline
+
+    loaded = pipeline.load(paths, axes, opt.numbers(spacing))
+    io.formats.writer(output, loaded.geometry)
+    steps = pipeline.method(None, loaded.geometry.ndim, energy=energy, polytopes=polytopes)
+    _save(pipeline.segment(loaded, seeds, steps, each=each, carry=propagate), loaded, output, table)
+
+
+def deform(
+    image: opt.Image,
+    template: Annotated[Path, Option(help=opt.TEMPLATE)],
+    output: opt.Output,
+    seeds: Annotated[Path | None, Option(help=opt.SEEDS)] = None,
+    table: opt.Table = None,
+    stiffness: opt.Stiffness = 1.0,
+    mirror: opt.Mirror = False,
+    probability: Annotated[
+        Path | None, Option(help="A classifier's output, from 0 to 1, to fit to.")
+    ] = None,
+    propagate: opt.Propagate = False,
+    channel: opt.Channels = None,
+    axes: opt.Axes = None,
+    spacing: opt.Spacing = None,
+    overwrite: opt.Overwrite = False,
+) -> None:
+    """Deform a template onto an image."""
+    paths = [image, *(channel or [])]
+    opt.check_outputs([output, table], [*paths, seeds, template, probability], overwrite)
+    from .. import io, pipeline
+
+    loaded = pipeline.load(paths, axes, opt.numbers(spacing))
+    io.formats.writer(output, loaded.geometry)
+    steps = pipeline.method(
+        template,
+        loaded.geometry.ndim,
+        stiffness=stiffness,
+        mirror=mirror,
+        probability=probability and pipeline.load_probability(probability, loaded.geometry),
+    )
+    _save(pipeline.segment(loaded, seeds, steps, carry=propagate), loaded, output, table)
+
+
+def _save(fits: dict[int, "Fit"], image: "Image", output: Path, table: Path | None) -> None:
+    import numpy as np
+
+    from .. import io, pipeline
+
+    io.write_labels(output, fits, image.geometry)
+    if table:
+        io.write_table(table, pipeline.table(fits, image))
+    labels = {label for fit in fits.values() for label in np.unique(fit.patch.labels)} - {0}
+    frames = f" in {len(fits)} of {image.geometry.frames} frames" if image.geometry.frames else ""
+    print(f"{output}: {len(labels)} object{'s' * (len(labels) != 1)}{frames}")
+    if unmet := sum(len(fit.unmet) for fit in fits.values()):
+        print(f"shapefit: {unmet} of the seeds could not be honoured", file=sys.stderr)

@@ -1,0 +1,78 @@
+"""Options that several commands share, and the checks on their outputs."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..errors import InputError
+
+Image = Annotated[Path, Argument(metavar="IMAGE", help="An image file, or a DICOM or Zarr folder.")]
+Mask = Annotated[Path, Argument(metavar="LABELS", help="A mask file.")]
+Output = Annotated[Path, Option("--output", "-o", help="Where to write; the suffix is the format.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
+Channels = Annotated[
+    list[Path] | None, Option("--channel", help="Another image on the same grid; may be repeated.")
+]
+Axes = Annotated[
+    str | None, Option(help="The image's axes if its file has them wrong, such as tyx or czyx.")
+]
+Spacing = Annotated[
+    str | None,
+    Option(metavar="[Z,]Y,X", help="Voxel sizes to use, and to save, in place of the file's."),
+]
+Table = Annotated[Path | None, Option(help="Also write the measurements to this CSV file.")]
+Each = Annotated[bool, Option("--each", help="Make every seed an object of its own.")]
+Propagate = Annotated[
+    bool, Option("--propagate", help="Carry the objects through the frames that have no seeds.")
+]
+Stiffness = Annotated[float, Option(help="Higher keeps closer to the template's shape.")]
+Mirror = Annotated[bool, Option("--mirror", help="Use the template's mirror image.")]
+SEEDS = "Points from napari (CSV), Fiji (CSV) or 3D Slicer (.fcsv, .mrk.json)."
+TEMPLATE = "A template file, a mask file, or one of: ball, shell, heart."
+
+
+def numbers(text: str | None) -> tuple[float, ...] | None:
+    try:
+        return None if text is None else tuple(map(float, text.split(",")))
+    except ValueError:
+        raise InputError(f"--spacing takes numbers such as 2,0.5,0.5; got {text!r}") from None
+
+
+def check_outputs(
+    outputs: Iterable[Path | None], inputs: Sequence[Path | None], overwrite: bool
+) -> None:
+    """Refuse, before any work is done, outputs that cannot be written or would destroy a file."""
+    taken = [path.resolve() for path in inputs if path]
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise InputError(f"{path} is named twice: an output cannot be an input or another one")
+        taken.append(path.resolve())
+        if os.path.lexists(path) and not overwrite:
+            raise InputError(f"{path} exists: give --overwrite to replace it")
+        if not path.parent.is_dir():
+            raise InputError(f"cannot write {path}: the folder {path.parent} does not exist")
+
+
+@contextmanager
+def progress(total: float) -> Iterator[Callable[[float, str], None]]:
+    """Yield `show(done, text)`, which draws a bar on a terminal and prints lines anywhere else."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+    console = Console(stderr=True)
+    columns = BarColumn(), TimeRemainingColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("starting", total=total)
+
+        def show(done: float, text: str) -> None:
+            if not console.is_terminal and text != bar.tasks[0].description:
+                console.out(text, highlight=False)
+            bar.update(task, completed=done, description=text)
+
+        yield show

@@ -1,0 +1,111 @@
+"""The commands for many images: learn, batch and sample."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from ..errors import InputError
+from . import options as opt
+
+
+def learn(
+    masks: Annotated[list[Path], Option(metavar="FILE...", help="Three or more examples.")],
+    output: Annotated[Path, Option("--output", "-o", help="The template file, NAME.shapefit.")],
+    images: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE...", help="Their images in the same order, to learn appearance too."),
+    ] = None,
+    template: Annotated[
+        Path | None, Option(help=f"The shape to start from. {opt.TEMPLATE}")
+    ] = None,
+    modes: Annotated[int | None, Option(help="How many modes of variation to keep.")] = None,
+    overwrite: opt.Overwrite = False,
+) -> None:
+    """Learn a template, with its modes of variation, from labelled examples."""
+    opt.check_outputs([output], [*masks, *(images or []), template], overwrite)
+    from .. import pipeline
+    from ..examples import from_files, learn_steps
+    from ..io.formats import suffix
+
+    if suffix(output):
+        raise InputError(f"{output} would pass for an image: end a template's name in .shapefit")
+    examples = from_files(masks, images or [])
+    start = template and pipeline.load_template(template, len(examples[0].spacing))
+    with opt.progress(1) as show:
+        for step in learn_steps(examples, template=start, modes=modes):
+            show(step.fraction, step.stage)
+    for note in step.notes:
+        print("shapefit:", note, file=sys.stderr)
+    step.template.save(output)
+    shares = step.template.variance_explained
+    print(f"{output}: {len(shares)} modes explain {sum(shares):.0%} of the variance in shape")
+
+
+def batch(
+    cases: Annotated[
+        Path,
+        Argument(metavar="CASES", help="A folder of images, or a CSV table with a column 'image'."),
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="The folder for the results.")],
+    template: Annotated[Path | None, Option(help=f"{opt.TEMPLATE} Without it, grow.")] = None,
+    seeds: Annotated[
+        Path | None, Option(help="The folder of seed files, if they are not beside the images.")
+    ] = None,
+    pattern: Annotated[str, Option(help="Which files are images, such as '*/t2.nii.gz'.")] = "*",
+    mask_format: Annotated[
+        str | None, Option("--format", help="The masks' suffix; by default it suits each image.")
+    ] = None,
+    each: opt.Each = False,
+    propagate: opt.Propagate = False,
+    stiffness: opt.Stiffness = 1.0,
+    mirror: opt.Mirror = False,
+    axes: opt.Axes = None,
+    spacing: opt.Spacing = None,
+    workers: Annotated[
+        int | None, Option(min=0, help="Local processes; one per core by default, 0 for none.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Use this Dask cluster instead.")
+    ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Redo finished cases, corrected ones included.")
+    ] = False,
+) -> None:
+    """Segment many cases. Run it again to resume, or to measure corrected masks."""
+    from ..batch import Settings, find_cases, run_batch
+    from ..batch.report import CASES, SHEET
+
+    found = find_cases(cases, pattern, seeds, output)
+    settings = Settings(
+        template, stiffness, mirror, each, propagate, axes, opt.numbers(spacing), mask_format
+    )
+    outcomes = run_batch(
+        found, output, settings, workers=workers, scheduler=scheduler, overwrite=overwrite
+    )
+    failures = []
+    with opt.progress(len(found)) as show:
+        for done, (name, status, error) in enumerate(outcomes, 1):
+            show(done, f"{done}/{len(found)} {name}: {status}")
+            if error:
+                failures.append(f"shapefit: {name}: {error}")
+    for failure in sorted(failures):
+        print(failure, file=sys.stderr)
+    print(f"{len(found) - len(failures)} of {len(found)} cases done: see {output / CASES}", end="")
+    print(f" and {output / SHEET}" if len(failures) < len(found) else "")
+    if failures:
+        raise Exit(1)
+
+
+def sample(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="A new folder.")],
+    count: Annotated[int, Option(min=1, max=1000, help="How many cases.")] = 24,
+) -> None:
+    """Write a generated study, with images, seeds and true masks, to try the commands on."""
+    if folder.exists():
+        raise InputError(f"{folder} exists: name a new folder")
+    from .. import samples
+
+    samples.write_study(folder, samples.population(count))
+    print(f"{folder}: {count} cases in images, seeds and masks")
