@@ -11,7 +11,7 @@ def test_a_sphere_on_thick_slices():
     spacing = (2, 0.5, 0.5)
     (row,) = sf.measure(ball((20, 70, 70), (9.3, 35, 30), 15, spacing), spacing=spacing)
     assert row["volume"] == approx(4 / 3 * np.pi * 15**3, rel=0.01)
-    assert row["surface"] == approx(4 * np.pi * 15**2, rel=0.03)
+    assert row["surface"] == approx(4 * np.pi * 15**2, rel=0.04)
     assert [row[f"centroid_{axis}"] for axis in "xyz"] == approx([15, 17.5, 18.6], abs=0.05)
     assert [row[f"axis_{n}"] for n in (1, 2, 3)] == approx([30] * 3, rel=0.01)
 

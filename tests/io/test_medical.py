@@ -1,4 +1,4 @@
-"""NIfTI, NRRD, MetaImage and DICOM, each checked with a library other than the one that wrote it."""
+"""NIfTI, NRRD, MetaImage and DICOM, each checked with a second library."""
 
 import nibabel as nib
 import nrrd

@@ -32,11 +32,16 @@ def read(tmp_path):
         "Seeds of mouse 7\n\nlabel\taxis-1\taxis-0\n2\t20\t10.5\n\n0\t40\t30\n",
         ' "axis-0" , axis-1 , label,\n"10,5", 20, 2,\n# checked\n30, 40, 0,\n',
         "axis-0 axis-1 label\n10.5  20 2\n30 40 0\n",
+        "index,axis-0,axis-1,label\n#1,10.5,20,2\n#2,30,40,0\nTotal,40.5,60,2\n",
         "x,y,label\n20,10.5,2\n40,30,0\n",
     ],
 )
 def test_the_same_seeds_however_they_were_saved(read, text):
     assert read(text) == ([[10.5, 20], [30, 40]], [2, 0])
+
+
+def test_grouped_thousands_are_read_where_they_are_clear(read):
+    assert read("X;Y\n1.040,25;1 040,5\n", None) == ([[1040.5, 1040.25]], [1])
 
 
 def test_fiji_has_x_first_slices_from_one_and_a_title_for_a_label(read):
@@ -85,6 +90,7 @@ def test_slicer_points_are_in_the_scanners_world(read, system, sign):
         ("axis-0,axis-1\n1,2\n3,\n", FLAT, "line 3"),
         ("axis-0,axis-1\n1,2\n3,nan\n", FLAT, "line 3"),
         ('axis-0,axis-1\n"1,250",2\n', FLAT, "'1,250'"),
+        ("X;Y\n1.046;2\n998;2\n", FLAT, "'1.046'"),
         ("axis-0,axis-1\n1,5,2,5\n", FLAT, "4 values"),
         ("axis-0,axis-1,label\n1,2,1.5\n", FLAT, "whole number"),
         ("axis-0,axis-1,label\n1,2,tumour\n", FLAT, "'tumour'"),

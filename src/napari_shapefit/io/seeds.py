@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from .tables import Table, read_table, read_text
 
 SUFFIXES = (".mrk.json", ".json", ".fcsv", ".csv", ".tsv", ".txt")
 _PIXELS = ("px", "pixel", "pixels", "voxel", "voxels")
+_SUMMARIES = {"mean", "sd", "min", "max", "total", "sum", "average"}  # rows that are no points
 _TO_LPS = {"LPS": (1, 1, 1), "1": (1, 1, 1), "RAS": (-1, -1, 1), "0": (-1, -1, 1)}
 
 
@@ -38,6 +40,8 @@ def read_seeds(
         points = world[:, ::-1] if geometry is None else geometry.to_voxels(world)
     else:
         table = read_table(path, _is_header, "the columns axis-0, axis-1 (napari) or X, Y (Fiji)")
+        rows = {n: r for n, r in table.rows.items() if not _SUMMARIES & set(map(str.lower, r[:2]))}
+        table = replace(table, rows=rows)
         points = _napari(table) if "axis0" in table.columns else _fiji(table, geometry)
         labels = _labels(table)
     if not len(points):
@@ -168,7 +172,10 @@ def _in_lps(points: object, system: str, path: Path) -> np.ndarray:
     signs = _TO_LPS.get(system.strip().upper())
     if signs is None:
         raise InputError(f"{path}: the coordinate system must be RAS or LPS, not {system!r}")
-    return np.array(points, float).reshape(-1, 3) * signs
+    world = np.array(points, float).reshape(-1, 3) * signs
+    if not np.isfinite(world).all():
+        raise InputError(f"{path}: the position {points} is not three numbers")
+    return world
 
 
 def _fcsv(path: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -192,7 +199,7 @@ def _json(path: Path) -> tuple[np.ndarray, np.ndarray]:
             (point, markup.get("coordinateSystem", "LPS"))
             for markup in json.loads(text)["markups"]
             for point in markup.get("controlPoints", [])
-            if point.get("positionStatus", "defined") == "defined"
+            if point.get("positionStatus") not in ("undefined", "missing", "preview")
         ]
         points = [_in_lps(point["position"], system, path) for point, system in placed]
         world = np.reshape(points, (len(placed), 3))

@@ -38,22 +38,20 @@ class Table:
 
     def numbers(self, column: str) -> list[float]:
         texts = self.texts(column)
-        # Nothing but a decimal comma can explain 12,5, and where commas separate, 1,250 is unclear.
-        unclear = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-        with_comma = [text for text in texts.values() if "," in text]
-        decimal = self.delimiter == ";" or not all(map(unclear.fullmatch, with_comma))
+        # Where every use of a mark is like 1,250, it may be a decimal mark or group thousands.
+        mark = "." if self.delimiter == ";" else ","
+        marked = [text for text in texts.values() if mark in text]
+        unclear = all(re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", text) for text in marked) and (
+            self.delimiter == "," or len(marked) < len(texts)
+        )
         values = []
         for line, text in texts.items():
-            try:
-                value = float((text.replace(",", ".") if decimal else text).replace("\u2212", "-"))
-            except ValueError:
-                value = math.nan
-            if not math.isfinite(value):
+            values.append(math.nan if unclear and mark in text else _number(text))
+            if not math.isfinite(values[-1]):
                 raise InputError(
                     f"{self.path}, line {line}: {column} is {text!r}, but must be a plain number "
-                    "such as 1250.5"
+                    "such as 1250 or 12.5"
                 )
-            values.append(value)
         return values
 
 
@@ -70,7 +68,7 @@ def read_table(
                     rows = {
                         start + 1 + number: row
                         for number, row in _cells(lines[start + 1 :], delimiter)
-                        if any(row) and not row[0].startswith("#")
+                        if any(row) and not _is_comment(row)
                         if [_name(cell) for cell in row] != columns
                     }
                     if delimiter != " " or not rows or len(next(iter(rows.values()))) > 1:
@@ -99,6 +97,20 @@ def write_table(
 def _cells(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     return ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+
+
+def _is_comment(row: list[str]) -> bool:
+    return row[0].startswith(("#", "```")) and (row[0][1:2] in ("", " ") or not any(row[1:]))
+
+
+def _number(text: str) -> float:
+    """With a point or a comma for decimals, and perhaps the other one or spaces for thousands."""
+    if grouped := re.fullmatch(r"([-+]?\d{1,3}(?:([.,\s])\d{3})+)((?!\2)[.,]\d+)", text):
+        text = grouped[1].replace(grouped[2], "") + grouped[3]
+    try:
+        return float(text.replace(",", ".").replace("\u2212", "-"))
+    except ValueError:
+        return math.nan
 
 
 def _name(cell: str) -> str:
