@@ -20,11 +20,19 @@ if TYPE_CHECKING:
     from .meshing import outlines as outlines
     from .meshing import surfaces as surfaces
     from .propagation import propagate as propagate
+    from .template.fitting import deform as deform
+    from .template.fitting import deform_steps as deform_steps
+    from .template.learning import learn as learn
+    from .template.learning import learn_steps as learn_steps
+    from .template.template import Template as Template
 
 # Names load on first use, so that a command pays only for the method it runs.
 _HOMES = {
     "Fit": "fit",
     "InputError": "errors",
+    "Template": "template.template",
+    "deform": "template.fitting",
+    "deform_steps": "template.fitting",
     "grow": "dnsm.fitting",
     "grow_steps": "dnsm.fitting",
     "evaluate": "evaluation",
@@ -39,6 +47,8 @@ _HOMES = {
     "outlines": "meshing",
     "surfaces": "meshing",
     "propagate": "propagation",
+    "learn": "template.learning",
+    "learn_steps": "template.learning",
 }
 __all__ = list(_HOMES)
 

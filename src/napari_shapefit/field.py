@@ -1,0 +1,190 @@
+"""Values on a regular grid in physical space, and their interpolation.
+
+Arrays are float32 with channels first, and points have shape (ndim, ...).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage as ndi
+
+from .kernel import kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    values: np.ndarray  # (channels, *shape)
+    origin: np.ndarray  # where the centre of the first cell lies
+    step: np.ndarray  # the size of a cell
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape[1:]
+
+    def holding(self, values: ArrayLike) -> "Field":
+        """Other values on the same grid."""
+        return replace(self, values=floats(values))
+
+    def points(self) -> np.ndarray:
+        """The centre of each cell."""
+        return moved(affine(np.diag(self.step), self.origin), indices(self.shape))
+
+    def cells(self, points: np.ndarray) -> np.ndarray:
+        """Physical points in the grid's own coordinates."""
+        column = (-1,) + (1,) * (points.ndim - 1)
+        return (points - floats(self.origin).reshape(column)) / floats(self.step).reshape(column)
+
+    def at(self, points: np.ndarray) -> np.ndarray:
+        return sample(self.values, self.cells(points))
+
+    def on(self, origin: np.ndarray, step: np.ndarray, shape: Sequence[int]) -> "Field":
+        """The same function on another grid."""
+        matrices = []
+        for axis, (old, new) in enumerate(zip(self.shape, shape, strict=True)):
+            at = (origin[axis] + step[axis] * np.arange(new) - self.origin[axis]) / self.step[axis]
+            offsets = np.clip(at, 0, old - 1)[:, None] - np.arange(old)
+            matrices.append(floats(np.maximum(1 - abs(offsets), 0)))
+        return Field(_along(self.values, matrices), origin, step)
+
+    def blurred(self, sigma: float) -> "Field":
+        return self.holding(blurred(self.values, sigma / self.step))
+
+
+def floats(values: ArrayLike) -> np.ndarray:
+    return np.ascontiguousarray(values, np.float32)
+
+
+def indices(shape: Sequence[int]) -> np.ndarray:
+    return np.indices(shape, np.float32)
+
+
+def affine(linear: np.ndarray, shift: ArrayLike) -> np.ndarray:
+    """Homogeneous matrices, from linear parts (..., ndim, ndim) and shifts (..., ndim)."""
+    ndim = linear.shape[-1]
+    matrix = np.zeros((*linear.shape[:-2], ndim + 1, ndim + 1))
+    matrix[..., :ndim, :ndim], matrix[..., :ndim, ndim], matrix[..., ndim, ndim] = linear, shift, 1
+    return matrix
+
+
+def moved(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """`points` under a homogeneous matrix. A stack of matrices adds an axis after the first."""
+    matrix = floats(matrix[..., :-1, :].swapaxes(0, -2))
+    flat = floats(points).reshape(len(points), -1)
+    result = np.einsum("...j,jn->...n", matrix[..., :-1], flat)  # too thin to gain from BLAS
+    result += matrix[..., -1:]
+    return result.reshape(*matrix.shape[:-1], *points.shape[1:])
+
+
+def signed_distances(regions: np.ndarray, count: int, spacing: np.ndarray) -> np.ndarray:
+    """For each of `count` regions, the distance to its surface: positive inside."""
+    result = np.empty((count, *regions.shape), np.float32)
+    for index in range(count):  # first the distance to each region
+        outside = regions != index
+        far = np.linalg.norm(regions.shape * spacing)
+        result[index] = far if outside.all() else ndi.distance_transform_edt(outside, spacing)
+    own = result == 0
+    depth = np.where(own, np.inf, result).min(0)
+    half = np.float32(spacing.min() / 2)
+    return np.where(own, depth - half, half - result)
+
+
+def blurred(values: np.ndarray, sigma: ArrayLike) -> np.ndarray:
+    """Each channel under a Gaussian filter, for the small grids where matrices do it fastest."""
+    shape = values.shape[1:]
+    widths = np.round(np.broadcast_to(sigma, len(shape)), 2).tolist()
+    return _along(values, [_gaussian(n, width) for n, width in zip(shape, widths, strict=True)])
+
+
+@lru_cache(64)
+def _gaussian(size: int, sigma: float) -> np.ndarray:
+    return ndi.gaussian_filter(np.eye(size, dtype=np.float32), (sigma, 0), mode="reflect")
+
+
+def _along(values: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
+    """Multiply each spatial axis by its matrix."""
+    values = floats(values)
+    for axis, matrix in enumerate(matrices[:-1], 1):
+        values = (matrix @ values.swapaxes(axis, -2)).swapaxes(axis, -2)
+    return floats(values @ matrices[-1].T)
+
+
+def sample(values: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Linear interpolation at `cells`; beyond the grid, its nearest value."""
+    return _interpolated(values, cells, 1)[0]
+
+
+def sample_with_slopes(values: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`sample`, and its derivatives as (ndim, channels, ...)."""
+    result = _interpolated(values, cells, 4)
+    return result[0], result[-len(cells) :]
+
+
+def _interpolated(values: np.ndarray, cells: np.ndarray, rows: int) -> np.ndarray:
+    flat = floats(cells).reshape(len(cells), -1)
+    result = np.empty((rows, len(values), flat.shape[1]), np.float32)
+    _sample(floats(values).reshape(len(values), -1), (1, *values.shape[1:])[-3:], flat, result)
+    return result.reshape(rows, len(values), *cells.shape[1:])
+
+
+def splat(values: np.ndarray, cells: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """The transpose of `sample`: spread values (channels, n) at `cells` onto a grid."""
+    result = np.zeros((len(values), *shape), np.float32)
+    _splat(floats(values), (1, *shape)[-3:], floats(cells), result.reshape(len(values), -1))
+    return result
+
+
+@kernel
+def _locate(shape: tuple[int, int, int], cells: np.ndarray, i: int) -> tuple:
+    """A point's first corner, the offsets to the next ones, and the fractions towards them."""
+    zero = np.float32(0)
+    z = min(max(zero, cells[0, i]), np.float32(shape[0] - 1))
+    y = min(max(zero, cells[len(cells) - 2, i]), np.float32(shape[1] - 1))
+    x = min(max(zero, cells[len(cells) - 1, i]), np.float32(shape[2] - 1))
+    k, j, h = int(z), int(y), int(x)
+    return (
+        np.uint64((k * shape[1] + j) * shape[2] + h),
+        np.uint64(shape[1] * shape[2] * (k < shape[0] - 1)),
+        np.uint64(shape[2] * (j < shape[1] - 1)),
+        np.uint64(h < shape[2] - 1),
+        z - np.float32(k),
+        y - np.float32(j),
+        x - np.float32(h),
+    )
+
+
+@kernel
+def _sample(
+    values: np.ndarray, shape: tuple[int, int, int], cells: np.ndarray, out: np.ndarray
+) -> None:
+    for i in range(cells.shape[1]):
+        at, dz, dy, dx, z, y, x = _locate(shape, cells, i)
+        for c in range(len(values)):
+            v0, v1 = values[c, at], values[c, at + dy]
+            v2, v3 = values[c, at + dz], values[c, at + dz + dy]
+            s0, s1 = values[c, at + dx] - v0, values[c, at + dy + dx] - v1
+            s2, s3 = values[c, at + dz + dx] - v2, values[c, at + dz + dy + dx] - v3
+            v0, v1, v2, v3 = v0 + x * s0, v1 + x * s1, v2 + x * s2, v3 + x * s3
+            near, far = v0 + y * (v1 - v0), v2 + y * (v3 - v2)
+            out[0, c, i] = near + z * (far - near)
+            if len(out) > 1:
+                s0, s2 = s0 + y * (s1 - s0), s2 + y * (s3 - s2)
+                out[1, c, i] = far - near
+                out[2, c, i] = v1 - v0 + z * (v3 - v2 - v1 + v0)
+                out[3, c, i] = s0 + z * (s2 - s0)
+
+
+@kernel
+def _splat(
+    values: np.ndarray, shape: tuple[int, int, int], cells: np.ndarray, out: np.ndarray
+) -> None:
+    one = np.float32(1)
+    for i in range(cells.shape[1]):
+        at, dz, dy, dx, z, y, x = _locate(shape, cells, i)
+        for plane, of_plane in ((at, one - z), (at + dz, z)):
+            for row, of_row in ((plane, of_plane * (one - y)), (plane + dy, of_plane * y)):
+                for c in range(len(values)):
+                    out[c, row] += values[c, i] * of_row * (one - x)
+                    out[c, row + dx] += values[c, i] * of_row * x

@@ -1,0 +1,1 @@
+"""Implicit template deformation (Prevost et al. 2013)."""

@@ -1,0 +1,145 @@
+"""The energy of a deformed template (equations 6 and 7 of the paper), and its descent.
+
+The unknown is the inverse of the paper's map, from the template to the image. The update is the
+same, but the image's force then acts on facets that are listed once, so a step costs only as
+much as the surface.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from ..field import Field, blurred, floats, moved, sample, sample_with_slopes, splat
+from ..poses import similarity
+from . import lattice
+from .shape import Shape
+
+WIDTHS = (0.4, 0.18, 0.07)  # of the gradient's smoothing from level to level, in radii
+STEPS = 25  # at most, per level
+MOMENTUM = 0.6
+SETTLED = 0.02  # a level ends when the surface moves less, in cells of the scores
+THINNEST = 0.02  # the least Jacobian determinant of the deformation
+
+
+class State(NamedTuple):
+    nodes: np.ndarray
+    energy: float
+
+
+class Split(NamedTuple):
+    """A map as a pose, a mix of modes and the rest."""
+
+    unpose: np.ndarray  # the similarity from the image to the template
+    weights: np.ndarray
+    rest: np.ndarray  # (ndim, facets)
+
+
+def split(shape: Shape, facets: np.ndarray) -> Split:
+    """The pose and the weights that leave least of the facets' positions unexplained."""
+    unpose = similarity(facets, shape.surface.points)
+    shifts = moved(unpose, facets) - shape.surface.points
+    weights = np.einsum("kn,n->k", shape.basis, shifts.ravel())
+    explained = np.einsum("k,kn->n", weights, shape.surface_modes)
+    return Split(unpose, weights, shifts - explained.reshape(shifts.shape))
+
+
+def pose_of(shape: Shape, nodes: np.ndarray) -> np.ndarray:
+    return np.linalg.inv(split(shape, sample(nodes, shape.surface.points)).unpose)
+
+
+def _determinants(m: np.ndarray) -> np.ndarray:
+    if len(m) == 2:
+        return m[0, 0] * m[1, 1] - m[0, 1] * m[1, 0]
+    return sum(m[0, i] * (m[1, i - 2] * m[2, i - 1] - m[1, i - 1] * m[2, i - 2]) for i in range(3))
+
+
+class Energy:
+    """Minus the scores that the regions collect, plus the penalty on unexplained deformation.
+
+    `scores` has a channel for each region, which is high where the image looks like that region.
+    Differences reach about 1. Under `stiffness` 1, that force holds the surface one radius from
+    where the pose and the modes would put it.
+    """
+
+    def __init__(self, shape: Shape, scores: Field, stiffness: float, nodes: np.ndarray) -> None:
+        self.shape, self.spring = shape, stiffness / shape.radius
+        border = ((0, 0), *((1, 1),) * shape.ndim)  # all is background beyond the grid
+        values = np.pad(scores.values - scores.values[0], border, constant_values=-1)
+        values[0] = 0
+        self.scores = Field(values, scores.origin - scores.step, scores.step)
+        self.inside = shape.inside(1000)
+        self.unit = abs(float(np.linalg.det(pose_of(shape, nodes))))  # a lattice cell's volume
+
+    def value(self, nodes: np.ndarray, parts: Split) -> float:
+        points, slopes = sample_with_slopes(nodes, self.inside.points)
+        scores = self.scores.at(points)[self.inside.regions, np.arange(points.shape[1])]
+        gain = np.mean(scores * abs(_determinants(slopes))) / self.unit
+        penalty = self.spring / 2 * np.square(parts.rest).sum() * self.shape.surface.area
+        return float(penalty / self.shape.volume - gain)
+
+    def forces(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, Split]:
+        """Per area of each facet: the force on it, and how far the image moves when it moves."""
+        surface = self.shape.surface
+        points, slopes = sample_with_slopes(nodes, surface.points)
+        parts = split(self.shape, points)
+        scores, each = self.scores.at(points), np.arange(points.shape[1])
+        swell = abs(_determinants(slopes)) / self.unit
+        push = (scores[surface.behind, each] - scores[surface.ahead, each]) * swell
+        rest = np.einsum("ji,jn->in", floats(parts.unpose[:-1, :-1]), parts.rest)
+        pull = np.einsum("ijn,jn->in", slopes, rest)
+        across = np.einsum("ijn,in->jn", slopes, surface.normals)
+        reach = np.sqrt(np.einsum("jn,jn->n", across, across)) * swell
+        return push * surface.normals - self.spring * pull, reach, parts
+
+
+def descend(
+    shape: Shape,
+    nodes: np.ndarray,
+    scores: Field,
+    stiffness: float,
+    widths: Sequence[float] = WIDTHS,
+    steps: int = STEPS,
+) -> Iterator[State]:
+    """Lower the energy from coarse to fine, by composing the map with small smooth steps."""
+    energy = Energy(shape, scores, stiffness, nodes)
+    points, grid = shape.surface.points, nodes.shape[1:]
+    pitch = energy.unit ** (1 / shape.ndim)
+    cell = max(float(scores.step.min()), pitch / 3)
+    for width in widths:
+        sigma = max(width * shape.radius, 0.7, 0.7 * cell / pitch)
+        velocity, rate = np.zeros_like(nodes), cell
+        for _ in range(steps):
+            forces, reach, parts = energy.forces(nodes)
+            # Dividing by the smoothed resistance makes a step a distance, whatever the width.
+            resistance = reach / rate + 2 * energy.spring
+            spread = blurred(splat(np.vstack([forces, resistance]), points, grid), sigma)
+            step = spread[:-1] / (spread[-1] + 0.05 * spread[-1].max())
+            if np.einsum("i,i->", spread[:-1].ravel(), velocity.ravel()) < 0:  # it overshot
+                velocity, rate = np.zeros_like(nodes), rate * 0.7
+            velocity = np.clip(MOMENTUM * velocity + step, -0.5 * sigma, 0.5 * sigma)
+            yield State(nodes, energy.value(nodes, parts))
+            following = _composed(shape, nodes, velocity, parts.unpose)
+            if following is None:
+                break
+            nodes = following
+            motion = np.einsum("in,in->n", sample(velocity, points), shape.surface.normals)
+            if np.mean(motion**4) ** 0.25 * pitch < SETTLED * cell:
+                break
+    yield State(nodes, energy.value(nodes, split(shape, sample(nodes, points))))
+
+
+def _composed(
+    shape: Shape, nodes: np.ndarray, velocity: np.ndarray, unpose: np.ndarray
+) -> np.ndarray | None:
+    """The map after a step, eased where the lattice would fold; None if it still would."""
+    shifts = velocity + sample(moved(unpose, nodes) - shape.nodes, shape.nodes + velocity)
+    for _ in range(12):
+        folded = lattice.jacobians(shape.nodes + shifts) < THINNEST
+        if not folded.any():
+            return moved(np.linalg.inv(unpose), shape.nodes + shifts)
+        near = ndi.maximum_filter(folded, 2)  # the corners of those cells
+        share = np.minimum(3 * blurred(near[None], 0.7), 1)
+        shifts += share * (blurred(shifts, 0.7) - shifts)
+    return None

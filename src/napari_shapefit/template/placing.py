@@ -1,0 +1,158 @@
+"""Finding a template's pose: try many, then refine the best by random search."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from ..field import Field, floats, moved
+from ..poses import jitters, orientations, scales, taking
+from ..topology import winners
+from .shape import Samples, Shape, spread
+
+Merit = Callable[[np.ndarray], np.ndarray]  # of each of a stack of poses; a perfect one has 1
+
+TRIES = {2: 600, 3: 3000}
+TURNED = 0.01  # what a right angle costs, so that a symmetrical shape stays upright
+REFLECTED = 0.03
+ASTRAY = 1.5  # what a click costs that lies a radius from its structure
+
+
+class Found(NamedTuple):
+    """Poses, the best first."""
+
+    poses: np.ndarray
+    merits: np.ndarray
+
+
+def search(shape: Shape, merit: Merit, poses: np.ndarray, keep: int, rounds: int = 7) -> Found:
+    rng = np.random.default_rng(0)
+
+    def judged(poses: np.ndarray) -> np.ndarray:
+        turns = poses[:, :-1, :-1] / scales(poses)[:, None, None]
+        turned = (shape.ndim - np.trace(turns, axis1=1, axis2=2)) / 2
+        return merit(poses) - TURNED * turned - REFLECTED * (np.linalg.det(turns) < 0)
+
+    merits = np.concatenate([judged(poses[i : i + 500]) for i in range(0, len(poses), 500)])
+    brood = 6 * shape.ndim
+    for index, amount in enumerate(np.geomspace(0.15, 0.03, rounds)):
+        best = np.argsort(-merits, kind="stable")[: max(keep // (1 + index // 2), 1)]
+        changes = jitters(rng, brood, shape.centre, shape.radius, amount)
+        changes[0] = np.eye(shape.ndim + 1)
+        young = poses[best, None] @ changes
+        tried = judged(young.reshape(-1, *poses.shape[1:])).reshape(-1, brood)
+        poses, merits = young[np.arange(len(young)), tried.argmax(1)], tried.max(1)
+    order = np.argsort(-merits, kind="stable")
+    return Found(poses[order], merits[order])
+
+
+def misfit(shape: Shape, poses: np.ndarray, clicks: Samples) -> np.ndarray:
+    """What each pose costs for the clicks that it leaves outside their regions."""
+    if not len(clicks.regions):
+        return np.zeros(len(poses))
+    chosen = spread(len(clicks.regions), 16)
+    offsets = clicks.points[:, chosen] - poses[:, :-1, -1:]
+    back = poses[:, :-1, :-1].swapaxes(1, 2) / scales(poses)[:, None, None] ** 2
+    points = floats((back @ offsets).swapaxes(0, 1))
+    regions = clicks.regions[chosen]
+    distances = shape.field.at(points)[regions, :, np.arange(len(regions))].T
+    last = np.reshape(shape.nodes.shape[1:], (-1, 1, 1)) - 1
+    beyond = np.linalg.norm(points - np.clip(points, 0, last), axis=0) * (regions > 0)
+    return ASTRAY * np.maximum(beyond - distances, 0).mean(1) / shape.radius
+
+
+def candidates(
+    shape: Shape, clicks: Samples, within: Field, sizes: tuple[float, float], reflect: bool
+) -> np.ndarray:
+    """Poses of scales between `sizes` that suit the clicks; without any, all over `within`."""
+    rng = np.random.default_rng(0)
+    anchors = np.flatnonzero(clicks.regions)
+    extent = within.step * within.shape
+    count = TRIES[shape.ndim] * 6
+    if not len(anchors):
+        places = np.prod(np.maximum(extent / (np.mean(sizes) * shape.radius) - 1, 1))
+        count = int(min(max(count, 500 * places), 60_000))
+    linear = orientations(rng, count, shape.ndim, reflect)
+    linear *= np.geomspace(*sizes, 64)[
+        rng.binomial(3, 0.5, count) * 16 + rng.integers(16, size=count), None, None
+    ]
+    if not len(anchors):
+        border = np.minimum(extent / 2, sizes[0] * shape.radius)
+        centres = within.origin + rng.uniform(border, extent - border, (count, shape.ndim))
+        return taking(linear, shape.centre, centres)
+    inside = shape.inside(4000)
+    sources = inside.points[:, inside.regions == clicks.regions[anchors[0]]].T
+    sources = sources if len(sources) else inside.points.T
+    poses = taking(linear, rng.choice(sources, count), clicks.points[:, anchors[0]])
+    return poses[np.argsort(misfit(shape, poses, clicks), kind="stable")[: count // 3]]
+
+
+def correlations(
+    image: Field, poses: np.ndarray, points: np.ndarray, pattern: np.ndarray
+) -> np.ndarray:
+    """As (channels, poses): of the image at the posed `points` with `pattern` (channels, n)."""
+    seen = _centred(image.at(moved(poses, points)))
+    pattern = _centred(pattern)
+    norms = np.einsum("cpn,cpn->cp", seen, seen) * np.square(pattern).sum(1, keepdims=True)
+    return np.einsum("cpn,cn->cp", seen, pattern) / np.sqrt(norms + 1e-20)
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    return values - values.mean(-1, keepdims=True)
+
+
+def contrast(shape: Shape, image: Field) -> Merit:
+    """How well a pose cuts the image into even parts: the structures, their holes and a rim."""
+    regions = winners(shape.field.values)
+    parts = np.where(regions > 0, regions, ndi.label(regions == 0)[0] + regions.max()).ravel()
+    near = np.flatnonzero(
+        (shape.field.values[0] < 0.2 * shape.radius).ravel() | (parts != parts[0])
+    )
+    chosen = near[spread(len(near), 200 * shape.ndim)]
+    points = shape.field.points().reshape(shape.ndim, -1)[:, chosen]
+    members = parts[chosen, None] == np.unique(parts[chosen])
+    basis = floats(members / np.sqrt(members.sum(0)))
+    usual = float(image.values.var(tuple(range(1, shape.ndim + 1))).sum()) + 1e-20
+
+    def merit(poses: np.ndarray) -> np.ndarray:
+        seen = _centred(image.at(moved(poses, points)))
+        explained = np.square(seen @ basis).sum((0, 2))
+        return explained / (np.square(seen).sum((0, 2)) + 0.3 * usual * len(chosen))
+
+    return merit
+
+
+def onto(
+    shape: Shape, scores: Field, clicks: Samples | None = None, reflect: bool = False
+) -> np.ndarray | None:
+    """Nodes that lay the shape on the object that `scores` show; None if they show nothing."""
+    mask = scores.values[1:].max(0) > scores.values[0]
+    if not mask.any():
+        return None
+    cells = np.argwhere(mask)
+    target = scores.origin + scores.step * cells[spread(len(cells), 20_000)]
+    centre, moments = target.mean(0), np.cov(target.T, bias=True) + np.diag(scores.step**2 / 12)
+    own = np.cov(shape.inside(20_000).points, bias=True) + np.eye(shape.ndim) / 48
+    scale = (np.linalg.det(moments) / np.linalg.det(own)) ** (0.5 / shape.ndim)
+    inside, each = shape.inside(250), np.arange(len(shape.inside(250).regions))
+
+    def merit(poses: np.ndarray) -> np.ndarray:
+        points = moved(poses, inside.points)
+        seen = scores.at(points)
+        gain = (seen[inside.regions, :, each].T - seen[0]).mean(1)
+        gain *= (scales(poses) / scale) ** shape.ndim
+        return gain if clicks is None else gain - misfit(shape, poses, clicks)
+
+    turns = orientations(np.random.default_rng(0), TRIES[shape.ndim] // 8, shape.ndim, reflect)
+    pose = search(shape, merit, taking(turns * scale, shape.centre, centre), 4, 5).poses[0]
+    # The stretch that gives the shape the object's second moments saves many steps of descent.
+    linear = pose[:-1, :-1]
+    root = _power(linear @ own @ linear.T, 0.5)
+    stretch = np.linalg.solve(root, _power(root @ moments @ root, 0.5)) @ np.linalg.inv(root)
+    return moved(taking(stretch @ linear, shape.centre, centre), shape.nodes)
+
+
+def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
+    values, vectors = np.linalg.eigh(matrix)
+    return vectors * values**exponent @ vectors.T

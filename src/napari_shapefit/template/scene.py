@@ -1,0 +1,95 @@
+"""What a template is fitted to: the image, the seeds, and where the result may lie."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .. import boxes
+from ..appearance.window import Window
+from ..boxes import Box
+from ..errors import InputError
+from ..field import Field, floats, signed_distances
+from ..seeds import Seeds
+from ..topology import winners
+from ..volume import Volume
+from .shape import Samples, Shape
+
+MAX_VOXELS = 2**27  # in a box that is read or drawn at once
+CELLS = {2: 60_000, 3: 200_000}  # at most, in a grid of scores
+
+
+def averaged(values: np.ndarray, window: Window) -> Field:
+    """Values (channels, ...) on the voxels of the window's box, as the mean in each cell."""
+    return Field(window.mean(values), window.origin * window.voxel, window.spacing)
+
+
+def read(volume: Volume, window: Window) -> Field:
+    """The image in a window, with each channel scaled to variance 1 and NaNs at the mean."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        image = averaged(volume.read(window.box), window)
+    for channel in image.values:
+        known = np.isfinite(channel)
+        values = channel[known] if known.any() else np.zeros(1)
+        channel[~known] = mean = values.mean(dtype=float)
+        channel -= mean
+        channel /= values.std(dtype=float) or 1
+    return image
+
+
+def scores_of(regions: np.ndarray, count: int, window: Window) -> Field:
+    """Scores that lead to given regions from afar: their signed distances, levelling off."""
+    shares = averaged(np.array([regions == index for index in range(count)]), window)
+    distances = signed_distances(winners(shares.values), count, window.spacing)
+    distances /= np.float32(window.spacing.min())
+    return shares.holding(0.7 * distances / (abs(distances) + 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    shape: Shape
+    volume: Volume
+    seeds: Seeds  # with regions in place of labels
+    limits: Box
+    barrier: Volume | None
+
+    @cached_property
+    def clicks(self) -> Samples:
+        return Samples(floats((self.seeds.points * self.volume.spacing).T), self.seeds.labels)
+
+    def around(self, nodes: np.ndarray, room: float = 0) -> Box:
+        """The voxels round the deformed shape, with `room` radii to spare."""
+        box = self.shape.bounds(nodes, self.volume.spacing, self.limits, room)
+        if not all(boxes.shape(box)):
+            raise InputError("the template lies wholly outside the image or the box")
+        return checked_size(box, "the box round the object")
+
+    def window(self, box: Box) -> Window:
+        return Window.over(box, self.volume.spacing, CELLS[self.volume.ndim])
+
+    def free(self, box: Box) -> np.ndarray:
+        """The voxels that no other object holds."""
+        if self.barrier is None:
+            return np.ones(boxes.shape(box), bool)
+        return self.barrier.read(box)[0] == 0
+
+    def confined(self, scores: Field, window: Window) -> Field:
+        """The scores on a window, with the barrier as certain background."""
+        if self.barrier is None:
+            return scores
+        free = window.mean(self.free(window.box))
+        lead = scores.values - scores.values[0]
+        lead[1:] = free * lead[1:] - 2 * (1 - free)
+        return scores.holding(lead)
+
+    def drawn(self, nodes: np.ndarray, box: Box) -> np.ndarray:
+        return self.shape.drawn(nodes, box, self.volume.spacing, self.free(box))
+
+
+def checked_size(box: Box, what: str) -> Box:
+    if np.prod(boxes.shape(box), dtype=float) > MAX_VOXELS:
+        raise InputError(
+            f"{what} has shape {boxes.shape(box)}, and a template handles at most "
+            f"{MAX_VOXELS:,} voxels at once"
+        )
+    return box

@@ -1,0 +1,222 @@
+"""A template's geometry, in the form that fitting needs.
+
+Coordinates here count lattice nodes. Region 0 is the background, and region i the i-th structure.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from .. import boxes
+from ..appearance.window import Window
+from ..boxes import Box
+from ..errors import InputError
+from ..field import Field, affine, blurred, floats, indices, moved, sample, signed_distances
+from ..topology import Topology, labelled, topology, winners
+from . import lattice
+
+MAX_STRUCTURES = 32
+NODES = {2: 2500, 3: 9000}  # in the lattice
+CELLS = {2: 250_000, 3: 500_000}  # at most, in a grid of distances
+FINE = {2: 2.0, 3: 1.5}  # samples of the surface from one node to the next
+
+
+class Surface(NamedTuple):
+    """Small facets between regions."""
+
+    points: np.ndarray  # (ndim, n)
+    normals: np.ndarray  # (ndim, n) from `behind` to `ahead`
+    behind: np.ndarray  # (n,) regions
+    ahead: np.ndarray
+    area: float  # of each
+
+
+class Samples(NamedTuple):
+    points: np.ndarray  # (ndim, n)
+    regions: np.ndarray  # (n,)
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    distances: np.ndarray  # (regions, *grid) signed and physical, positive inside
+    spacing: np.ndarray  # of that grid
+    topologies: tuple[Topology, ...]  # of each structure
+    pitch: float  # the physical distance between nodes; the first lies on the first voxel
+    modes: np.ndarray  # (count, ndim, *lattice) displacements of one standard deviation
+
+    @classmethod
+    def of(cls, regions: np.ndarray, spacing: np.ndarray) -> "Shape":
+        """The shape of an array that holds each of the regions 1, 2, ..."""
+        ndim, count = regions.ndim, int(regions.max()) + 1
+        regions = regions[boxes.bounds(regions)]
+        topologies = tuple(topology(regions == index) for index in range(1, count))
+        stride = Window.over(boxes.whole(regions.shape), spacing, CELLS[ndim] / 2).step
+        regions, spacing = regions[tuple(slice(s // 2, None, s) for s in stride)], spacing * stride
+        extent = regions.shape * spacing
+        pitch = 0.0
+        for _ in range(8):  # the margin of two nodes counts towards the lattice's size
+            pitch = float(np.prod(extent + 4 * pitch) / NODES[ndim]) ** (1 / ndim)
+        regions = np.pad(regions, np.ceil(2 * pitch / spacing).astype(int)[:, None])
+        exact = signed_distances(regions, count, spacing)
+        smooth = blurred(exact, 0.8)  # rounds the voxels' steps off, but moves no voxel
+        least = np.float32(0.05 * spacing.min())
+        distances = np.where(exact > 0, np.maximum(smooth, least), np.minimum(smooth, -least))
+        nodes = np.ceil((np.array(regions.shape) - 1) * spacing / pitch).astype(int) + 1
+        return cls(distances, spacing, topologies, pitch, np.zeros((0, ndim, *nodes), np.float32))
+
+    @property
+    def ndim(self) -> int:
+        return len(self.spacing)
+
+    @cached_property
+    def nodes(self) -> np.ndarray:
+        """The lattice at rest."""
+        return indices(self.modes.shape[2:])
+
+    @cached_property
+    def field(self) -> Field:
+        """The signed distances, in the lattice's units."""
+        values = floats(self.distances / self.pitch)
+        return Field(values, np.zeros(self.ndim), self.spacing / self.pitch)
+
+    @cached_property
+    def _fine(self) -> Field:
+        step = np.full(self.ndim, 1 / FINE[self.ndim])
+        shape = ((np.array(self.nodes.shape[1:]) - 1) / step).astype(int) + 1
+        return self.field.on(np.zeros(self.ndim), step, shape.tolist())
+
+    @cached_property
+    def surface(self) -> Surface:
+        values, regions = self._fine.values, winners(self._fine.values)
+        facets = []
+        for normal in np.eye(self.ndim, dtype=int):
+            first = np.array(np.nonzero(np.diff(regions, axis=normal.argmax())))
+            second = first + normal[:, None]
+            behind, ahead = regions[*first], regions[*second]
+            lead, lag = (values[behind, *at] - values[ahead, *at] for at in (first, second))
+            normals = np.broadcast_to(normal[:, None], first.shape)
+            points = first + normals * lead / np.maximum(lead - lag, 1e-9)
+            facets.append((floats(points / FINE[self.ndim]), floats(normals), behind, ahead))
+        points, normals, behind, ahead = (np.concatenate(f, -1) for f in zip(*facets, strict=True))
+        if not len(behind):
+            raise InputError("the template's structures are too thin for its extent")
+        return Surface(points, normals, behind, ahead, FINE[self.ndim] ** (1 - self.ndim))
+
+    @cached_property
+    def _inside(self) -> Samples:
+        regions = winners(self._fine.values)
+        return Samples(self._fine.points()[:, regions > 0], regions[regions > 0])
+
+    def inside(self, count: int) -> Samples:
+        """At most `count` points spread evenly through the structures."""
+        chosen = spread(len(self._inside.regions), count)
+        return Samples(self._inside.points[:, chosen], self._inside.regions[chosen])
+
+    @cached_property
+    def volume(self) -> float:
+        return len(self._inside.regions) / FINE[self.ndim] ** self.ndim
+
+    @cached_property
+    def centre(self) -> np.ndarray:
+        return self._inside.points.mean(1, dtype=float)
+
+    @cached_property
+    def radius(self) -> float:
+        """The radius of the ball whose points lie as far from their centre."""
+        variance = self._inside.points.var(1, dtype=float).sum()
+        return float(np.sqrt(variance * (self.ndim + 2) / self.ndim))
+
+    @cached_property
+    def basis(self) -> np.ndarray:
+        """Rows that give the modes' weights from displacements of the surface."""
+        return floats(np.linalg.pinv(self.surface_modes.astype(float)).T)
+
+    @cached_property
+    def surface_modes(self) -> np.ndarray:
+        points = self.surface.points
+        return floats([sample(mode, points) for mode in self.modes]).reshape(-1, points.size)
+
+    @cached_property
+    def _drawn_cells(self) -> np.ndarray:
+        """The lattice's cells in and near the structures."""
+        outside = self.field.on(np.full(self.ndim, 0.5), np.ones(self.ndim), self.nodes.shape[1:])
+        return ndi.binary_dilation(outside.values[0] < 1.5)
+
+    def bounds(self, nodes: np.ndarray, spacing: np.ndarray, limits: Box, room: float = 0) -> Box:
+        """The box of voxels round the deformed shape, with `room` radii to spare on each side."""
+        points = sample(nodes, self.surface.points)
+        low, high = points.min(1), points.max(1)
+        spare = 3 + room * np.linalg.norm(high - low) / np.sqrt(4 * self.ndim) / spacing
+        return boxes.padded(boxes.between(low / spacing, high / spacing + 1), spare, limits)
+
+    def warped(
+        self, nodes: np.ndarray, origin: np.ndarray, step: np.ndarray, shape: Sequence[int]
+    ) -> np.ndarray:
+        """The signed distances carried onto a grid, in the lattice's units."""
+        stride = Window.over(boxes.whole(shape), step, CELLS[self.ndim]).step
+        coarse = (np.ceil((np.array(shape) - 1) / stride).astype(int) + 1).tolist()
+        to_grid = np.linalg.inv(affine(np.diag(step * stride), origin))
+        sources = lattice.inverse(moved(to_grid, nodes), coarse, self._drawn_cells)
+        reached = sources[0] > -1
+        values = np.full((len(self.distances), *coarse), -4, np.float32)
+        values[0] = 4
+        for region, found in zip(values, self.field.at(sources[:, reached]), strict=True):
+            region[reached] = found
+        if (stride == 1).all():
+            return values
+        return Field(values, origin, step * stride).on(origin, step, shape).values
+
+    def drawn(
+        self, nodes: np.ndarray, box: Box, spacing: np.ndarray, free: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The region of each voxel in `box`, with every structure's topology intact."""
+        values = self.warped(nodes, boxes.low(box) * spacing, spacing, boxes.shape(box))
+        values *= np.float32(pitch_of(nodes) / spacing.mean())
+        free = np.ones(boxes.shape(box), bool) if free is None else free
+        return labelled(values, self.topologies, free)
+
+
+def pitch_of(nodes: np.ndarray) -> float:
+    """The typical distance between deformed nodes."""
+    edges = [np.diff(nodes, axis=a).reshape(len(nodes), -1).mean(1) for a in range(1, nodes.ndim)]
+    return float(abs(np.linalg.det(edges)) ** (1 / len(nodes)))
+
+
+def spread(total: int, count: int) -> np.ndarray:
+    """At most `count` of `total` indices, evenly but out of step with any grid."""
+    if total <= count:
+        return np.arange(total)
+    jitter = np.arange(count) * 0.6180339887 % 1
+    return ((np.arange(count) + jitter) * total / count).astype(int)
+
+
+def regions_of(mask: np.ndarray, name: str) -> tuple[np.ndarray, tuple[int, ...], Box]:
+    """The regions in the box round a user's mask, the label of each, and that box."""
+    mask = np.asarray(mask)
+    if mask.ndim not in (2, 3) or mask.dtype.kind not in "biuf":
+        raise InputError(f"{name} must be 2D or 3D labels, not {mask.dtype} of shape {mask.shape}")
+    box = boxes.bounds(mask)
+    crop = mask[box]
+    labels = np.unique(crop[crop != 0])
+    if not len(labels):
+        raise InputError(f"{name} is empty")
+    if not ((labels > 0) & (labels % 1 == 0)).all():
+        raise InputError(f"the labels of {name} must be whole numbers that are not negative")
+    if len(labels) > MAX_STRUCTURES:
+        raise InputError(
+            f"{name} has {len(labels)} labels, and a template holds at most {MAX_STRUCTURES}"
+        )
+    found = tuple(int(label) for label in labels)
+    return regions_with(crop, found), found, box
+
+
+def regions_with(mask: np.ndarray, labels: Sequence[int]) -> np.ndarray:
+    """Region i where the mask holds the i-th of `labels`, and 0 elsewhere."""
+    regions = np.zeros(mask.shape, np.uint8)
+    for index, label in enumerate(labels, 1):
+        regions[mask == label] = index
+    return regions

@@ -1,0 +1,201 @@
+"""Templates: what users load, learn and save."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import archive, boxes
+from ..appearance import learnt_network
+from ..appearance.learnt import Appearance
+from ..errors import InputError
+from ..field import Field, floats, sample
+from ..fit import label_dtype
+from ..poses import taking
+from ..topology import Topology
+from ..volume import checked_spacing
+from . import builtin
+from .shape import Shape, regions_of
+
+VERSION = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Template:
+    """One or several labelled structures, perhaps with modes of variation and an appearance.
+
+    Attributes
+    ----------
+    labels
+        The label of each structure.
+    variance_explained
+        For each mode, its share of the examples' variance.
+    sized
+        Whether the template's physical size is that of the objects; built-in shapes have none.
+    """
+
+    SUFFIX: ClassVar[str] = ".shapefit"
+    BUILT_IN: ClassVar[dict[str, Callable[[int], "Template"]]]
+
+    shape: Shape
+    labels: tuple[int, ...]
+    variance_explained: np.ndarray
+    sized: bool = True
+    appearance: Appearance | None = None
+
+    @classmethod
+    def from_labels(cls, mask: ArrayLike, spacing: Sequence[float] | None = None) -> "Template":
+        """The structures of a 2D or 3D label image, with the topology that they have there."""
+        regions, labels, _ = regions_of(np.asarray(mask), "the template's mask")
+        return cls(Shape.of(regions, checked_spacing(spacing, regions.ndim)), labels, np.zeros(0))
+
+    @staticmethod
+    def ball(ndim: int = 3) -> "Template":
+        """A solid ball or disc."""
+        return _built_in(builtin.ball, ndim)
+
+    @staticmethod
+    def shell(ndim: int = 2) -> "Template":
+        """A ring in 2D, and a hollow ball in 3D."""
+        return _built_in(builtin.shell, ndim)
+
+    @staticmethod
+    def heart(ndim: int = 2) -> "Template":
+        """The band of muscle round both ventricles in a short-axis slice."""
+        return _built_in(builtin.heart, ndim)
+
+    @property
+    def ndim(self) -> int:
+        return self.shape.ndim
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        """The size of a voxel of `shape_at`."""
+        return tuple(self.shape.spacing.tolist())
+
+    @property
+    def has_appearance(self) -> bool:
+        return self.appearance is not None
+
+    def __repr__(self) -> str:
+        learnt = f"{len(self.shape.modes)} modes{', appearance' * self.has_appearance}"
+        return f"<Template {self.ndim}D, labels {self.labels}, {learnt}>"
+
+    def shape_at(self, weights: Sequence[float] = ()) -> np.ndarray:
+        """The labels, on one grid for all `weights`: standard deviations along the first modes."""
+        shape = self.shape
+        if len(weights) > len(shape.modes) or not np.isfinite(weights).all():
+            raise InputError(f"weights must be at most {len(shape.modes)} numbers, one per mode")
+        nodes = shape.nodes + np.tensordot(floats(weights), shape.modes[: len(weights)], 1)
+        box = boxes.whole(shape.distances.shape[1:])
+        return with_labels(shape.drawn(nodes * shape.pitch, box, shape.spacing), self.labels)
+
+    def pose_at(
+        self, centre: ArrayLike, spacing: Sequence[float] | None = None, radius: float | None = None
+    ) -> np.ndarray:
+        """A `pose` that puts the template upright on the voxel `centre` of an image.
+
+        It has its own physical size, or else the physical `radius`.
+        """
+        shape = self.shape
+        scale = 1 if radius is None else radius / (shape.radius * shape.pitch)
+        linear = np.diag(scale * shape.spacing / checked_spacing(spacing, self.ndim))
+        return taking(linear, shape.centre / shape.field.step, np.asarray(centre, float))
+
+    def mirrored(self) -> "Template":
+        """The template for the other side of the body: flipped along its last axis."""
+        shape = self.shape
+        width = float((shape.distances.shape[-1] - 1) * shape.field.step[-1])
+        opposite, modes = shape.nodes.copy(), shape.modes.copy()
+        opposite[-1] = width - opposite[-1]
+        for mode in modes:
+            mode[...] = sample(mode, opposite)
+            mode[-1] *= -1
+        return replace(
+            self,
+            shape=replace(shape, distances=floats(shape.distances[..., ::-1]), modes=modes),
+            appearance=self.appearance and self.appearance.mirrored(width),
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        archive.save(path, "template", VERSION, self.to_arrays())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Template":
+        arrays = archive.load(path, "template", VERSION)[1]
+        try:
+            return cls.from_arrays(arrays)
+        except (KeyError, ValueError, TypeError, IndexError) as error:
+            raise InputError(f"{path} is a damaged template file: {error}") from error
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        arrays = {
+            "labels": np.array(self.labels, np.int64),
+            "topologies": np.array(self.shape.topologies, np.int64),
+            "distances": self.shape.distances,
+            "spacing": self.shape.spacing,
+            "sized": np.array(self.sized),
+            "pitch": np.array(self.shape.pitch),
+            "modes": self.shape.modes,
+            "variance_explained": self.variance_explained,
+        }
+        if self.appearance:
+            prior = self.appearance.prior
+            arrays |= {"window_origin": prior.origin, "window_step": prior.step}
+            arrays |= {"prior": prior.values, "mean_image": self.appearance.mean}
+            arrays |= {f"layer_{i}": weight for i, weight in enumerate(self.appearance.weights)}
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Template":
+        """The inverse of `to_arrays`. Raises ValueError or KeyError if they do not fit together."""
+
+        def read(name: str, *shape: int | None, least: float = -np.inf) -> np.ndarray:
+            array = arrays[name]
+            sizes = zip(array.shape, shape, strict=False)
+            if array.ndim != len(shape) or any(wanted not in (None, n) for n, wanted in sizes):
+                raise ValueError(f"{name} has the wrong shape")
+            if not (np.isfinite(array) & (array > least)).all():
+                raise ValueError(f"{name} holds impossible values")
+            return array
+
+        labels = tuple(int(label) for label in read("labels", None, least=0))
+        spacing = read("spacing", None, least=0).astype(float)
+        count, ndim = len(labels), len(spacing)
+        grid = (None,) * ndim
+        shape = Shape(
+            floats(read("distances", count + 1, *grid)),
+            spacing,
+            tuple(Topology(*row) for row in read("topologies", count, 3, least=-1).tolist()),
+            float(read("pitch", least=0)),
+            floats(read("modes", None, ndim, *grid)),
+        )
+        if ndim not in (2, 3) or not count or min(shape.modes.shape[2:]) < 2:
+            raise ValueError("it holds no 2D or 3D shape")
+        appearance = None
+        if "prior" in arrays:
+            values = floats(read("prior", count, *grid))
+            prior = Field(values, read("window_origin", ndim), read("window_step", ndim))
+            mean = floats(read("mean_image", None, *prior.shape))
+            layers = sum(name.startswith("layer_") for name in arrays)
+            weights = tuple(floats(read(f"layer_{i}", None, None)) for i in range(layers))
+            learnt_network.check(weights, len(mean) + count, count + 1, prior.shape)
+            appearance = Appearance(prior, mean, weights)
+        variance = read("variance_explained", len(shape.modes))
+        return cls(shape, labels, variance, bool(read("sized")), appearance)
+
+
+Template.BUILT_IN = {"ball": Template.ball, "shell": Template.shell, "heart": Template.heart}
+
+
+@cache
+def _built_in(mask: Callable[[int], np.ndarray], ndim: int) -> Template:
+    return replace(Template.from_labels(mask(ndim)), sized=False)
+
+
+def with_labels(regions: np.ndarray, labels: Sequence[int]) -> np.ndarray:
+    return np.array([0, *labels], label_dtype(max(labels)))[regions]
