@@ -16,13 +16,13 @@ from ..poses import jitters
 from . import learnt_network as network
 
 CELLS = {2: 7000, 3: 50_000}  # at most, in the network's window
-WIDTHS = {2: (12, 24, 32, 32), 3: (8, 16, 32)}  # channels from level to level
-STEPS = {2: 2000, 3: 1000}  # of training, at most
+WIDTHS = {2: (16, 32, 48, 48), 3: (8, 16, 32)}  # channels from level to level
+STEPS = {2: 2000, 3: 1600}  # of training, at most
 BATCH = 2
 RATE = 0.03
 MARGIN = {2: 0.4, 3: 0.25}  # of the window round the structures, in radii
-JITTER = {2: 0.12, 3: 0.08}
-WARP = 0.05
+JITTER = {2: 0.12, 3: 0.08}  # how far training misplaces an example, in radii
+WARP = {2: 0.09, 3: 0.06}  # how far they bend it
 
 
 class Example(NamedTuple):
@@ -111,13 +111,13 @@ def _varied(
     jitter = jitters(
         rng, 1, prior.origin + extent / 2, radius, JITTER[ndim] * rng.uniform(0.3, 1.5)
     )
-    where = moved(example.pose @ jitter[0], points + np.float32(WARP * radius) * smooth[1:])
+    where = moved(example.pose @ jitter[0], points + np.float32(WARP[ndim] * radius) * smooth[1:])
     cells = example.image.cells(where)
     seen = _standardised(sample(example.image.values, cells), prior)
     if rng.random() < 0.25:
         seen = blurred(seen, rng.uniform(0.4, 1, ndim))
-    bend, bias, grain = floats(rng.normal(0, (0.25, 0.1, 0.1)))
+    bend, bias, grain = floats(rng.normal(0, (0.25, 0.2, 0.1)))
     seen = np.expm1(bend * seen) / bend  # another response curve
-    seen = _standardised((seen + 2) * (1 + bias * smooth[0]), prior)
+    seen = _standardised((seen + 3) * np.exp(bias * smooth[0]), prior)
     seen += grain * rng.standard_normal(seen.shape, np.float32)
     return np.concatenate([seen, prior.values]), sample(example.truth.values, cells)

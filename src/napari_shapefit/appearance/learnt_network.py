@@ -16,6 +16,7 @@ Weights = Sequence[np.ndarray]  # per layer (outputs, inputs * taps + 1), with t
 Backward = Callable[[np.ndarray], np.ndarray]
 
 TILE = 512
+LEAK = 0.1
 
 
 def _shapes(inputs: int, outputs: int, widths: Sequence[int], ndim: int) -> list[tuple[int, int]]:
@@ -86,7 +87,7 @@ class _Layout:
         self.length = 2 * self.start + self.size + 64
         planes = [0] if len(shape) == 2 else [-steps[0], 0, steps[0]]
         self.rows = (self.start - 1 + np.add.outer(planes, [-steps[-2], 0, steps[-2]])).astype("u8")
-        self.valid = self.flat(np.ones((1, *shape), np.float32))
+        self.valid = self.flat(np.ones((1, *shape), np.float32))[0]
 
     def cells(self, flat: np.ndarray) -> np.ndarray:
         grid = flat[:, self.start : self.start + self.size].reshape(-1, *self.padded)
@@ -163,11 +164,11 @@ class _Pass:
         weight = next(self.remaining)
         taps = weight[:, :-1].reshape(len(weight), len(flat), -1)
         result = layout.convolved(flat, taps, weight[:, -1])
-        np.maximum(result, 0, out=result)
-        result *= layout.valid
+        active = result > 0
+        _rectify(result, active, layout.valid)
 
         def backward(change: np.ndarray) -> np.ndarray:
-            change *= result > 0
+            _rectify(change, active, layout.valid)
             sums = np.zeros(taps.shape, np.float32)
             _correlate(flat, change, layout.rows, layout.start, layout.count, sums)
             self.gradients.append(np.c_[sums.reshape(len(sums), -1), change.sum(1)])
@@ -176,6 +177,14 @@ class _Pass:
             return layout.convolved(change, taps[..., ::-1].swapaxes(0, 1), np.zeros(len(flat)))
 
         return result, backward
+
+
+@kernel
+def _rectify(values: np.ndarray, active: np.ndarray, valid: np.ndarray) -> None:
+    """Damp the values that are not `active`, and zero the padding."""
+    for c in range(len(values)):
+        for i in range(len(valid)):
+            values[c, i] *= valid[i] * (np.float32(1) if active[c, i] else np.float32(LEAK))
 
 
 @kernel

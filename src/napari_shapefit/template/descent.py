@@ -52,7 +52,8 @@ def pose_of(shape: Shape, nodes: np.ndarray) -> np.ndarray:
 def _determinants(m: np.ndarray) -> np.ndarray:
     if len(m) == 2:
         return m[0, 0] * m[1, 1] - m[0, 1] * m[1, 0]
-    return sum(m[0, i] * (m[1, i - 2] * m[2, i - 1] - m[1, i - 1] * m[2, i - 2]) for i in range(3))
+    cofactors = [m[1, i - 2] * m[2, i - 1] - m[1, i - 1] * m[2, i - 2] for i in range(3)]
+    return np.einsum("in,in->n", m[0], cofactors)
 
 
 class Energy:

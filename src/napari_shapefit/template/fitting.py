@@ -239,7 +239,7 @@ class _Run:
         return last(descend(self.shape, nodes, scores, LOOSE)).nodes
 
     def misplaced(self, start: Fit, known: Patch) -> bool:
-        """Whether a second click shows that the first was too little to place several structures."""
+        """Whether a click in a second structure shows that one click misplaced the template."""
         seeds = self.scene.seeds
         return (
             isinstance(start.model, Deformed)
@@ -249,8 +249,8 @@ class _Run:
 
     def fitted(self, term: terms.Term, nodes: np.ndarray, may_vanish: bool) -> Steps:
         stiffness = self.stiffness * term.stiffness
-        for widths in term.rounds:
-            scores = term.scores(nodes)
+        for count, widths in enumerate(term.rounds, 1):
+            scores = term.scores(nodes, final=count == len(term.rounds))
             if scores is None and may_vanish:
                 yield self.empty()
                 return

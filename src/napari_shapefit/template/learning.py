@@ -142,8 +142,8 @@ def learn_steps(
         posed = [learnt.Example(*pair, pose) for pair, pose in zip(pictures, poses, strict=True)]
         for share, appearance in learnt.training(prior, mean.radius, posed, effort):
             fraction = (done + share * (total - done)) / total
+            template = replace(template, appearance=appearance)
             yield Learning(template, "Learning the appearance", fraction, notes)
-        template = replace(template, appearance=appearance)
     yield Learning(template, "Done", 1, notes)
 
 

@@ -16,6 +16,7 @@ Merit = Callable[[np.ndarray], np.ndarray]  # of each of a stack of poses; a per
 TRIES = {2: 600, 3: 3000}
 TURNED = 0.01  # what a right angle costs, so that a symmetrical shape stays upright
 REFLECTED = 0.03
+CLOSE = 0.15
 ASTRAY = 1.5  # what a click costs that lies a radius from its structure
 
 
@@ -47,6 +48,17 @@ def search(shape: Shape, merit: Merit, poses: np.ndarray, keep: int, rounds: int
     return Found(poses[order], merits[order])
 
 
+def rivals(shape: Shape, found: Found, most: int) -> Found:
+    """The poses that are nearly as good as the best, without those that repeat a better one."""
+    points = moved(found.poses, shape.inside(24).points)
+    kept: list[int] = []
+    for i in np.flatnonzero(found.merits > found.merits[0] - CLOSE):
+        apart = np.linalg.norm(points[:, kept] - points[:, [i]], axis=0).mean(1)
+        if len(kept) < most and (apart > 0.25 * shape.radius * scales(found.poses[i])).all():
+            kept.append(i)
+    return Found(found.poses[kept], found.merits[kept])
+
+
 def misfit(shape: Shape, poses: np.ndarray, clicks: Samples) -> np.ndarray:
     """What each pose costs for the clicks that it leaves outside their regions."""
     if not len(clicks.regions):
@@ -63,7 +75,7 @@ def misfit(shape: Shape, poses: np.ndarray, clicks: Samples) -> np.ndarray:
 
 
 def candidates(
-    shape: Shape, clicks: Samples, within: Field, sizes: tuple[float, float], reflect: bool
+    shape: Shape, clicks: Samples, within: Field, sizes: np.ndarray, reflect: bool
 ) -> np.ndarray:
     """Poses of scales between `sizes` that suit the clicks; without any, all over `within`."""
     rng = np.random.default_rng(0)
@@ -74,9 +86,7 @@ def candidates(
         places = np.prod(np.maximum(extent / (np.mean(sizes) * shape.radius) - 1, 1))
         count = int(min(max(count, 500 * places), 60_000))
     linear = orientations(rng, count, shape.ndim, reflect)
-    linear *= np.geomspace(*sizes, 64)[
-        rng.binomial(3, 0.5, count) * 16 + rng.integers(16, size=count), None, None
-    ]
+    linear *= sizes[0] * (sizes[1] / sizes[0]) ** rng.triangular(0, 0.5, 1, (count, 1, 1))
     if not len(anchors):
         border = np.minimum(extent / 2, sizes[0] * shape.radius)
         centres = within.origin + rng.uniform(border, extent - border, (count, shape.ndim))

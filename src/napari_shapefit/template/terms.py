@@ -39,7 +39,7 @@ class Term(ABC):
         """The nodes to start from."""
 
     @abstractmethod
-    def scores(self, nodes: np.ndarray) -> Field | None:
+    def scores(self, nodes: np.ndarray, final: bool) -> Field | None:
         """Each region's score round the deformed shape; None if there is no object."""
 
     def _survey(self, reach: float | None) -> Window:
@@ -52,7 +52,7 @@ class Term(ABC):
         return scene.window(checked_size(box, "the part to search, for want of a click or a box,"))
 
     def _searched(
-        self, merit: placing.Merit, window: Window, sizes: tuple[float, float], reflect: bool
+        self, merit: placing.Merit, window: Window, sizes: np.ndarray, reflect: bool
     ) -> placing.Found:
         scene, shape = self.scene, self.shape
         free = averaged(scene.free(window.box)[None], window)
@@ -64,16 +64,16 @@ class Term(ABC):
             return merit(poses) - placing.misfit(shape, poses, scene.clicks) - blocked
 
         poses = placing.candidates(shape, scene.clicks, free, sizes, reflect)
-        return placing.search(shape, judged, poses, 16 * shape.ndim)
+        return placing.search(shape, judged, poses, 16 * shape.ndim * (1 if scene.seeds.objects else 4))
 
 
 class Learnt(Term):
     """The probabilities that the learnt appearance gives."""
 
-    stiffness = 0.3
+    stiffness = 0.6
     rounds = (WIDTHS[:2], WIDTHS[1:])
-    RIVALS = 4  # poses that the network judges
-    VIEWS = 4  # jittered poses that it averages
+    RIVALS = 6  # at most: poses that match the mean image, among which the network chooses
+    VIEWS = 4  # jittered poses that it averages in the last round
     FAINTEST = 0.25  # the least correlation with the mean image
 
     def __init__(self, scene: Scene, appearance: Appearance) -> None:
@@ -83,58 +83,62 @@ class Learnt(Term):
                 f"the template was learnt from images with {len(appearance.mean)} channel(s), "
                 f"but this image has {scene.volume.channels}"
             )
-        self.appearance, self.round = appearance, 0
+        self.appearance = appearance
         near = np.flatnonzero(appearance.prior.values.max(0) > 0.02)
         chosen = near[spread(len(near), 150 * self.shape.ndim)]
         self.points = appearance.prior.points().reshape(self.shape.ndim, -1)[:, chosen]
         self.pattern = appearance.mean.reshape(len(appearance.mean), -1)[:, chosen]
 
-    def _correlations(self, image: Field, poses: np.ndarray) -> np.ndarray:
-        smooth = image.blurred(0.04 * self.shape.radius * float(np.median(scales(poses))))
-        return placing.correlations(smooth, poses, self.points, self.pattern)
+    def _alike(self, image: Field, poses: np.ndarray) -> np.ndarray:
+        """The correlation with the mean image at each pose; negative if the image is inverted."""
+        return placing.correlations(image, poses, self.points, self.pattern).mean(0)
+
+    def _seen(self, pose: np.ndarray) -> tuple[Field, float]:
+        """The image round a pose, the same way up as the examples, and how alike it is."""
+        volume, nodes = self.scene.volume, moved(pose, self.shape.nodes)
+        box = self.shape.bounds(nodes, volume.spacing, boxes.whole(volume.shape), 0.7)
+        image = read(volume, Window.over(box, volume.spacing, 6 * self.appearance.mean[0].size))
+        alike = float(self._alike(image, pose[None])[0])
+        return image.holding(image.values * (1 if alike >= 0 else -1)), abs(alike)
 
     def placed(self) -> np.ndarray:
         shape, size = self.shape, self.shape.radius * self.shape.pitch
         window = self._survey(2.5 * size)
-        image = read(self.scene.volume, window)
-        smooth = image.blurred(0.04 * size)
+        image = read(self.scene.volume, window).blurred(0.04 * size)
 
         def merit(poses: np.ndarray) -> np.ndarray:
-            alike = placing.correlations(smooth, poses, self.points, self.pattern).mean(0)
-            odd_size = 0.3 * np.log(scales(poses) / shape.pitch) ** 2
-            return np.maximum(alike, -0.9 * alike) - odd_size  # negative if the image is inverted
+            alike = self._alike(image, poses)
+            return np.maximum(alike, -0.9 * alike) - 0.3 * np.log(scales(poses) / shape.pitch) ** 2
 
-        found = self._searched(
-            merit, window, (SIZES[0] * shape.pitch, SIZES[1] * shape.pitch), True
-        )
-        self.found = found
-        return moved(found.poses[0], shape.nodes)
+        def certainty(pose: np.ndarray) -> float:
+            found = self.appearance.probabilities(self._seen(pose)[0], pose).values[1:]
+            axes = tuple(range(1, found.ndim))
+            sizes = np.maximum(found.sum(axes), 0.7 * self.appearance.prior.values.sum(axes))
+            return float(np.mean(np.square(found).sum(axes) / sizes))
 
-    def scores(self, nodes: np.ndarray) -> Field | None:
+        found = self._searched(merit, window, np.multiply(SIZES, shape.pitch), reflect=True)
+        poses, merits = placing.rivals(shape, found, self.RIVALS)
+        if len(poses) > 1:
+            merits = merits + 2 * np.array(thread_map(certainty, list(poses)))
+        return moved(poses[merits.argmax()], shape.nodes)
+
+    def scores(self, nodes: np.ndarray, final: bool) -> Field | None:
         scene, shape = self.scene, self.shape
-        pose = pose_of(shape, nodes)
-        seen = shape.bounds(nodes, scene.volume.spacing, boxes.whole(scene.volume.shape), 0.8)
-        cells = 6 * self.appearance.mean[0].size
-        image = read(scene.volume, Window.over(seen, scene.volume.spacing, cells))
-        alike = float(self._correlations(image, pose[None]).mean())
-        if abs(alike) < self.FAINTEST and not scene.seeds.objects:
+        window, pose = scene.window(scene.around(nodes, 0.3)), pose_of(shape, nodes)
+        image, alike = self._seen(pose)
+        if alike < self.FAINTEST and not scene.seeds.objects:
             return None
-        image = image.holding(image.values * (1 if alike >= 0 else -1))
-        window = scene.window(scene.around(nodes, 0.3))
-        grid = averaged(np.zeros((0, *boxes.shape(window.box))), window)
+        grid = Field(np.empty((0, *window.shape)), window.origin * window.voxel, window.spacing)
         points = grid.points()
 
         def view(pose: np.ndarray) -> np.ndarray:
-            found = self.appearance.probabilities(image, pose)
-            return found.at(moved(np.linalg.inv(pose), points))
+            return self.appearance.probabilities(image, pose).at(moved(np.linalg.inv(pose), points))
 
-        self.round += 1
-        count = self.VIEWS if self.round == len(self.rounds) else 1
+        count = self.VIEWS if final else 1
         changes = jitters(np.random.default_rng(0), count, shape.centre, shape.radius, 0.04)
         changes[0] = np.eye(shape.ndim + 1)
-        return scene.confined(
-            grid.holding(np.mean(thread_map(view, list(pose @ changes)), 0)), window
-        )
+        views = thread_map(view, list(pose @ changes))
+        return scene.confined(grid.holding(np.mean(views, 0)), window)
 
 
 class Histograms(Term):
@@ -152,19 +156,16 @@ class Histograms(Term):
         window = self._survey(2.5 * shape.radius * shape.pitch if self.sized else None)
         image = read(self.scene.volume, window).blurred(window.spacing.min())
         if self.sized:
-            ranges = [(SIZES[0] * shape.pitch, SIZES[1] * shape.pitch)]
+            middles = [shape.pitch]
         else:
-            largest = max(boxes.shape(window.box) * spacing) / 2.5 / shape.radius
-            octaves = np.log2(largest * shape.radius / (6 * spacing.min()))
-            ranges = [
-                (largest / 2 ** (i + 1.5), largest / 2 ** (i - 0.5))
-                for i in range(max(int(octaves), 1))
-            ]
+            largest = max(boxes.shape(window.box) * spacing) / 3
+            octaves = max(int(np.log2(largest / (3 * spacing.min()))), 1)
+            middles = [largest / shape.radius / 2**octave for octave in range(octaves)]
         merit = placing.contrast(shape, image)
-        found = [self._searched(merit, window, sizes, False) for sizes in ranges]
+        found = [self._searched(merit, window, np.multiply(SIZES, m), False) for m in middles]
         return moved(max(found, key=lambda f: f.merits[0]).poses[0], shape.nodes)
 
-    def scores(self, nodes: np.ndarray) -> Field | None:
+    def scores(self, nodes: np.ndarray, final: bool) -> Field | None:
         from ..appearance.likelihood import log_likelihoods
 
         scene, shape = self.scene, self.shape
@@ -218,7 +219,7 @@ class Probability(Term):
             raise InputError("the probability map shows no object here: it stays below 0.5")
         return nodes
 
-    def scores(self, nodes: np.ndarray) -> Field | None:
+    def scores(self, nodes: np.ndarray, final: bool) -> Field | None:
         scores = self._read(self.scene.window(self.scene.around(nodes, 0.6)))
         return scores if self.scene.seeds.objects or winners(scores.values).any() else None
 
@@ -239,10 +240,10 @@ class Clicked(Term):
             self.found = Field(values, found.origin * spacing, found.step * spacing)
 
     def placed(self) -> np.ndarray:
-        nodes = self.found and placing.onto(self.shape, self.found)
+        nodes = None if self.found is None else placing.onto(self.shape, self.found)
         if nodes is None:
             raise InputError("no object was found at the seeds")
         return nodes
 
-    def scores(self, nodes: np.ndarray) -> Field | None:
+    def scores(self, nodes: np.ndarray, final: bool) -> Field | None:
         return self.found
