@@ -28,6 +28,13 @@ class Field:
         """Other values on the same grid."""
         return replace(self, values=floats(values))
 
+    def bordered(self, fill: ArrayLike) -> "Field":
+        """With one more cell on each side, so that each channel is `fill` beyond the grid."""
+        values = np.empty((len(self.values), *np.add(self.shape, 2)), np.float32)
+        values.T[...] = fill
+        values[:, *(slice(1, -1),) * len(self.shape)] = self.values
+        return Field(values, self.origin - self.step, self.step)
+
     def points(self) -> np.ndarray:
         """The centre of each cell."""
         return moved(affine(np.diag(self.step), self.origin), indices(self.shape))

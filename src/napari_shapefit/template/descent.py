@@ -66,10 +66,8 @@ class Energy:
 
     def __init__(self, shape: Shape, scores: Field, stiffness: float, nodes: np.ndarray) -> None:
         self.shape, self.spring = shape, stiffness / shape.radius
-        border = ((0, 0), *((1, 1),) * shape.ndim)  # all is background beyond the grid
-        values = np.pad(scores.values - scores.values[0], border, constant_values=-1)
-        values[0] = 0
-        self.scores = Field(values, scores.origin - scores.step, scores.step)
+        beyond = np.where(np.arange(len(scores.values)), -1, 0)  # all is background there
+        self.scores = scores.holding(scores.values - scores.values[0]).bordered(beyond)
         self.inside = shape.inside(1000)
         self.unit = abs(float(np.linalg.det(pose_of(shape, nodes))))  # a lattice cell's volume
 

@@ -19,22 +19,26 @@ MAX_VOXELS = 2**27  # in a box that is read or drawn at once
 CELLS = {2: 60_000, 3: 200_000}  # at most, in a grid of scores
 
 
+def on_window(cells: np.ndarray, window: Window) -> Field:
+    return Field(floats(cells), window.origin * window.voxel, window.spacing)
+
+
 def averaged(values: np.ndarray, window: Window) -> Field:
     """Values (channels, ...) on the voxels of the window's box, as the mean in each cell."""
-    return Field(window.mean(values), window.origin * window.voxel, window.spacing)
+    return on_window(window.mean(values), window)
 
 
 def read(volume: Volume, window: Window) -> Field:
     """The image in a window, with each channel scaled to variance 1 and NaNs at the mean."""
     with np.errstate(invalid="ignore", over="ignore"):
-        image = averaged(volume.read(window.box), window)
-    for channel in image.values:
+        image = window.mean(volume.read(window.box))
+    for channel in image:
         known = np.isfinite(channel)
         values = channel[known] if known.any() else np.zeros(1)
         channel[~known] = mean = values.mean(dtype=float)
         channel -= mean
         channel /= values.std(dtype=float) or 1
-    return image
+    return on_window(image, window)
 
 
 def scores_of(regions: np.ndarray, count: int, window: Window) -> Field:

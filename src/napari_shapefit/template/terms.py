@@ -20,7 +20,7 @@ from ..topology import winners
 from ..volume import Volume
 from . import placing
 from .descent import WIDTHS, pose_of
-from .scene import Scene, averaged, checked_size, read
+from .scene import Scene, averaged, checked_size, on_window, read
 from .shape import spread
 
 SIZES = (0.6, 1.6)  # of an object, relative to a template that has a size
@@ -55,8 +55,7 @@ class Term(ABC):
         self, merit: placing.Merit, window: Window, sizes: np.ndarray, reflect: bool
     ) -> placing.Found:
         scene, shape = self.scene, self.shape
-        free = averaged(scene.free(window.box)[None], window)
-        free = Field(np.pad(free.values, 1)[1:-1], free.origin - free.step, free.step)
+        free = averaged(scene.free(window.box)[None], window).bordered([0])
         points = shape.inside(24).points
 
         def judged(poses: np.ndarray) -> np.ndarray:
@@ -64,7 +63,9 @@ class Term(ABC):
             return merit(poses) - placing.misfit(shape, poses, scene.clicks) - blocked
 
         poses = placing.candidates(shape, scene.clicks, free, sizes, reflect)
-        return placing.search(shape, judged, poses, 16 * shape.ndim * (1 if scene.seeds.objects else 4))
+        return placing.search(
+            shape, judged, poses, 16 * shape.ndim * (1 if scene.seeds.objects else 4)
+        )
 
 
 class Learnt(Term):
@@ -128,17 +129,18 @@ class Learnt(Term):
         image, alike = self._seen(pose)
         if alike < self.FAINTEST and not scene.seeds.objects:
             return None
-        grid = Field(np.empty((0, *window.shape)), window.origin * window.voxel, window.spacing)
-        points = grid.points()
+        points = on_window(np.empty((0, *window.shape)), window).points()
+        background = np.arange(len(shape.distances)) == 0
 
         def view(pose: np.ndarray) -> np.ndarray:
-            return self.appearance.probabilities(image, pose).at(moved(np.linalg.inv(pose), points))
+            found = self.appearance.probabilities(image, pose).bordered(background)
+            return found.at(moved(np.linalg.inv(pose), points))
 
         count = self.VIEWS if final else 1
         changes = jitters(np.random.default_rng(0), count, shape.centre, shape.radius, 0.04)
         changes[0] = np.eye(shape.ndim + 1)
         views = thread_map(view, list(pose @ changes))
-        return scene.confined(grid.holding(np.mean(views, 0)), window)
+        return scene.confined(on_window(np.mean(views, 0), window), window)
 
 
 class Histograms(Term):
