@@ -39,6 +39,12 @@ def intersection(first: Box, second: Box) -> Box:
     )
 
 
+def overlap(first: Box, second: Box) -> bool:
+    return all(
+        max(a.start, b.start) < min(a.stop, b.stop) for a, b in zip(first, second, strict=True)
+    )
+
+
 def union(boxes: Iterable[Box]) -> Box:
     """The smallest box round all that are not empty. There must be at least one box."""
     boxes = list(boxes)

@@ -88,3 +88,16 @@ def _checked_labels(labels: ArrayLike | None, count: int) -> np.ndarray:
     if len(bad):
         raise InputError(f"labels must be whole numbers from 0 to {MAX_LABEL}; got {bad[0]:g}")
     return wanted.astype(np.int64)
+
+
+def spread_out(points: np.ndarray, spacing: np.ndarray, most: int) -> np.ndarray:
+    """At most `most` of `points`: each is the farthest from those picked before it."""
+    if len(points) <= most:
+        return points
+    places = points * spacing
+    picked = [int(((places - places.mean(0)) ** 2).sum(1).argmin())]
+    away = np.full(len(points), np.inf)
+    while len(picked) < most:
+        away = np.minimum(away, ((places - places[picked[-1]]) ** 2).sum(1))
+        picked.append(int(away.argmax()))
+    return points[picked]

@@ -1,0 +1,67 @@
+"""How likely each value is in a region, from smoothed histograms."""
+
+import numpy as np
+
+from ..kernel import kernel
+from .filters import Shape, blur
+
+BANDWIDTH = 0.027  # as a share of the range of values
+FLOOR = 0.03  # the share of a flat histogram that is added, so that no value is impossible
+
+
+def features(channels: np.ndarray) -> np.ndarray:
+    """(channels, cells) as one or two rows from 0 to 1, with outliers clipped.
+
+    More than two channels give way to their first two principal components.
+    """
+    step = max(1, channels.shape[1] // 1000) | 1
+    sample = np.sort(channels[:, ::step], 1)
+    cut = sample.shape[1] // 200
+    low, high = sample[:, cut, None], sample[:, -1 - cut, None]
+    flat = high - low < 1e-6  # all the contrast is in the outliers
+    low = np.where(flat, channels.min(1, keepdims=True), low) if flat.any() else low
+    high = np.where(flat, channels.max(1, keepdims=True), high) if flat.any() else high
+    rows = ((channels - low) / np.maximum(high - low, 1e-6)).clip(0, 1)
+    if len(rows) > 2:
+        axes = np.linalg.eigh(np.cov(rows[:, ::step], bias=True))[1][:, :-3:-1]
+        rows = axes.T.astype(np.float32) @ rows
+        rows -= rows.min(1, keepdims=True)
+        rows /= max(rows.max(), 1e-6)
+    return rows
+
+
+@kernel
+def binned(rows: np.ndarray) -> tuple[np.ndarray, Shape]:
+    """The bin of each cell of `features`, and the shape of the histogram."""
+    top = 63 if len(rows) == 1 else 31
+    bins = np.zeros(rows.shape[1], np.uint16)
+    for row in range(len(rows)):
+        for i in range(rows.shape[1]):
+            bins[i] = bins[i] * (top + 1) + int(rows[row, i] * top + 0.5)
+    return bins, (1, 1 if len(rows) == 1 else top + 1, top + 1)
+
+
+@kernel
+def density(bins: np.ndarray, weights: np.ndarray, shape: Shape) -> np.ndarray:
+    """The smoothed histogram of `bins`, flat, and summing to 1 unless all weights are 0."""
+    counts = np.zeros(shape[1] * shape[2], np.float32)
+    for i in range(len(bins)):
+        if weights[i]:
+            counts[bins[i]] += weights[i]
+    counts = blur(counts, shape, BANDWIDTH * shape[2], np.ones(3))
+    total = 1e-20
+    for count in counts:
+        total += count
+    for b in range(len(counts)):
+        counts[b] /= total
+    return counts
+
+
+def log_likelihoods(image: np.ndarray, regions: np.ndarray, count: int) -> np.ndarray:
+    """(count, *regions' shape): the log-likelihood of each voxel's value in each region.
+
+    `image` is (channels, *regions' shape). Voxels of regions below 0 are not learnt from.
+    """
+    bins, shape = binned(features(image.reshape(len(image), -1).astype(np.float32)))
+    tables = [density(bins, (regions == k).astype(np.float32).ravel(), shape) for k in range(count)]
+    return np.log(np.array(tables) + FLOOR / len(tables[0]))[:, bins.reshape(regions.shape)]

@@ -1,0 +1,101 @@
+"""Working grids: a box of the image in cells of a few voxels, so that cost follows the object."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .. import boxes
+from ..boxes import Box
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """`box` cut into cells of `step` voxels. The last cell of an axis may reach past the box."""
+
+    box: Box
+    step: np.ndarray
+    voxel: np.ndarray  # the image's spacing
+
+    @classmethod
+    def over(cls, box: Box, spacing: np.ndarray, cells: float) -> "Window":
+        """The finest window with at most `cells` cells, as near to cubes as may be."""
+        size = boxes.shape(box)
+        step = np.ones(len(size), int)
+        while math.prod(-(-n // s) for n, s in zip(size, step.tolist(), strict=True)) > cells:
+            wider = step + np.where(step < 4, 1, 2)  # even from 4 on, so that `stride` divides it
+            sides = np.where(step < size, wider * spacing, np.inf)
+            step = np.where(sides <= 1.01 * sides.min(), wider, step)
+        return cls(box, step, spacing)
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        return tuple((-(-np.array(boxes.shape(self.box)) // self.step)).tolist())
+
+    @cached_property
+    def origin(self) -> np.ndarray:
+        """The voxel coordinates of the first cell's centre."""
+        return boxes.low(self.box) + (self.step - 1) / 2
+
+    @cached_property
+    def spacing(self) -> np.ndarray:
+        return self.step * self.voxel
+
+    def cells(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The index of the cells that hold the voxels `points`."""
+        return tuple(((points - boxes.low(self.box)) // self.step).T)
+
+    def voxels(self, cells: Box) -> Box:
+        """The voxels that a box of cells covers."""
+        low = boxes.low(self.box)
+        box = boxes.between(low + boxes.low(cells) * self.step, low + boxes.high(cells) * self.step)
+        return boxes.intersection(box, self.box)
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """The mean in each cell of `values`, whose last axes are the voxels of the box.
+
+        Wide cells are sampled twice per axis, so the cost follows the cells, not the voxels.
+        """
+        stride = np.where(self.step < 4, 1, self.step // 2)
+        first = np.minimum(stride // 2, np.array(boxes.shape(self.box)) - 1)
+        values = values[(..., *map(slice, first, [None] * len(first), stride))]
+        dtype = np.result_type(values.dtype, np.float32)
+        for axis, count in enumerate((self.step // stride).tolist(), -len(stride)):
+            if count > 1:
+                after: Any = (slice(None),) * (-1 - axis)
+                total = values[(..., slice(0, None, count), *after)].astype(dtype)
+                for offset in range(1, count):
+                    part = values[(..., slice(offset, None, count), *after)]
+                    total[(..., slice(part.shape[axis]), *after)] += part
+                total[(..., -1, *after)] *= count / ((values.shape[axis] - 1) % count + 1)
+                values = total / dtype.type(count)
+        # A last cell that is only a sliver of the box holds no sample, and takes its neighbour's.
+        short = [
+            (0, 0),
+            *np.transpose([0 * stride, self.shape - np.array(values.shape[-len(stride) :])]),
+        ]
+        values = np.pad(values, short[-values.ndim :], "edge") if np.any(short) else values
+        return values.astype(dtype, order="C")
+
+    def spread(self, mask: np.ndarray) -> tuple[Box, np.ndarray]:
+        """The box of voxels round a mask of cells, and the mask on those voxels."""
+        cells = boxes.bounds(mask)
+        box, mask = self.voxels(cells), mask[cells]
+        for axis, step in enumerate(self.step):
+            mask = mask.repeat(step, axis)
+        return box, mask[boxes.whole(boxes.shape(box))]
+
+    def resample(self, values: np.ndarray, target: "Window", fill: float) -> np.ndarray:
+        """`values` on the cells of another window, interpolated linearly; `fill` beyond this."""
+        for axis, size in enumerate(self.shape):
+            centres = target.origin[axis] + target.step[axis] * np.arange(target.shape[axis])
+            place = (centres - self.origin[axis]) / self.step[axis]
+            beyond = np.abs(place - (size - 1) / 2) > size / 2
+            share, below = np.modf(place.clip(0, size - 1))
+            share = share.astype(np.float32).reshape(-1, *[1] * (values.ndim - 1 - axis))
+            lower, upper = (values.take(below.astype(int) + k, axis, mode="clip") for k in (0, 1))
+            values = lower + share * (upper - lower)
+            values[(slice(None),) * axis + (beyond,)] = fill
+        return values
