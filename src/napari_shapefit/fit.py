@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from . import boxes
 from .boxes import Box
 from .errors import InputError
 from .volume import checked_spacing
+
+if TYPE_CHECKING:
+    from .dnsm.polytopes import Polytopes
 
 T = TypeVar("T")
 
@@ -92,6 +95,15 @@ class Fit:
         patch = Patch(box, crop.astype(label_dtype(crop.max(initial=0))))
         sizes = tuple(checked_spacing(spacing, labels.ndim).tolist())
         return cls(labels.shape, sizes, lambda: patch)
+
+    @property
+    def polytopes(self) -> "Polytopes | None":
+        """The model, if `grow` fitted it."""
+        return (
+            cast("Polytopes", self.model)
+            if self.model is not None and self.model.kind == "dnsm"
+            else None
+        )
 
     @cached_property
     def patch(self) -> Patch:

@@ -1,0 +1,1 @@
+"""The disjunctive normal shape model: a union of soft convex polytopes."""

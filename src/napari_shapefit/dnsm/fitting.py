@@ -1,0 +1,254 @@
+"""Growing a disjunctive normal shape model from seeds."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import boxes
+from ..appearance.evidence import Evidence, competing, for_label
+from ..appearance.scene import Scene
+from ..appearance.window import Window
+from ..errors import InputError
+from ..fit import Fit, Patch, label_dtype, last
+from ..kernel import thread_map
+from ..seeds import Seeds, spread_out
+from ..volume import Volume
+from .chan_vese import chan_vese
+from .descent import MAX_POLYTOPES, Descent, balls
+from .polytopes import Part, Polytopes
+
+Energy = Literal["edges", "chan-vese"]
+_MAX_FACES = 256
+_BALLS = 8  # per object at the start, however many seeds it has
+_BATCH = 16  # objects whose evidence is gathered between two steps
+
+
+def grow(
+    image: Any,
+    seeds: ArrayLike | None,
+    labels: ArrayLike | None = None,
+    *,
+    spacing: Sequence[float] | None = None,
+    channel_axis: int | None = None,
+    box: Sequence[slice] | None = None,
+    start: Fit | None = None,
+    guess: Fit | None = None,
+    barrier: Any = None,
+    energy: Energy = "edges",
+    polytopes: int | None = None,
+    faces: int = 32,
+) -> Fit:
+    """Outline objects from seeds with a disjunctive normal shape model [1]_.
+
+    Parameters
+    ----------
+    image : array
+        2D or 3D, with an optional axis of channels, of any real dtype. A lazy array is read
+        only round the objects.
+    seeds : (n, ndim) array
+        Voxel coordinates in array order: a few clicks, or every voxel of some strokes.
+    labels : (n,) array, optional
+        The label that each seed gets. 0 is background; the default is 1.
+    spacing : sequence of float, optional
+        The physical size of a voxel along each spatial axis.
+    channel_axis : int, optional
+        The axis of `image` that holds colours or modalities.
+    box : tuple of slices, optional
+        The result stays inside it.
+    start : Fit, optional
+        A result on this image to correct. It changes only round the seeds that it goes against.
+    guess : Fit, optional
+        A result on the neighbouring frame or slice. Its objects are found anew in this image.
+    barrier : array, optional
+        Non-zero where other objects are. The result does not enter there.
+    energy : {"edges", "chan-vese"}
+        The default weighs edges, likelihoods and paths from the seeds. "chan-vese" is the
+        paper's energy of two means, which suits only an even object on an even background.
+    polytopes : int, optional
+        A fixed number per object. By default they are added until the energy stops falling.
+    faces : int
+        Half-spaces per polytope. More give rounder polytopes and take longer.
+
+    Returns
+    -------
+    Fit
+        `fit.labels` holds the objects, `fit.polytopes` the model, `fit.energy` its history.
+
+    Raises
+    ------
+    InputError
+        If the input cannot be used. The message names the cause.
+
+    References
+    ----------
+    .. [1] N. Ramesh, F. Mesadi, M. Cetin and T. Tasdizen, "Disjunctive normal shape models",
+           IEEE International Symposium on Biomedical Imaging, 2015.
+
+    Examples
+    --------
+    >>> image = np.zeros((40, 40))
+    >>> image[10:30, 15:25] = 1
+    >>> int(grow(image, [[20, 20]]).labels.sum())
+    200
+    """
+    return last(grow_steps(**locals()))
+
+
+def grow_steps(
+    image: Any,
+    seeds: ArrayLike | None,
+    labels: ArrayLike | None = None,
+    *,
+    spacing: Sequence[float] | None = None,
+    channel_axis: int | None = None,
+    box: Sequence[slice] | None = None,
+    start: Fit | None = None,
+    guess: Fit | None = None,
+    barrier: Any = None,
+    energy: Energy = "edges",
+    polytopes: int | None = None,
+    faces: int = 32,
+) -> Iterator[Fit]:
+    """`grow`, yielding the starting shape at once and then a `Fit` after each step."""
+    volume = Volume(image, spacing, channel_axis)
+    limits = boxes.checked(box, volume.shape)
+    scene = Scene(
+        volume,
+        Seeds.checked(seeds, labels, volume.shape, limits),
+        limits,
+        barrier,
+        _patch_of(start, "start", volume),
+        _patch_of(guess, "guess", volume),
+    )
+    _check_options(energy, polytopes, faces, volume.ndim)
+    history: list[float] = []
+
+    def step(parts: Sequence[Part], found: Sequence[Evidence] = (), converged: bool = False) -> Fit:
+        model, sizes = Polytopes(tuple(parts)), tuple(volume.spacing.tolist())
+        draw = partial(_draw, scene, model, found)
+        return Fit(volume.shape, sizes, draw, model, tuple(history), converged=converged)
+
+    old = start.polytopes.parts if start and start.polytopes else ()
+    old = tuple(part for part in old if part.weights.shape[1] == faces)
+    first = step(old if start else [_balls_at_seeds(scene, k, faces) for k in scene.seeds.objects])
+    settled = {part.label for part in old} - scene.corrected
+    pending = [label for label in scene.labels if label not in settled]
+    found: list[Evidence] = []
+    for index in range(0, max(len(pending), 1), _BATCH):
+        yield first
+        for pieces in thread_map(partial(for_label, scene), pending[index : index + _BATCH]):
+            found += pieces
+    found = competing(found)
+
+    kept = [part for part in old if part.label in settled]
+    descents = [_descent(scene, piece, old, energy, polytopes, faces) for piece in found]
+    parts = [Part(e.label, e.window.box, d.weights) for e, d in zip(found, descents, strict=True)]
+    energies = [descent.energy for descent in descents]
+    running = {index: descent.steps() for index, descent in enumerate(descents)}
+    stride = 1 + len(descents) // _BATCH  # a crowd takes several steps between two frames
+    history.append(sum(energies))
+    while running:
+        for index in list(running):
+            descent = descents[index]
+            if len(list(islice(running[index], stride))) < stride:
+                del running[index]
+            bounds = descent.window.box if index in running else descent.bounds
+            parts[index] = Part(found[index].label, bounds, descent.weights)
+            energies[index] = descent.energy
+        history.append(sum(energies))
+        if running:
+            yield step(kept + parts, found)
+    yield step(kept + parts, found, converged=True)
+
+
+def warm_up() -> None:
+    """Compile every kernel, or load it from the cache, by running a tiny fit."""
+    image = np.pad(np.ones((8, 8), np.float32), 8)
+    grow(image, [[12, 12], [9, 9]], [1, 0]).draw()
+
+
+def _patch_of(fit: Fit | None, name: str, volume: Volume) -> Patch | None:
+    if fit is None:
+        return None
+    if not isinstance(fit, Fit):
+        raise InputError(f"{name} must be a Fit; Fit.from_labels makes one from a mask")
+    if tuple(fit.shape) != volume.shape:
+        raise InputError(f"{name} has shape {fit.shape}, but the image has shape {volume.shape}")
+    return fit.patch
+
+
+def _check_options(energy: str, polytopes: int | None, faces: int, ndim: int) -> None:
+    if energy not in ("edges", "chan-vese"):
+        raise InputError(f'energy must be "edges" or "chan-vese"; got {energy!r}')
+    for name, value, least, most in (
+        ("polytopes", 1 if polytopes is None else polytopes, 1, MAX_POLYTOPES),
+        ("faces", faces, 2 * ndim, _MAX_FACES),
+    ):
+        if not (isinstance(value, Integral) and least <= value <= most):
+            raise InputError(f"{name} must be a whole number from {least} to {most}; got {value!r}")
+
+
+def _balls_at_seeds(scene: Scene, label: int, faces: int) -> Part:
+    spacing = scene.volume.spacing
+    centres = spread_out(scene.seeds.points[scene.seeds.labels == label], spacing, _BALLS)
+    box = boxes.padded(boxes.around(centres), 3, scene.box)
+    return Part(label, box, balls(centres, spacing, faces))
+
+
+def _descent(
+    scene: Scene,
+    evidence: Evidence,
+    old: Sequence[Part],
+    energy: Energy,
+    count: int | None,
+    faces: int,
+) -> Descent:
+    """Start from the object's old polytopes, or else from balls."""
+    window = evidence.window
+    known = [
+        part.weights
+        for part in old
+        if part.label == evidence.label and boxes.overlap(part.box, window.box)
+    ]
+    if known:
+        weights = _in_cells(np.concatenate(known)[:count], window)
+    else:
+        centres = spread_out(evidence.centres, window.spacing, count or _BALLS)
+        weights = balls(centres, window.spacing, faces)
+    revise = None
+    if energy == "chan-vese" and evidence.free is None:
+        revise = partial(chan_vese, scene.read(window)[0])
+    return Descent(window, evidence.values, weights, count, revise)
+
+
+def _in_cells(weights: np.ndarray, window: Window) -> np.ndarray:
+    offsets = weights[..., -1] + weights[..., :-1] @ window.origin
+    return np.dstack([weights[..., :-1] * window.step, offsets])
+
+
+def _draw(scene: Scene, model: Polytopes, found: Sequence[Evidence]) -> Patch:
+    """The model's level set. Seeds, barriers and the parts of `start` that were right prevail."""
+    start, marked = scene.start, scene.seeds[scene.seeds.labels > 0]
+    changed = [e for e in found if e.free is not None and e.free.any()]
+    covered = [e.window.box for e in changed] if start else [part.box for part in model.parts]
+    covered += [start.box] if start else []
+    covered += [boxes.around(marked.points)] if len(marked) else []
+    box = boxes.intersection(boxes.union(covered or [(slice(0, 0),) * len(scene.box)]), scene.box)
+    labels = (start.on(box) if start else model.draw(box).labels).astype(
+        label_dtype(max(scene.labels, default=0)), copy=False
+    )
+    for evidence in changed:
+        zone, free = evidence.window.spread(evidence.free)
+        drawn, view = model.draw(zone).labels, labels[boxes.within(zone, box)]
+        free &= (drawn == evidence.label) | (view == evidence.label)
+        view[free] = drawn[free]
+    if scene.barrier is not None and labels.size:
+        labels[np.asarray(scene.barrier[box]) != 0] = 0
+    seeds = scene.seeds.inside(box)
+    labels[tuple((seeds.points - boxes.low(box)).T)] = seeds.labels
+    return Patch(box, labels)
