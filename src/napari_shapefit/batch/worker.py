@@ -10,7 +10,7 @@ from typing import NamedTuple
 from .. import io, pipeline
 from ..errors import InputError
 from ..fit import Fit
-from ..io.formats import suffix
+from ..io.formats import mask_suffix
 from ..io.image import EAGER_BYTES
 from ..io.records import Record
 from .cases import Case
@@ -71,7 +71,8 @@ def _run(case: Case, output: Path, settings: Settings, overwrite: bool) -> str:
     if case.seeds is None and settings.template is None:
         raise InputError("it has no seeds file, and no template was given")
     image = pipeline.load(case.images, settings.axes, settings.spacing)
-    mask = output / "masks" / (case.name + (settings.mask_format or _format(case, image)))
+    ending = settings.mask_format or mask_suffix(case.images[0], image.geometry)
+    mask = output / "masks" / (case.name + ending)
     if mask.exists() and not overwrite:
         raise InputError(f"{mask} exists and is not this batch's: give --overwrite to replace it")
     options = {"stiffness": settings.stiffness, "mirror": settings.mirror}
@@ -107,15 +108,6 @@ def _describe(record: Record, fits: dict[int, Fit], image: io.Image, path: Path)
     rows = pipeline.table(fits, image)
     save_overlay(path.with_suffix(".png"), fits, image)
     replace(record, rows=rows, traits=traits(fits, image, rows)).save(path)
-
-
-def _format(case: Case, image: io.Image) -> str:
-    own = suffix(case.images[0])
-    if own.endswith(".zarr") or not hasattr(image.data, "flags"):
-        return ".ome.zarr"  # the image is lazy, and its mask may be as large
-    if own in (".nrrd", ".mha", ".seq.nrrd"):
-        return own
-    return ".nii.gz" if image.geometry.patient or own.startswith(".nii") else ".tif"
 
 
 def _digest(path: Path | None) -> str:

@@ -2,13 +2,13 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from importlib import import_module
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from ..errors import InputError
 from ..fit import Fit, label_dtype
 from ..seeds import MAX_LABEL
 from .geometry import Geometry
-from .image import Image, Segment
+from .image import EAGER_BYTES, Image, Segment
 
 PathLike = str | os.PathLike[str]
 
@@ -44,6 +44,14 @@ READ |= dict.fromkeys([".jpg", ".jpeg", ".bmp"], "picture")
 MAX_DENSE = 2**32
 
 
+class Sparse(NamedTuple):
+    """A mask that is background but for some pieces, each of which comes with its index."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    pieces: Iterable[tuple[tuple, np.ndarray]]
+
+
 def suffix(path: PathLike) -> str:
     """The known suffix of an image's name, such as '.nii.gz'; '' if it has none."""
     return next((end for end in READ if Path(path).name.lower().endswith(end)), "")
@@ -53,6 +61,16 @@ def stem(path: PathLike) -> str:
     """The name of an image without its suffix."""
     name = Path(path).absolute().name
     return name[: len(name) - len(suffix(path))]
+
+
+def mask_suffix(image: PathLike, geometry: Geometry) -> str:
+    """The format for a mask that the programs which open `image` are most likely to open too."""
+    own = suffix(image)
+    if own.endswith(".zarr") or math.prod(geometry.full_shape) > EAGER_BYTES:
+        return ".ome.zarr"
+    if own in (".nrrd", ".mha", ".seq.nrrd"):
+        return own
+    return ".nii.gz" if geometry.patient or own.startswith(".nii") else ".tif"
 
 
 def is_zarr(path: Path) -> bool:
@@ -108,12 +126,11 @@ def write_labels(
     """
     path = Path(path)
     if geometry is None:
+        if isinstance(labels, Mapping):
+            raise InputError("the fits of several frames need the image's geometry")
         geometry = Geometry.regular(labels.shape, getattr(labels, "spacing", None))
     module = writer(path, geometry)
-    if isinstance(labels, Fit | Mapping):
-        pieces, dtype = _fitted_blocks(labels, geometry)
-    else:
-        pieces, dtype = _array_blocks(labels, geometry)
+    _, dtype, pieces = _sparse(labels, geometry)
     try:
         if WRITTEN[suffix(path)] == "ome_zarr":
             with TemporaryDirectory(prefix=".shapefit-", dir=path.parent) as folder:
@@ -182,28 +199,25 @@ def _largest(labels: np.ndarray, name: object) -> int:
     return int(high)
 
 
-Blocks = tuple[Iterator[tuple[tuple, np.ndarray]], np.dtype]
-
-
 def _check_shape(shape: tuple[int, ...], wanted: tuple[int, ...]) -> None:
     if tuple(shape) != wanted:
         raise InputError(f"the labels have shape {tuple(shape)}, but the image has {wanted}")
 
 
-def _fitted_blocks(fits: Fit | Mapping[int, Fit], geometry: Geometry) -> Blocks:
-    if isinstance(fits, Fit):
-        _check_shape(fits.shape, geometry.full_shape)
-        fits = {0: fits}
-    pieces = []
-    for frame, fit in fits.items():
-        _check_shape(fit.shape, geometry.shape)
-        box, labels = fit.patch
-        pieces.append((box if geometry.frames is None else (frame, *box), labels))
-    return iter(pieces), label_dtype(max((b.max(initial=0) for _, b in pieces), default=0))
-
-
-def _array_blocks(labels: Any, geometry: Geometry) -> Blocks:
-    _check_shape(labels.shape, geometry.full_shape)
+def _sparse(labels: Any, geometry: Geometry) -> Sparse:
+    if not isinstance(labels, Mapping):
+        _check_shape(labels.shape, geometry.full_shape)
+    if isinstance(labels, Sparse):
+        return labels
     if isinstance(labels, np.ndarray):
-        return iter([((...,), labels)]), label_dtype(_largest(labels, "the array"))
-    return blocks(labels), np.dtype(f"u{min(np.dtype(labels.dtype).itemsize, 4)}")
+        return Sparse(labels.shape, label_dtype(_largest(labels, "the array")), [((...,), labels)])
+    if not isinstance(labels, Fit | Mapping):
+        dtype = np.dtype(f"u{min(np.dtype(labels.dtype).itemsize, 4)}")
+        return Sparse(labels.shape, dtype, blocks(labels))
+    pieces = []
+    for frame, fit in ({0: labels} if isinstance(labels, Fit) else labels).items():
+        _check_shape(fit.shape, geometry.shape)
+        box, patch = fit.patch
+        pieces.append((box if geometry.frames is None else (frame, *box), patch))
+    largest = max((patch.max(initial=0) for _, patch in pieces), default=0)
+    return Sparse(geometry.full_shape, label_dtype(largest), pieces)

@@ -115,6 +115,14 @@ class Geometry:
         affine[:, : self.ndim] *= (checked_spacing(spacing, self.ndim) / self.spacing)[::-1]
         return replace(self, affine=affine, unit=unit or self.unit, header=None)
 
+    def cut(self, axis: int, index: int) -> "Geometry":
+        """The 2D grid of one slice across an axis of a 3D grid."""
+        columns = [column for column in range(3) if column != 2 - axis]
+        affine = self.affine[:, [*columns, 2 - axis, 3]]
+        affine[:, 3] += index * affine[:, 2]
+        shape = self.shape[:axis] + self.shape[axis + 1 :]
+        return replace(self, shape=shape, affine=affine, sliced=True, header=None)
+
     def to_world(self, points: np.ndarray) -> np.ndarray:
         """World (x, y, z) of voxel coordinates in array order, shape (n, ndim)."""
         return points[:, ::-1] @ self.affine[:3, : self.ndim].T + self.affine[:3, 3]

@@ -1,7 +1,9 @@
-"""The file geometry behind a layer."""
+"""The geometry, as files have it, of a layer."""
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 
 import napari
 import numpy as np
@@ -9,49 +11,75 @@ from napari.layers import Image, Layer
 
 from .. import io
 from ..errors import InputError
+from ..frames import Frame
 from ..io.geometry import length_unit
-from . import geometry
+from . import geometry, roles
 
 
-def source(layer: Layer) -> io.Geometry | None:
+def real_axes(shape: Sequence[int]) -> list[int]:
+    """The axes that a file keeps: the last two, and the others that are longer than 1."""
+    return [axis for axis, size in enumerate(shape) if size > 1 or axis >= len(shape) - 2]
+
+
+def of_file(layer: Layer) -> io.Geometry | None:
     """The geometry of the file that a layer is from, or that the image under it is from."""
     viewer = napari.current_viewer()
-    images = [other for other in viewer.layers if isinstance(other, Image)] if viewer else []
-    for candidate in [layer, *reversed(images)]:
-        if candidate is layer or geometry.same_grid(layer, candidate):
-            found = _of_file(candidate)
-            if found and found.full_shape == _squeezed(geometry.shape_of(layer), found):
-                return found
+    shape = geometry.shape_of(layer)
+    for other in [layer, *reversed(roles.choices(viewer, Image) if viewer else [])]:
+        found = other.metadata.get("geometry")
+        if other is not layer and not _aligned(layer, other):
+            continue
+        if found is None and isinstance(other, Image) and other.source.path:
+            with suppress(InputError, OSError):  # another reader has opened it
+                found = _read(other.source.path, Path(other.source.path).stat().st_mtime_ns)
+        if isinstance(found, io.Geometry) and found.full_shape == tuple(
+            shape[axis] for axis in real_axes(shape)
+        ):
+            return found
     return None
 
 
 def of_layer(layer: Layer, axes: Sequence[int] | None = None) -> io.Geometry:
     """A geometry from the layer's own transform. Space is `axes`, by default the last three."""
-    shape = geometry.shape_of(layer)
-    frames = None
+    shape, frames = geometry.shape_of(layer), None
     if axes is None:
-        timed = layer.ndim > 3 or (layer.ndim == 3 and layer.axis_labels[0] in ("t", "time"))
-        if layer.ndim > 4:
-            raise InputError(f"'{layer.name}' has {layer.ndim} axes, and a file holds at most four")
-        axes, frames = range(int(timed), layer.ndim), shape[0] if timed else None
+        axes = real_axes(shape)
+        if len(axes) > 4:
+            raise InputError(f"'{layer.name}' has {len(axes)} axes, and a file holds at most four")
+        if len(axes) == 4 or (len(axes) == 3 and layer.axis_labels[axes[0]] in ("t", "time")):
+            axes, frames = axes[1:], shape[axes[0]]
     unit = layer.units[axes[-1]]
-    matrix = geometry.matrix(layer, [unit] * layer.ndim)
+    own, kept = [*axes[::-1], -1], [*range(len(axes)), 3]
     affine = np.eye(4)
-    kept = [*range(len(axes)), 3]
-    affine[np.ix_(kept, kept)] = matrix[np.ix_([*axes[::-1], -1], [*axes[::-1], -1])]
+    affine[np.ix_(kept, kept)] = geometry.matrix(layer, [unit] * layer.ndim)[np.ix_(own, own)]
     return io.Geometry(tuple(shape[a] for a in axes), affine, length_unit(unit), frames=frames)
 
 
-def _of_file(layer: Layer) -> io.Geometry | None:
-    if isinstance(known := layer.metadata.get("geometry"), io.Geometry):
-        return known
-    if isinstance(layer, Image) and layer.source.path:  # opened by another reader
-        with suppress(InputError):
-            found = io.read_image(layer.source.path).geometry
-            return found if found.unit else None
-    return None
+def of_space(layer: Layer, axes: Sequence[int]) -> io.Geometry:
+    """For measuring along `axes`: the file's geometry, unless the user has set another scale."""
+    own, filed = of_layer(layer, axes), of_file(layer)
+    if filed is None or filed.shape != own.shape:
+        return own
+    unchanged = own.unit == filed.unit and np.allclose(own.spacing, filed.spacing)
+    return filed if unchanged or (own.unit is None and set(own.spacing) == {1}) else own
 
 
-def _squeezed(shape: tuple[int, ...], like: io.Geometry) -> tuple[int, ...]:
-    """`shape` without the axes of length 1 that stand for channels."""
-    return shape if len(shape) == len(like.full_shape) else tuple(n for n in shape if n > 1)
+def of_frame(space: io.Geometry, axes: Sequence[int], frame: Frame) -> io.Geometry:
+    """`space` along `axes`, or the slice of it that `frame` is."""
+    for n, axis in enumerate(axes):
+        if (index := frame[axis]) is not None:
+            return space.cut(n, index)
+    return space
+
+
+def _aligned(layer: Layer, image: Image) -> bool:
+    """Whether the planes coincide; the image may have an axis of channels that `layer` lacks."""
+    plane = geometry.between(layer, image)[-3:, -3:]
+    return geometry.shape_of(layer)[-2:] == geometry.shape_of(image)[-2:] and np.allclose(
+        plane, np.eye(3), atol=1e-4
+    )
+
+
+@lru_cache(maxsize=16)
+def _read(path: str, changed: int) -> io.Geometry:
+    return io.read_image(path).geometry

@@ -66,7 +66,7 @@ def open_path(
 
 def seeds_for(layer: Layer, path: str | os.PathLike[str]) -> tuple[np.ndarray, np.ndarray]:
     """The seeds in a file, in the data coordinates of an image layer, and their labels."""
-    return io.read_seeds(path, grids.source(layer) or grids.of_layer(layer))
+    return io.read_seeds(path, grids.of_file(layer) or grids.of_layer(layer))
 
 
 def layers_of(image: io.Image, name: str, path: Path | None = None) -> list[LayerData]:
@@ -155,7 +155,7 @@ def _contrast(data: Any) -> dict[str, Any]:
 def _mask(path: Path, under: Layer | None) -> LayerData:
     """A mask on the grid of the image `under` if it belongs there, and otherwise on its own."""
     mask = io.read_labels(path)
-    if under is not None and (geometry := grids.source(under)):
+    if under is not None and (geometry := grids.of_file(under)):
         calibrated = mask.geometry.unit and not mask.geometry.patient
         if not calibrated or np.allclose(mask.spacing[-2:], geometry.spacing[-2:], 1e-3):
             with suppress(InputError):
@@ -204,4 +204,5 @@ def _case(path: Path) -> list[LayerData]:
         layers += layers_of(image, formats.stem(file), file)
     mask = path.parent.parent / record.mask
     data, keywords, kind = _labels(io.read_labels(mask, on=image.geometry), mask)
+    keywords["metadata"]["to_correct"] = True
     return [*layers, (data, keywords | {"name": f"{path.stem} labels"}, kind)]

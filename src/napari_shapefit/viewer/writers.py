@@ -3,15 +3,19 @@
 from typing import Any
 
 import numpy as np
-from napari.layers import Image, Labels, Layer
+from napari.layers import Image
 
 from .. import io
+from ..frames import Frame
+from ..io.formats import Sparse
 from . import geometry, grids
+from .chunked import Chunked, occupied
 
 
 def write_labels(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
     """napari's hook, which is given a layer's data and attributes, but not the layer."""
     data = data[0] if meta.get("multiscale") else data
+    # An array that takes no memory; as a layer, it has napari's own transforms.
     stand_in = Image(
         np.broadcast_to(np.uint8(0), data.shape),
         rgb=False,
@@ -19,35 +23,34 @@ def write_labels(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
         visible=False,
         **{key: meta[key] for key in (*geometry.TRANSFORMS, "axis_labels", "metadata", "name")},
     )
-    grid = grid_of(stand_in)
-    if tuple(data.shape) != grid.full_shape:
-        data = np.reshape(data, grid.full_shape)
-    io.write_labels(path, data, grid, _segments(data, meta))
+    grid = grids.of_file(stand_in)
+    if grid is None or not grid.unit:  # then the user may have set a scale
+        grid = grids.of_layer(stand_in)
+    kept = grids.real_axes(data.shape)
+    parts = []
+    if isinstance(data, Chunked):
+        for box in occupied(data, Frame([None] * data.ndim)):
+            index = tuple(side if axis in kept else 0 for axis, side in enumerate(box))
+            parts.append((tuple(box[axis] for axis in kept), data[index]))
+        data = Sparse(grid.full_shape, np.dtype(f"u{min(data.dtype.itemsize, 4)}"), parts)
+    elif isinstance(data, np.ndarray):
+        data = data.reshape(grid.full_shape)
+        parts.append(((), data))
+    present = {label for _, part in parts for label in np.unique(part[part != 0]).tolist()}
+    io.write_labels(path, data, grid, _segments(present, meta))
     return [path]
 
 
-def save(layer: Labels, path: str) -> None:
-    write_labels(path, *layer.as_layer_data_tuple()[:2])
-
-
-def grid_of(layer: Layer) -> io.Geometry:
-    """The geometry of the layer's file, unless the user has calibrated what had no voxel size."""
-    known = grids.source(layer)
-    return known if known and (known.unit or known.patient) else grids.of_layer(layer)
-
-
-def _segments(data: Any, meta: dict[str, Any]) -> dict[int, io.Segment]:
+def _segments(labels: set[int], meta: dict[str, Any]) -> dict[int, io.Segment]:
     """Each label's name, from a feature `name`, and the colour in which the layer shows it."""
-    features = meta["features"]
-    names = {}
+    features, names = meta["features"], {}
     if "name" in features:
         names = dict(zip(features.get("index", features.index), features["name"], strict=True))
-    labels = np.unique(data[data != 0]).tolist() if isinstance(data, np.ndarray) else list(names)
     colours = meta["colormap"].model_copy(update={"use_selection": False})
     return {
-        int(label): io.Segment(
-            str(names.get(label, f"Segment_{int(label)}")),
-            tuple(np.ravel(colours.map(int(label)))[:3].tolist()),
+        label: io.Segment(
+            str(names.get(label, f"Segment_{label}")),
+            tuple(np.ravel(colours.map(label))[:3].tolist()),
         )
-        for label in labels
+        for label in sorted(map(int, labels or names))
     }
