@@ -1,0 +1,71 @@
+"""Throughput and memory of `shapefit batch` on generated 3D cases.
+
+    python benchmarks/batch.py [--cases 96] [--workers 1 2]
+
+Each line is one whole command, from its start to its exit. Memory is the peak of the command and
+its workers together; a last run on a quarter of the cases shows whether it grows with their number.
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import psutil
+
+from napari_shapefit import io, samples
+
+DISTINCT = 8  # heads; generating one takes longer than segmenting it
+
+
+def run(study: Path, cases: int, workers: int) -> tuple[float, float]:
+    """Seconds and peak megabytes."""
+    names = [f"case{n % DISTINCT + 1:02}" for n in range(cases)]
+    rows = [
+        {"name": f"n{n}", "image": f"images/{name}.nii.gz", "seeds": f"seeds/{name}.csv"}
+        for n, name in enumerate(names)
+    ]
+    io.write_table(study / "cases.csv", rows)
+    with TemporaryDirectory() as output:
+        command = [sys.executable, "-m", "napari_shapefit", "batch", study / "cases.csv"]
+        command += ["-o", output, "--workers", str(workers)]
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            time.sleep(0.1)
+        seconds = time.perf_counter() - start
+        if len(list(Path(output, "masks").iterdir())) != cases:
+            sys.exit("the batch failed")
+    return seconds, peak / 1e6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=int, default=96)
+    parser.add_argument("--workers", type=int, nargs="+", default=[1, 2])
+    options = parser.parse_args()
+    with TemporaryDirectory() as folder:
+        study = Path(folder)
+        samples.write_study(study, [samples.tumour(seed) for seed in range(DISTINCT)])
+        run(study, 1, 0)  # compiles the kernels, if that is still to do
+        runs = [(options.cases, workers) for workers in options.workers]
+        print("cases  workers  seconds  cases/s  speed-up  peak MB")
+        rates = []
+        for cases, workers in [*runs, (options.cases // 4, options.workers[-1])]:
+            seconds, megabytes = run(study, cases, workers)
+            rates.append(cases / seconds)
+            print(
+                f"{cases:5}  {workers:7}  {seconds:7.1f}  {rates[-1]:7.2f}  "
+                f"{rates[-1] / rates[0]:8.2f}  {megabytes:7.0f}",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
