@@ -16,10 +16,11 @@ from ..poses import similarity
 from . import lattice
 from .shape import Shape
 
-WIDTHS = (0.4, 0.18, 0.07)  # of the gradient's smoothing from level to level, in radii
+COARSE, MEDIUM, FINE = 0.33, 0.15, 0.07  # widths of the gradient's smoothing, in radii
 STEPS = 25  # at most, per level
 MOMENTUM = 0.6
-SETTLED = 0.02  # a level ends when the surface moves less, in cells of the scores
+RATE = 1.5  # cells of the scores per step, under full force
+SETTLED = 0.002  # a level ends when the mean of force times motion, in cells, is less
 THINNEST = 0.02  # the least Jacobian determinant of the deformation
 
 
@@ -98,8 +99,7 @@ def descend(
     nodes: np.ndarray,
     scores: Field,
     stiffness: float,
-    widths: Sequence[float] = WIDTHS,
-    steps: int = STEPS,
+    widths: Sequence[float] = (COARSE, FINE),
 ) -> Iterator[State]:
     """Lower the energy from coarse to fine, by composing the map with small smooth steps."""
     energy = Energy(shape, scores, stiffness, nodes)
@@ -108,14 +108,15 @@ def descend(
     cell = max(float(scores.step.min()), pitch / 3)
     for width in widths:
         sigma = max(width * shape.radius, 0.7, 0.7 * cell / pitch)
-        velocity, rate = np.zeros_like(nodes), cell
-        for _ in range(steps):
+        velocity, rate = np.zeros_like(nodes), cell * RATE
+        for age in range(STEPS):
             forces, reach, parts = energy.forces(nodes)
             # Dividing by the smoothed resistance makes a step a distance, whatever the width.
             resistance = reach / rate + 2 * energy.spring
-            spread = blurred(splat(np.vstack([forces, resistance]), points, grid), sigma)
+            pushed = splat(np.vstack([forces, resistance]), points, grid)
+            spread = blurred(pushed, sigma)
             step = spread[:-1] / (spread[-1] + 0.05 * spread[-1].max())
-            if np.einsum("i,i->", spread[:-1].ravel(), velocity.ravel()) < 0:  # it overshot
+            if np.einsum("i,i->", pushed[:-1].ravel(), velocity.ravel()) < 0:  # it overshot
                 velocity, rate = np.zeros_like(nodes), rate * 0.7
             velocity = np.clip(MOMENTUM * velocity + step, -0.5 * sigma, 0.5 * sigma)
             yield State(nodes, energy.value(nodes, parts))
@@ -123,8 +124,8 @@ def descend(
             if following is None:
                 break
             nodes = following
-            motion = np.einsum("in,in->n", sample(velocity, points), shape.surface.normals)
-            if np.mean(motion**4) ** 0.25 * pitch < SETTLED * cell:
+            work = np.einsum("i,i->", pushed[:-1].ravel(), velocity.ravel()) * pitch / cell
+            if age > 1 and work < SETTLED * points.shape[1]:
                 break
     yield State(nodes, energy.value(nodes, split(shape, sample(nodes, points))))
 

@@ -21,7 +21,7 @@ from ..volume import Volume
 from . import terms
 from .corrections import corrected, honoured
 from .deformed import Deformed
-from .descent import WIDTHS, descend
+from .descent import FINE, MEDIUM, descend
 from .placing import onto
 from .scene import Scene, checked_size, scores_of
 from .shape import pitch_of, regions_with
@@ -299,7 +299,7 @@ class _Run:
                 self.kept = Patch(
                     box, np.where(released.values[0] > 0.4, 255, self.kept.on(box)).astype(np.uint8)
                 )
-            nodes = yield from self.descent(nodes, scores, stiffness, WIDTHS[1:])
+            nodes = yield from self.descent(nodes, scores, stiffness, (MEDIUM, FINE))
             drawn = self.drawn(nodes, scene.seeds)
         missed = drawn.at(scene.seeds.points) != scene.seeds.labels
         unmet = tuple(scene.seeds.rows[missed].tolist())

@@ -9,7 +9,9 @@ from scipy import ndimage as ndi
 from scipy.special import softmax
 
 from .. import boxes
+from ..appearance.evidence import gather
 from ..appearance.learnt import Appearance
+from ..appearance.likelihood import log_likelihoods
 from ..appearance.window import Window
 from ..errors import InputError
 from ..field import Field, blurred, floats, moved
@@ -19,17 +21,18 @@ from ..poses import jitters, scales
 from ..topology import winners
 from ..volume import Volume
 from . import placing
-from .descent import WIDTHS, pose_of
+from .descent import COARSE, FINE, MEDIUM, pose_of
 from .scene import Scene, averaged, checked_size, on_window, read
 from .shape import spread
 
 SIZES = (0.6, 1.6)  # of an object, relative to a template that has a size
+ODD_SIZE = 0.3  # what a pose pays for the square of its log size
 SURVEY = {2: 1024, 3: 224}  # voxels a side round the clicks, when the object's size is unknown
 
 
 class Term(ABC):
     stiffness: ClassVar[float]  # the paper's lambda, when the user's stiffness is 1
-    rounds: ClassVar[Sequence[Sequence[float]]] = (WIDTHS,)  # the scores are renewed for each
+    rounds: ClassVar[Sequence[Sequence[float]]] = ((COARSE, FINE),)  # the scores are renewed for each
 
     def __init__(self, scene: Scene) -> None:
         self.scene, self.shape = scene, scene.shape
@@ -52,7 +55,7 @@ class Term(ABC):
         return scene.window(checked_size(box, "the part to search, for want of a click or a box,"))
 
     def _searched(
-        self, merit: placing.Merit, window: Window, sizes: np.ndarray, reflect: bool
+        self, merit: placing.Merit, window: Window, scale: float, reflect: bool
     ) -> placing.Found:
         scene, shape = self.scene, self.shape
         free = averaged(scene.free(window.box)[None], window).bordered([0])
@@ -60,9 +63,10 @@ class Term(ABC):
 
         def judged(poses: np.ndarray) -> np.ndarray:
             blocked = 1 - free.at(moved(poses, points))[0].mean(1)
-            return merit(poses) - placing.misfit(shape, poses, scene.clicks) - blocked
+            odd = ODD_SIZE * np.log(scales(poses) / scale) ** 2
+            return merit(poses) - placing.misfit(shape, poses, scene.clicks) - blocked - odd
 
-        poses = placing.candidates(shape, scene.clicks, free, sizes, reflect)
+        poses = placing.candidates(shape, scene.clicks, free, np.multiply(SIZES, scale), reflect)
         return placing.search(
             shape, judged, poses, 16 * shape.ndim * (1 if scene.seeds.objects else 4)
         )
@@ -72,7 +76,7 @@ class Learnt(Term):
     """The probabilities that the learnt appearance gives."""
 
     stiffness = 0.6
-    rounds = (WIDTHS[:2], WIDTHS[1:])
+    rounds = ((COARSE,), (MEDIUM, FINE))
     RIVALS = 6  # at most: poses that match the mean image, among which the network chooses
     VIEWS = 4  # jittered poses that it averages in the last round
     FAINTEST = 0.25  # the least correlation with the mean image
@@ -109,7 +113,7 @@ class Learnt(Term):
 
         def merit(poses: np.ndarray) -> np.ndarray:
             alike = self._alike(image, poses)
-            return np.maximum(alike, -0.9 * alike) - 0.3 * np.log(scales(poses) / shape.pitch) ** 2
+            return np.maximum(alike, -0.9 * alike)
 
         def certainty(pose: np.ndarray) -> float:
             found = self.appearance.probabilities(self._seen(pose)[0], pose).values[1:]
@@ -117,7 +121,7 @@ class Learnt(Term):
             sizes = np.maximum(found.sum(axes), 0.7 * self.appearance.prior.values.sum(axes))
             return float(np.mean(np.square(found).sum(axes) / sizes))
 
-        found = self._searched(merit, window, np.multiply(SIZES, shape.pitch), reflect=True)
+        found = self._searched(merit, window, shape.pitch, reflect=True)
         poses, merits = placing.rivals(shape, found, self.RIVALS)
         if len(poses) > 1:
             merits = merits + 2 * np.array(thread_map(certainty, list(poses)))
@@ -147,7 +151,7 @@ class Histograms(Term):
     """The paper's term: how likely each intensity is in each region, as the regions now lie."""
 
     stiffness = 3.0
-    rounds = (WIDTHS[:1], WIDTHS[:2], WIDTHS[1:2], WIDTHS[1:])
+    rounds = ((COARSE,), (COARSE,), (MEDIUM,), (FINE,))
 
     def __init__(self, scene: Scene, sized: bool) -> None:
         super().__init__(scene)
@@ -164,12 +168,10 @@ class Histograms(Term):
             octaves = max(int(np.log2(largest / (3 * spacing.min()))), 1)
             middles = [largest / shape.radius / 2**octave for octave in range(octaves)]
         merit = placing.contrast(shape, image)
-        found = [self._searched(merit, window, np.multiply(SIZES, m), False) for m in middles]
+        found = [self._searched(merit, window, m, False) for m in middles]
         return moved(max(found, key=lambda f: f.merits[0]).poses[0], shape.nodes)
 
     def scores(self, nodes: np.ndarray, final: bool) -> Field | None:
-        from ..appearance.likelihood import log_likelihoods
-
         scene, shape = self.scene, self.shape
         window = scene.window(scene.around(nodes, 0.4))
         image = read(scene.volume, window)
@@ -229,11 +231,9 @@ class Probability(Term):
 class Clicked(Term):
     """For one solid structure: the evidence that `grow` finds from the same clicks."""
 
-    stiffness = 0.3
+    stiffness = 0.15
 
     def __init__(self, scene: Scene, barrier: object, guess: Patch | None) -> None:
-        from ..appearance.evidence import gather
-
         super().__init__(scene)
         found = gather(scene.volume, scene.seeds, scene.limits, barrier=barrier, guess=guess).get(1)
         self.found, spacing = None, scene.volume.spacing

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from scipy import ndimage as ndi
+from scipy.special import softmax
+
+from napari_shapefit.appearance import learnt_network as network
+
+
+@pytest.fixture(params=[(24, 28), (4, 8, 12)])
+def case(request):
+    rng = np.random.default_rng(0)
+    weights = network.initial(rng, 3, 2, (4, 8), len(request.param))
+    return weights, rng.normal(size=(3, *request.param)).astype(np.float32)
+
+
+def plain(weights, inputs):
+    """The network of two levels, in double precision."""
+    ndim = inputs.ndim - 1
+
+    def layer(weight, maps):
+        taps = weight[:, :-1].reshape(len(weight), -1, *(3,) * ndim)
+        sums = [
+            bias + sum(ndi.correlate(m, t, mode="constant") for m, t in zip(maps, row, strict=True))
+            for row, bias in zip(taps, weight[:, -1].astype(float), strict=True)
+        ]
+        return np.maximum(sums, network.LEAK * np.array(sums))
+
+    fine = layer(weights[1], layer(weights[0], inputs.astype(float)))
+    coarse = np.mean([fine[:, *(slice(c, None, 2) for c in at)] for at in np.ndindex((2,) * ndim)], 0)
+    for weight in weights[2:5]:
+        coarse = layer(weight, coarse)
+    features = layer(weights[5], fine + np.kron(coarse, np.ones((1, *(2,) * ndim))))
+    return softmax((features.T @ weights[6][:, :-1].T + weights[6][:, -1]).T, 0)
+
+
+def test_kernels_match_the_plain_network(case):
+    np.testing.assert_allclose(network.probabilities(*case), plain(*case), atol=1e-5)
+
+
+def test_gradients_match_finite_differences(case):
+    weights, inputs = case
+    truth = np.array([inputs[0] > 0, inputs[0] <= 0], np.float32)
+    for index, gradient in enumerate(network.gradients(weights, inputs, truth)):
+        step = 1e-7 * np.random.default_rng(index).normal(size=gradient.shape)
+        losses = []
+        for sign in (1, -1):
+            changed = [w + sign * step if i == index else w for i, w in enumerate(weights)]
+            losses.append(-np.sum(truth * np.log(plain(changed, inputs)), 0).mean())
+        assert (losses[0] - losses[1]) / 2 == pytest.approx(np.sum(gradient * step), rel=1e-2)

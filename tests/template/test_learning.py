@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from template_tools import acorn, ellipsoid, learnt, least_dice, picture, population, topologies
+
+import napari_shapefit as sf
+
+
+def elongation(mask):
+    least, *_, most = np.linalg.eigvalsh(np.cov(np.argwhere(mask).T))
+    return np.sqrt(most / least)
+
+
+def test_the_mean_and_the_one_real_mode_are_found_in_unaligned_masks():
+    template = learnt()
+    assert elongation(template.shape_at() == 3) < 1.07
+    assert template.variance_explained[0] > 0.6
+    assert min(elongation(template.shape_at([w]) == 3) for w in (-2, 2)) > 1.15
+    area = np.sum(template.shape_at() == 3) * np.prod(template.spacing)
+    masks, spacings, _ = population()
+    areas = [np.sum(m == 3) * np.prod(s) for m, s in zip(masks, spacings, strict=True)]
+    assert area == pytest.approx(np.mean(areas), rel=0.1)
+
+
+def test_mode_weights_measure_the_shape():
+    lengths = [0.8, 0.9, 1.0, 1.1, 1.2]
+    fits = [sf.deform(picture(acorn(long=long, angle=9 * long)), learnt()) for long in lengths]
+    weights = [fit.model.mode_weights[0] for fit in fits]
+    assert abs(np.corrcoef(lengths, weights)[0, 1]) > 0.97
+    assert 1.5 < np.ptp(weights) < 4
+
+
+def test_extreme_weights_keep_the_topology():
+    template = learnt()
+    assert topologies(template.shape_at([12]), template) == template.shape.topologies
+
+
+def test_the_starting_template_fixes_only_the_topology():
+    masks = [ellipsoid((60, 60), (10 + i, 20 + 2 * i)) for i in range(3)]
+    template = sf.learn(masks, template=sf.Template.ball(2))
+    assert elongation(template.shape_at()) == pytest.approx(2, abs=0.1)
+
+
+def test_three_examples_in_3d_with_channels():
+    def channels(mask):
+        return np.stack([picture(mask), picture(0 * mask, seed=1)], -1)
+
+    masks = [acorn((40,) * 3, size=9 + i / 2, angle=i / 2, long=1 + i / 10) for i in range(4)]
+    images = [channels(mask) for mask in masks]
+    template = sf.learn(masks[1:], images[1:], channel_axis=-1, effort=0.1)
+    assert least_dice(sf.deform(images[0], template, channel_axis=-1).labels, masks[0]) > 0.85
+    with pytest.raises(sf.InputError, match="2 channel"):
+        sf.deform(images[0][..., 0], template)
+
+
+def test_odd_examples_are_named():
+    masks = [acorn() for _ in range(6)]
+    masks[3][36, :30] = 0
+    masks[4][masks[4] == 7] = 0
+    masks[5][0, 0] = 9
+    with pytest.warns(UserWarning) as caught:
+        template = sf.learn(masks, names=list("abcdef"))
+    assert [str(warning.message) for warning in caught] == [
+        "e has labels [2, 3] instead of [2, 3, 7], and is left out",
+        "f has labels [2, 3, 7, 9] instead of [2, 3, 7]; the others count as background",
+        "label 2 of d has 1 piece, 0 holes, 0 tunnels, but the template's has 1 piece, 1 hole, "
+        "0 tunnels",
+    ]
+    assert topologies(template.shape_at(), template)[0] == (1, 1, 0)
+
+
+def test_steps_report_progress_and_repeat_exactly():
+    masks = population()[0][:3]
+    images = [picture(mask) for mask in masks]
+    steps = list(sf.learn_steps(masks, images, effort=0.02))
+    fractions = [step.fraction for step in steps]
+    assert fractions == sorted(fractions) and (fractions[0], fractions[-1]) == (0, 1)
+    again = sf.learn(masks, images, effort=0.02).to_arrays()
+    assert all(np.array_equal(a, again[name]) for name, a in steps[-1].template.to_arrays().items())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"masks": [acorn()] * 2}, "at least 3"),
+        ({"masks": [acorn(), acorn(), 0 * acorn()]}, "example 3 is empty"),
+        ({"masks": [acorn(), acorn(), acorn()[None]]}, "example 3 is 3D"),
+        ({"images": [acorn()]}, "3 masks, but 1 images"),
+        ({"images": [acorn()[1:]] * 3}, "image of example 1 has shape"),
+        ({"spacings": [(1, 1)]}, "1 spacings"),
+        ({"template": sf.Template.ball(3)}, "template is 3D"),
+    ],
+)
+def test_bad_input(options, message):
+    with pytest.raises(sf.InputError, match=message):
+        sf.learn(**({"masks": [acorn()] * 3} | options))
