@@ -22,7 +22,9 @@ def test_slopes_match_finite_differences(case):
     values, cells = case
     cells = np.floor(cells % 4) + 0.1 + 0.8 * (cells % 1)
     for slope, step in zip(
-        field.sample_with_slopes(values, cells)[1], 0.05 * np.eye(len(cells))[..., None], strict=True
+        field.sample_with_slopes(values, cells)[1],
+        0.05 * np.eye(len(cells))[..., None],
+        strict=True,
     ):
         change = field.sample(values, cells + step) - field.sample(values, cells - step)
         np.testing.assert_allclose(slope, change / 0.1, atol=1e-3)

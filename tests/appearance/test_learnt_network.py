@@ -26,7 +26,9 @@ def plain(weights, inputs):
         return np.maximum(sums, network.LEAK * np.array(sums))
 
     fine = layer(weights[1], layer(weights[0], inputs.astype(float)))
-    coarse = np.mean([fine[:, *(slice(c, None, 2) for c in at)] for at in np.ndindex((2,) * ndim)], 0)
+    coarse = np.mean(
+        [fine[:, *(slice(c, None, 2) for c in at)] for at in np.ndindex((2,) * ndim)], 0
+    )
     for weight in weights[2:5]:
         coarse = layer(weight, coarse)
     features = layer(weights[5], fine + np.kron(coarse, np.ones((1, *(2,) * ndim))))

@@ -21,7 +21,9 @@ def noisy(mask, noise=0.15):
 def test_a_ball_takes_the_clicked_objects_shape_and_label(shape, radii, spacing):
     truth = ellipsoid(shape, radii, spacing=spacing)
     steps = list(
-        sf.deform_steps(noisy(truth), sf.Template.ball(len(shape)), [middle(truth)], [300], spacing=spacing)
+        sf.deform_steps(
+            noisy(truth), sf.Template.ball(len(shape)), [middle(truth)], [300], spacing=spacing
+        )
     )
     assert dice(steps[-1].labels == 300, truth) > 0.95
     assert [step.converged for step in steps] == [False] * (len(steps) - 1) + [True]
@@ -119,7 +121,9 @@ def test_box_and_barrier_are_never_entered():
     barrier = np.zeros(truth.shape, np.uint16)
     barrier[:, 65:] = 256
     box = (slice(28, None), slice(None))
-    for step in sf.deform_steps(noisy(truth), sf.Template.ball(2), [(40, 45)], box=box, barrier=barrier):
+    for step in sf.deform_steps(
+        noisy(truth), sf.Template.ball(2), [(40, 45)], box=box, barrier=barrier
+    ):
         assert not step.labels[:28].any() and not step.labels[:, 65:].any()
     assert dice(step.labels[28:, :65] > 0, truth[28:, :65]) > 0.95
 
@@ -140,7 +144,10 @@ class Huge:
     shape, dtype = (200_000, 200_000), np.dtype(float)
 
     def __init__(self, corner, content):
-        self.patch, self.read = sf.fit.Patch(boxes.moved(boxes.whole(content.shape), corner), content), 0
+        self.patch, self.read = (
+            sf.fit.Patch(boxes.moved(boxes.whole(content.shape), corner), content),
+            0,
+        )
 
     def __getitem__(self, box):
         self.read += np.prod(boxes.shape(box))
@@ -167,7 +174,9 @@ def test_a_lazy_image_is_read_only_round_the_object():
 def test_topology_and_jacobian_hold_under_noise_and_contrary_clicks(seed, name, stiffness, radius):
     rng = np.random.default_rng(seed)
     ndim = 3 if name in ("shell", "ball") and seed % 2 else 2
-    template = sf.Template.from_labels(acorn()) if name == "acorn" else sf.Template.BUILT_IN[name](ndim)
+    template = (
+        sf.Template.from_labels(acorn()) if name == "acorn" else sf.Template.BUILT_IN[name](ndim)
+    )
     shape, spacing = (30,) * ndim, rng.uniform(1, 2.5, ndim)
     image = ndi.gaussian_filter(rng.normal(size=shape), rng.uniform(0, 2))
     seeds = np.array(np.unravel_index(rng.choice(image.size, 8, replace=False), shape)).T
@@ -176,7 +185,14 @@ def test_topology_and_jacobian_hold_under_noise_and_contrary_clicks(seed, name, 
     options = {"probability": image > 0} if name == "ball" else {}
     steps = list(
         sf.deform_steps(
-            image, template, seeds, labels, spacing=spacing, pose=pose, stiffness=stiffness, **options
+            image,
+            template,
+            seeds,
+            labels,
+            spacing=spacing,
+            pose=pose,
+            stiffness=stiffness,
+            **options,
         )
     )
     for step in steps[::-25]:
@@ -216,5 +232,11 @@ def test_warming_up_loads_every_kernel():
     from napari_shapefit.template import lattice
 
     warm_up()
-    for kernel in (field._sample, field._splat, topology._flip, learnt_network._convolve, lattice._rasterise):
+    for kernel in (
+        field._sample,
+        field._splat,
+        topology._flip,
+        learnt_network._convolve,
+        lattice._rasterise,
+    ):
         assert len(kernel.signatures) == 1

@@ -44,7 +44,9 @@ def test_forces_match_finite_differences_of_the_energy(shape, stiffness):
     grid = shape.nodes.shape
     nodes = 2 * (shape.nodes + smooth(grid, 5, 0.5)) + 10
     values = smooth((4, *np.multiply(grid[1:], 2) + 20), 14, 1, seed=1)
-    energy = Energy(shape, Field(values, np.zeros(shape.ndim), np.ones(shape.ndim)), stiffness, nodes)
+    energy = Energy(
+        shape, Field(values, np.zeros(shape.ndim), np.ones(shape.ndim)), stiffness, nodes
+    )
     energy.inside = shape.inside(10**6)
     forces, points = energy.forces(nodes)[0], shape.surface.points
     velocity = smooth(grid, 6, 0.03, seed=2) + 0.005 * (shape.nodes.T - shape.centre).T

@@ -105,7 +105,10 @@ def test_cut_foreign_and_newer_files_are_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:5000])
     with pytest.raises(sf.InputError, match="damaged"):
         sf.Template.load(path)
-    for kind, version, message in (("work", 1, "not a shapefit template"), ("template", 2, "update")):
+    for kind, version, message in (
+        ("work", 1, "not a shapefit template"),
+        ("template", 2, "update"),
+    ):
         archive.save(path, kind, version, {})
         with pytest.raises(sf.InputError, match=message):
             sf.Template.load(path)

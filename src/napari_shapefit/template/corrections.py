@@ -7,12 +7,32 @@ from scipy.spatial import KDTree
 from .. import boxes
 from ..appearance.window import Window
 from ..boxes import Box
+from ..fit import Patch
 from ..seeds import Seeds
 from ..topology import morph
+from .site import Site
 
-REACH = 2.5  # how far along the surface a seed acts, in units of its depth in the error
+REACH = 1.8  # how far along the surface a seed acts, in units of its depth in the error
 LEAST_REACH = 0.1  # and at least, in radii
 TENDRIL = 4  # the longest line of voxels that may join a seed to its region
+
+
+def reconsidered(site: Site, start: Patch, regions: np.ndarray, window: Window) -> np.ndarray:
+    """The regions of a window's cells, with a solid `start` put right as the image suggests."""
+    found = site.evidence(start=start) if site.shape.solid else None
+    if found is None:
+        return regions
+    inside = found.on(window.origin * window.voxel, window.spacing, window.shape).values[0] > 0
+    # Grids differ, which leaves slivers all round: an error is thicker, or next to a missed seed.
+    seeds = site.seeds.inside(window.box)
+    missed = np.zeros(window.shape, bool)
+    missed[window.cells(seeds.points[start.at(seeds.points) != seeds.labels])] = True
+    changed = inside != regions
+    thick = ndi.binary_opening(
+        changed, np.ones(np.where(window.spacing < 2 * window.spacing.min(), 2, 1))
+    )
+    errors = ndi.binary_dilation(ndi.binary_propagation(missed, mask=thick | missed), iterations=2)
+    return np.where(errors, inside, regions)
 
 
 def corrected(regions: np.ndarray, seeds: Seeds, window: Window, radius: float) -> np.ndarray:

@@ -21,8 +21,8 @@ from ..topology import topology
 from ..volume import Volume, checked_spacing
 from .descent import descend, pose_of
 from .placing import onto
-from .scene import averaged, read, scores_of
 from .shape import Shape, regions_of, regions_with, spread
+from .site import averaged, one_hot, read, scores_of
 from .template import Template
 
 FEWEST = 3
@@ -229,7 +229,7 @@ def _picture(
         )
     wide, regions = example.around(0.5)
     box = boxes.intersection(wide, boxes.whole(volume.shape))
-    shares = np.array([regions[boxes.within(box, wide)] == index for index in range(count)])
+    shares = one_hot(regions[boxes.within(box, wide)], count)
     window = Window.over(box, volume.spacing, 6 * learnt.CELLS[volume.ndim])
     return read(volume, window), averaged(shares, window)
 

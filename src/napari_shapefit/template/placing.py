@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage as ndi
 
-from ..field import Field, floats, moved
+from ..field import Field, floats, moved, sample_with_slopes
 from ..poses import jitters, orientations, scales, taking
 from ..topology import winners
 from .shape import Samples, Shape, spread
@@ -16,7 +16,8 @@ Merit = Callable[[np.ndarray], np.ndarray]  # of each of a stack of poses; a per
 TRIES = {2: 600, 3: 3000}
 TURNED = 0.01  # what a right angle costs, so that a symmetrical shape stays upright
 REFLECTED = 0.03
-CLOSE = 0.15
+CLOSE = 0.15  # how far a rival may fall short of the best
+FAINT = 0.3  # a variance, as a share of the image's, below which contrast counts for little
 ASTRAY = 1.5  # what a click costs that lies a radius from its structure
 
 
@@ -113,22 +114,49 @@ def _centred(values: np.ndarray) -> np.ndarray:
 
 
 def contrast(shape: Shape, image: Field) -> Merit:
-    """How well a pose cuts the image into even parts: the structures, their holes and a rim."""
+    """How well a pose parts the image, when nothing is known of the structures' looks."""
+    evenness, sharpness = _evenness(shape, image), _sharpness(shape, image)
+    return lambda poses: 0.4 * evenness(poses) + 0.6 * sharpness(poses)
+
+
+def _evenness(shape: Shape, image: Field) -> Merit:
+    """The share of the variance that lies between the structures, their holes and a rim."""
     regions = winners(shape.field.values)
     parts = np.where(regions > 0, regions, ndi.label(regions == 0)[0] + regions.max()).ravel()
-    near = np.flatnonzero(
-        (shape.field.values[0] < 0.2 * shape.radius).ravel() | (parts != parts[0])
-    )
-    chosen = near[spread(len(near), 200 * shape.ndim)]
+    rim = shape.field.values[0].ravel() < 0.2 * shape.radius
+    near = np.flatnonzero(rim | (parts != parts[0]))
+    chosen = near[spread(len(near), 100 * shape.ndim)]
     points = shape.field.points().reshape(shape.ndim, -1)[:, chosen]
     members = parts[chosen, None] == np.unique(parts[chosen])
     basis = floats(members / np.sqrt(members.sum(0)))
-    usual = float(image.values.var(tuple(range(1, shape.ndim + 1))).sum()) + 1e-20
 
     def merit(poses: np.ndarray) -> np.ndarray:
         seen = _centred(image.at(moved(poses, points)))
-        explained = np.square(seen @ basis).sum((0, 2))
-        return explained / (np.square(seen).sum((0, 2)) + 0.3 * usual * len(chosen))
+        between = np.square(seen @ basis).sum((0, 2))
+        return between / (np.square(seen).sum((0, 2)) + FAINT * len(chosen))
+
+    return merit
+
+
+def _sharpness(shape: Shape, image: Field) -> Merit:
+    """How steadily the image steps the same way across the surface between each two regions."""
+    surface, field = shape.surface, shape.field
+    chosen = spread(len(surface.behind), 60 * shape.ndim)
+    points, each = surface.points[:, chosen], np.arange(len(chosen))
+    low, high = np.sort([surface.behind[chosen], surface.ahead[chosen]], 0)
+    slopes = sample_with_slopes(field.values, field.cells(points))[1]
+    normals = (slopes[:, high, each] - slopes[:, low, each]) / field.step[:, None]
+    across = 0.06 * shape.radius * normals / (np.linalg.norm(normals, axis=0) + 1e-9)
+    sides = np.stack([points + across, points - across], 1)
+    pairs = high.astype(int) * len(field.values) + low
+    members = pairs[:, None] == np.unique(pairs)
+    means, shares = floats(members / members.sum(0)), np.sqrt(members.sum(0))
+
+    def merit(poses: np.ndarray) -> np.ndarray:
+        seen = image.at(moved(poses, sides))
+        steps = seen[:, :, 0] - seen[:, :, 1]
+        steady = np.square(steps @ means).sum(0) / ((np.square(steps) @ means).sum(0) + FAINT / 3)
+        return np.sqrt(steady) @ shares / shares.sum()
 
     return merit
 

@@ -16,7 +16,7 @@ from ..appearance.window import Window
 from ..boxes import Box
 from ..errors import InputError
 from ..field import Field, affine, blurred, floats, indices, moved, sample, signed_distances
-from ..topology import Topology, labelled, topology, winners
+from ..topology import SOLID, Topology, labelled, topology, winners
 from . import lattice
 
 MAX_STRUCTURES = 32
@@ -71,6 +71,11 @@ class Shape:
     @property
     def ndim(self) -> int:
         return len(self.spacing)
+
+    @property
+    def solid(self) -> bool:
+        """Whether this is one structure in one piece, without holes or tunnels."""
+        return self.topologies == (SOLID,)
 
     @cached_property
     def nodes(self) -> np.ndarray:

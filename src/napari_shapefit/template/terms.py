@@ -9,12 +9,11 @@ from scipy import ndimage as ndi
 from scipy.special import softmax
 
 from .. import boxes
-from ..appearance.evidence import gather
 from ..appearance.learnt import Appearance
 from ..appearance.likelihood import log_likelihoods
 from ..appearance.window import Window
 from ..errors import InputError
-from ..field import Field, blurred, floats, moved
+from ..field import Field, blurred, moved
 from ..fit import Patch
 from ..kernel import thread_map
 from ..poses import jitters, scales
@@ -22,8 +21,8 @@ from ..topology import winners
 from ..volume import Volume
 from . import placing
 from .descent import COARSE, FINE, MEDIUM, pose_of
-from .scene import Scene, averaged, checked_size, on_window, read
 from .shape import spread
+from .site import Site, averaged, checked_size, on_window, read
 
 SIZES = (0.6, 1.6)  # of an object, relative to a template that has a size
 ODD_SIZE = 0.3  # what a pose pays for the square of its log size
@@ -32,10 +31,12 @@ SURVEY = {2: 1024, 3: 224}  # voxels a side round the clicks, when the object's 
 
 class Term(ABC):
     stiffness: ClassVar[float]  # the paper's lambda, when the user's stiffness is 1
-    rounds: ClassVar[Sequence[Sequence[float]]] = ((COARSE, FINE),)  # the scores are renewed for each
+    rounds: ClassVar[Sequence[Sequence[float]]] = (
+        (COARSE, FINE),
+    )  # the scores are renewed for each
 
-    def __init__(self, scene: Scene) -> None:
-        self.scene, self.shape = scene, scene.shape
+    def __init__(self, site: Site) -> None:
+        self.site, self.shape = site, site.shape
 
     @abstractmethod
     def placed(self) -> np.ndarray:
@@ -47,28 +48,28 @@ class Term(ABC):
 
     def _survey(self, reach: float | None) -> Window:
         """Where to look: within `reach` of the clicks, or without any, everywhere."""
-        scene, spacing = self.scene, self.scene.volume.spacing
-        points, box = scene.seeds.points[scene.seeds.labels > 0], scene.limits
+        site, spacing = self.site, self.site.volume.spacing
+        points, box = site.seeds.points[site.seeds.labels > 0], site.limits
         if len(points):
             reach = reach or SURVEY[len(spacing)] / 2 * spacing.min()
             box = boxes.padded(boxes.around(points), reach / spacing, box)
-        return scene.window(checked_size(box, "the part to search, for want of a click or a box,"))
+        return site.window(checked_size(box, "the part to search, for want of a click or a box,"))
 
     def _searched(
         self, merit: placing.Merit, window: Window, scale: float, reflect: bool
     ) -> placing.Found:
-        scene, shape = self.scene, self.shape
-        free = averaged(scene.free(window.box)[None], window).bordered([0])
+        site, shape = self.site, self.shape
+        free = averaged(site.free(window.box)[None], window).bordered([0])
         points = shape.inside(24).points
 
         def judged(poses: np.ndarray) -> np.ndarray:
             blocked = 1 - free.at(moved(poses, points))[0].mean(1)
             odd = ODD_SIZE * np.log(scales(poses) / scale) ** 2
-            return merit(poses) - placing.misfit(shape, poses, scene.clicks) - blocked - odd
+            return merit(poses) - placing.misfit(shape, poses, site.clicks) - blocked - odd
 
-        poses = placing.candidates(shape, scene.clicks, free, np.multiply(SIZES, scale), reflect)
+        poses = placing.candidates(shape, site.clicks, free, np.multiply(SIZES, scale), reflect)
         return placing.search(
-            shape, judged, poses, 16 * shape.ndim * (1 if scene.seeds.objects else 4)
+            shape, judged, poses, 16 * shape.ndim * (1 if site.seeds.objects else 4)
         )
 
 
@@ -81,12 +82,12 @@ class Learnt(Term):
     VIEWS = 4  # jittered poses that it averages in the last round
     FAINTEST = 0.25  # the least correlation with the mean image
 
-    def __init__(self, scene: Scene, appearance: Appearance) -> None:
-        super().__init__(scene)
-        if scene.volume.channels != len(appearance.mean):
+    def __init__(self, site: Site, appearance: Appearance) -> None:
+        super().__init__(site)
+        if site.volume.channels != len(appearance.mean):
             raise InputError(
                 f"the template was learnt from images with {len(appearance.mean)} channel(s), "
-                f"but this image has {scene.volume.channels}"
+                f"but this image has {site.volume.channels}"
             )
         self.appearance = appearance
         near = np.flatnonzero(appearance.prior.values.max(0) > 0.02)
@@ -100,7 +101,7 @@ class Learnt(Term):
 
     def _seen(self, pose: np.ndarray) -> tuple[Field, float]:
         """The image round a pose, the same way up as the examples, and how alike it is."""
-        volume, nodes = self.scene.volume, moved(pose, self.shape.nodes)
+        volume, nodes = self.site.volume, moved(pose, self.shape.nodes)
         box = self.shape.bounds(nodes, volume.spacing, boxes.whole(volume.shape), 0.7)
         image = read(volume, Window.over(box, volume.spacing, 6 * self.appearance.mean[0].size))
         alike = float(self._alike(image, pose[None])[0])
@@ -109,7 +110,7 @@ class Learnt(Term):
     def placed(self) -> np.ndarray:
         shape, size = self.shape, self.shape.radius * self.shape.pitch
         window = self._survey(2.5 * size)
-        image = read(self.scene.volume, window).blurred(0.04 * size)
+        image = read(self.site.volume, window).blurred(0.04 * size)
 
         def merit(poses: np.ndarray) -> np.ndarray:
             alike = self._alike(image, poses)
@@ -128,10 +129,10 @@ class Learnt(Term):
         return moved(poses[merits.argmax()], shape.nodes)
 
     def scores(self, nodes: np.ndarray, final: bool) -> Field | None:
-        scene, shape = self.scene, self.shape
-        window, pose = scene.window(scene.around(nodes, 0.3)), pose_of(shape, nodes)
+        site, shape = self.site, self.shape
+        window, pose = site.window(site.around(nodes, 0.3)), pose_of(shape, nodes)
         image, alike = self._seen(pose)
-        if alike < self.FAINTEST and not scene.seeds.objects:
+        if alike < self.FAINTEST and not site.certain:
             return None
         points = on_window(np.empty((0, *window.shape)), window).points()
         background = np.arange(len(shape.distances)) == 0
@@ -144,7 +145,7 @@ class Learnt(Term):
         changes = jitters(np.random.default_rng(0), count, shape.centre, shape.radius, 0.04)
         changes[0] = np.eye(shape.ndim + 1)
         views = thread_map(view, list(pose @ changes))
-        return scene.confined(on_window(np.mean(views, 0), window), window)
+        return site.confined(on_window(np.mean(views, 0), window), window)
 
 
 class Histograms(Term):
@@ -153,14 +154,14 @@ class Histograms(Term):
     stiffness = 3.0
     rounds = ((COARSE,), (COARSE,), (MEDIUM,), (FINE,))
 
-    def __init__(self, scene: Scene, sized: bool) -> None:
-        super().__init__(scene)
+    def __init__(self, site: Site, sized: bool) -> None:
+        super().__init__(site)
         self.sized = sized
 
     def placed(self) -> np.ndarray:
-        shape, spacing = self.shape, self.scene.volume.spacing
+        shape, spacing = self.shape, self.site.volume.spacing
         window = self._survey(2.5 * shape.radius * shape.pitch if self.sized else None)
-        image = read(self.scene.volume, window).blurred(window.spacing.min())
+        image = read(self.site.volume, window).blurred(window.spacing.min())
         if self.sized:
             middles = [shape.pitch]
         else:
@@ -172,19 +173,17 @@ class Histograms(Term):
         return moved(max(found, key=lambda f: f.merits[0]).poses[0], shape.nodes)
 
     def scores(self, nodes: np.ndarray, final: bool) -> Field | None:
-        scene, shape = self.scene, self.shape
-        window = scene.window(scene.around(nodes, 0.4))
-        image = read(scene.volume, window)
+        site, shape = self.site, self.shape
+        window = site.window(site.around(nodes, 0.4))
+        image = read(site.volume, window)
         distances = shape.warped(nodes, image.origin, image.step, image.shape)
         regions = np.where(distances[0] < 3, winners(distances), np.int16(-1))
         likely = softmax(log_likelihoods(image.values, regions, len(distances)), 0)
         scores = blurred(likely, 0.6 * image.step.min() / image.step)
         told = scores[1:].max(0) - scores[0]
-        if not scene.seeds.objects and told[regions > 0].sum() < 0.1 * np.count_nonzero(
-            regions > 0
-        ):
+        if not site.certain and told[regions > 0].sum() < 0.1 * np.count_nonzero(regions > 0):
             return None
-        return scene.confined(image.holding(scores), window)
+        return site.confined(image.holding(scores), window)
 
 
 class Probability(Term):
@@ -192,8 +191,8 @@ class Probability(Term):
 
     stiffness = 0.5
 
-    def __init__(self, scene: Scene, probability: Volume) -> None:
-        super().__init__(scene)
+    def __init__(self, site: Site, probability: Volume) -> None:
+        super().__init__(site)
         self.probability = probability
 
     def _read(self, window: Window) -> Field:
@@ -205,27 +204,27 @@ class Probability(Term):
             )
         found = averaged(values, window)
         each = np.broadcast_to(found.values, (len(self.shape.topologies), *found.shape))
-        return self.scene.confined(found.holding([1 - found.values.sum(0), *each]), window)
+        return self.site.confined(found.holding([1 - found.values.sum(0), *each]), window)
 
     def placed(self) -> np.ndarray:
         """On the clicked objects, or else on the largest, for the map may show many."""
-        scene, window = self.scene, self._survey(None)
+        site, window = self.site, self._survey(None)
         scores = self._read(window)
         pieces = ndi.label(winners(scores.values) > 0)[0]
-        seeds = scene.seeds[scene.seeds.labels > 0]
+        seeds = site.seeds[site.seeds.labels > 0]
         clicked = set(pieces[window.cells(seeds.points)].tolist()) - {0}
         sizes = np.bincount(pieces.ravel())
         ranked = sorted(range(1, len(sizes)), key=lambda i: (i not in clicked, -sizes[i]))
         wanted = ndi.label(self.shape.distances[0] < 0, np.ones((3,) * self.shape.ndim))[1]
         scores.values[1:, ~np.isin(pieces, ranked[: max(wanted, len(clicked))])] = -1
-        nodes = placing.onto(self.shape, scores, scene.clicks)
+        nodes = placing.onto(self.shape, scores, site.clicks)
         if nodes is None:
             raise InputError("the probability map shows no object here: it stays below 0.5")
         return nodes
 
     def scores(self, nodes: np.ndarray, final: bool) -> Field | None:
-        scores = self._read(self.scene.window(self.scene.around(nodes, 0.6)))
-        return scores if self.scene.seeds.objects or winners(scores.values).any() else None
+        scores = self._read(self.site.window(self.site.around(nodes, 0.6)))
+        return scores if self.site.certain or winners(scores.values).any() else None
 
 
 class Clicked(Term):
@@ -233,13 +232,14 @@ class Clicked(Term):
 
     stiffness = 0.15
 
-    def __init__(self, scene: Scene, barrier: object, guess: Patch | None) -> None:
-        super().__init__(scene)
-        found = gather(scene.volume, scene.seeds, scene.limits, barrier=barrier, guess=guess).get(1)
-        self.found, spacing = None, scene.volume.spacing
-        if found is not None:
-            values = floats([np.zeros_like(found.values), found.values])
-            self.found = Field(values, found.origin * spacing, found.step * spacing)
+    def __init__(self, site: Site, nodes: np.ndarray | None) -> None:
+        super().__init__(site)
+        guess = None
+        if nodes is not None:
+            box = site.around(nodes)
+            guess = Patch(box, self.shape.drawn(nodes, box, site.volume.spacing, site.free(box)))
+        found = site.evidence(guess=guess)
+        self.found = found and found.holding([np.zeros(found.shape), *found.values])
 
     def placed(self) -> np.ndarray:
         nodes = None if self.found is None else placing.onto(self.shape, self.found)

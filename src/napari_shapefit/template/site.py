@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from .. import boxes
+from ..appearance.evidence import gather
 from ..appearance.window import Window
 from ..boxes import Box
 from ..errors import InputError
 from ..field import Field, floats, signed_distances
+from ..fit import Patch
 from ..seeds import Seeds
 from ..topology import winners
 from ..volume import Volume
@@ -41,21 +44,26 @@ def read(volume: Volume, window: Window) -> Field:
     return on_window(image, window)
 
 
+def one_hot(regions: np.ndarray, count: int) -> np.ndarray:
+    return np.array([regions == index for index in range(count)])
+
+
 def scores_of(regions: np.ndarray, count: int, window: Window) -> Field:
     """Scores that lead to given regions from afar: their signed distances, levelling off."""
-    shares = averaged(np.array([regions == index for index in range(count)]), window)
+    shares = averaged(one_hot(regions, count), window)
     distances = signed_distances(winners(shares.values), count, window.spacing)
     distances /= np.float32(window.spacing.min())
     return shares.holding(0.7 * distances / (abs(distances) + 1))
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class Site:
     shape: Shape
     volume: Volume
     seeds: Seeds  # with regions in place of labels
     limits: Box
-    barrier: Volume | None
+    barrier: Any
+    certain: bool  # whether the user has said that there is an object
 
     @cached_property
     def clicks(self) -> Samples:
@@ -66,7 +74,7 @@ class Scene:
         box = self.shape.bounds(nodes, self.volume.spacing, self.limits, room)
         if not all(boxes.shape(box)):
             raise InputError("the template lies wholly outside the image or the box")
-        return checked_size(box, "the box round the object")
+        return checked_size(box)
 
     def window(self, box: Box) -> Window:
         return Window.over(box, self.volume.spacing, CELLS[self.volume.ndim])
@@ -75,7 +83,7 @@ class Scene:
         """The voxels that no other object holds."""
         if self.barrier is None:
             return np.ones(boxes.shape(box), bool)
-        return self.barrier.read(box)[0] == 0
+        return np.asarray(self.barrier[box]) == 0
 
     def confined(self, scores: Field, window: Window) -> Field:
         """The scores on a window, with the barrier as certain background."""
@@ -86,11 +94,15 @@ class Scene:
         lead[1:] = free * lead[1:] - 2 * (1 - free)
         return scores.holding(lead)
 
-    def drawn(self, nodes: np.ndarray, box: Box) -> np.ndarray:
-        return self.shape.drawn(nodes, box, self.volume.spacing, self.free(box))
+    def evidence(self, start: Patch | None = None, guess: Patch | None = None) -> Field | None:
+        """For a solid shape, what `grow` would fit: positive inside, with -1 all round."""
+        found = gather(
+            self.volume, self.seeds, self.limits, barrier=self.barrier, start=start, guess=guess
+        )
+        return on_window(found[1].values[None], found[1].window).bordered([-1]) if found else None
 
 
-def checked_size(box: Box, what: str) -> Box:
+def checked_size(box: Box, what: str = "the box round the object") -> Box:
     if np.prod(boxes.shape(box), dtype=float) > MAX_VOXELS:
         raise InputError(
             f"{what} has shape {boxes.shape(box)}, and a template handles at most "
