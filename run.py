@@ -70,7 +70,7 @@ def install_checkout() -> None:
         venv.create(VENV, symlinks=os.name != "nt")
     wanted = ["-e", ".[all]", *tomllib.loads(project.decode())["dependency-groups"]["dev"]]
     if uv := shutil.which("uv"):
-        call(uv, "pip", "install", "--quiet", "--python", PYTHON, *wanted)
+        call(uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", PYTHON, *wanted)
     else:
         if not importlib.util.find_spec("ensurepip"):
             install_system_packages(["python{}.{}-venv".format(*sys.version_info)])

@@ -13,8 +13,8 @@ from distributed import Client, LocalCluster
 from file_tools import ball, noisy, write_points
 
 import napari_shapefit as sf
+from napari_shapefit import cli
 from napari_shapefit.batch import Case, Settings, find_cases, run_batch
-from napari_shapefit.cli import main
 
 
 @pytest.fixture
@@ -46,10 +46,9 @@ def contents(folder):
 
 def test_a_bad_case_is_reported_and_the_oddest_fit_comes_first(study, tmp_path, capsys):
     (study / "c1.png").write_text("damaged")
-    with pytest.raises(SystemExit) as exit:
-        main(["batch", str(study), "-o", str(tmp_path / "out"), "--workers", "1"])
+    status = cli.run(["batch", str(study), "-o", str(tmp_path / "out"), "--workers", "1"])
     printed = capsys.readouterr()
-    assert exit.value.code == 1 and "5 of 6 cases done" in printed.out
+    assert status == 1 and "5 of 6 cases done" in printed.out
     assert "shapefit: c1: cannot read" in printed.err and "6/6" in printed.err
     failed, odd, *_ = rows(tmp_path / "out/cases.csv")
     assert (failed["case"], failed["status"]) == ("c1", "failed")

@@ -13,8 +13,7 @@ from file_tools import DIRECTIONS, ball, lps_affine, noisy, write_itk, write_poi
 from pytest import approx
 
 import napari_shapefit as sf
-from napari_shapefit import samples
-from napari_shapefit.cli import main
+from napari_shapefit import cli, samples
 
 DISC, OTHER = ball((60, 80), (25, 24), 12), ball((60, 80), (35, 58), 10)
 
@@ -25,10 +24,9 @@ def shapefit(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def run(command, status=0):
-        with pytest.raises(SystemExit) as exit:
-            main(command.split())
+        found = cli.run(command.split())
         printed = capsys.readouterr()
-        assert exit.value.code == status, printed.err
+        assert found == status, printed.err
         return printed.err if status else printed.out
 
     return run

@@ -1,5 +1,6 @@
 """The `shapefit` command. Each command imports what it needs only when it runs, to start fast."""
 
+import gc
 import logging
 import sys
 
@@ -27,17 +28,26 @@ app.command()(results.evaluate)
 app.command()(studies.sample)
 
 
-def main(arguments: list[str] | None = None) -> None:
-    """Run a command. Bad input ends in one line on standard error, and status 1 or 2."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+def main() -> None:
+    """The process's entry point."""
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # what matters becomes an error
+    # Searching the imported libraries for garbage, as they load and again at exit, would take a
+    # fifth of a small fit's time.
+    gc.set_threshold(100_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command. Bad input ends in one line on standard error, and status 1 or 2."""
     try:
         status = app(_spread(arguments) or ["--help"], "shapefit", standalone_mode=False)
     except (InputError, OSError, typer.TyperException) as error:
         message = error.format_message() if hasattr(error, "format_message") else str(error)
         print("shapefit:", " ".join(message.split()), file=sys.stderr)
         status = getattr(error, "exit_code", 1)
-    sys.exit(status or 0)
+    return status or 0
 
 
 def _spread(arguments: list[str]) -> list[str]:
