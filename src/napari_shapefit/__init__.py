@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .meshing import outlines as outlines
     from .meshing import surfaces as surfaces
     from .propagation import propagate as propagate
+    from .sensitivity import uncertainty as uncertainty
     from .template.fitting import deform as deform
     from .template.fitting import deform_steps as deform_steps
     from .template.learning import learn as learn
@@ -47,6 +48,7 @@ _HOMES = {
     "outlines": "meshing",
     "surfaces": "meshing",
     "propagate": "propagation",
+    "uncertainty": "sensitivity",
     "learn": "template.learning",
     "learn_steps": "template.learning",
 }

@@ -4,8 +4,10 @@ import os
 import zipfile
 import zlib
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 
 from .atomic import atomic
 from .errors import InputError
@@ -17,13 +19,13 @@ def save(
     """Write `arrays` atomically as a compressed npz file that names its kind and version."""
     header = {"format": np.array(f"shapefit {kind}"), "version": np.array(version)}
     with atomic(path) as draft, draft.open("wb") as file:
-        np.savez_compressed(file, allow_pickle=False, **header, **arrays)
+        np.savez_compressed(file, allow_pickle=False, **{**header, **arrays})
 
 
 def load(path: str | os.PathLike[str], kind: str, newest: int) -> tuple[int, dict[str, np.ndarray]]:
     """The version and the arrays of a file that `save` wrote."""
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as file:
+        with Path(path).open("rb") as stream, NpzFile(stream, allow_pickle=False) as file:
             if str(file["format"]) != f"shapefit {kind}":
                 raise KeyError("format")
             version = int(file["version"])

@@ -84,12 +84,12 @@ def within(box: Box, outer: Box) -> Box:
 
 
 def moved(box: Box, offset: ArrayLike) -> Box:
-    return between(low(box) + offset, high(box) + offset)
+    return between(np.add(low(box), offset), np.add(high(box), offset))
 
 
 def contains(box: Box, points: np.ndarray) -> np.ndarray:
     """For each of `points`, shape (n, ndim), whether it lies in the box."""
-    return ((points >= low(box)) & (points < high(box))).all(1)
+    return np.logical_and.reduce((points >= low(box)) & (points < high(box)), 1)
 
 
 def checked(box: Sequence[slice] | None, image_shape: Sequence[int]) -> Box:
@@ -107,7 +107,7 @@ def checked(box: Sequence[slice] | None, image_shape: Sequence[int]) -> Box:
         limits = [s.indices(n)[:2] for s, n in zip(box, image_shape, strict=True)]
     except TypeError:
         raise InputError(f"the bounds of box must be whole numbers; got {box!r}") from None
-    result = between(*np.transpose(limits))
+    result = between(*zip(*limits, strict=True))
     if not all(shape(result)):
         raise InputError(f"box {box!r} holds no voxel of an image of shape {tuple(image_shape)}")
     return result

@@ -1,4 +1,4 @@
-"""Evenly spread unit vectors."""
+"""Balls: their radius, and evenly spread directions from their centre."""
 
 from functools import cache
 
@@ -15,3 +15,8 @@ def directions(count: int, ndim: int) -> np.ndarray:
     height = 1 - (2 * index + 1) / count
     angle, radius = np.pi * (3 - np.sqrt(5)) * index, np.sqrt(1 - height**2)
     return np.stack([height, radius * np.sin(angle), radius * np.cos(angle)], 1)
+
+
+def ball_radius(size: float, ndim: int) -> float:
+    """The radius of the disc or ball of area or volume `size`."""
+    return float((size / (np.pi if ndim == 2 else 4 * np.pi / 3)) ** (1 / ndim))

@@ -1,6 +1,5 @@
 """How hot loops are compiled, and how they use more than one core."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -12,6 +11,7 @@ R = TypeVar("R")
 
 # Every fast-math licence but the two that would let the compiler drop tests for NaN and infinity.
 _FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "fastmath": _FAST, "error_model": "numpy"}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -20,12 +20,12 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     Never `parallel=True`: napari runs parallel kernels of its own, and under numba's workqueue
     layer a second one aborts the process.
     """
-    return numba.njit(nogil=True, cache=True, fastmath=_FAST, error_model="numpy")(function)
+    return numba.njit(**_OPTIONS)(function)
 
 
 def cores() -> int:
     """How many threads a fit may use; NUMBA_NUM_THREADS lowers it."""
-    return min(int(os.environ.get("NUMBA_NUM_THREADS", numba.config.NUMBA_NUM_THREADS)), 8)
+    return min(numba.config.NUMBA_NUM_THREADS, 8)  # type: ignore[attr-defined]
 
 
 def thread_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:

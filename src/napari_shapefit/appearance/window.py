@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -58,25 +57,23 @@ class Window:
 
         Wide cells are sampled twice per axis, so the cost follows the cells, not the voxels.
         """
-        stride = np.where(self.step < 4, 1, self.step // 2)
-        first = np.minimum(stride // 2, np.array(boxes.shape(self.box)) - 1)
-        values = values[(..., *map(slice, first, [None] * len(first), stride))]
-        dtype = np.result_type(values.dtype, np.float32)
-        for axis, count in enumerate((self.step // stride).tolist(), -len(stride)):
+        dtype, lead = np.result_type(values.dtype, np.float32), values.ndim - len(self.step)
+        strides = [1 if step < 4 else step // 2 for step in self.step.tolist()]
+        sizes = values.shape[lead:]
+        samples = [slice(min(s // 2, n - 1), None, s) for s, n in zip(strides, sizes, strict=True)]
+        values = values[(slice(None),) * lead + tuple(samples)]
+        for axis, (count, size) in enumerate(zip(self.step // strides, self.shape, strict=True)):
             if count > 1:
-                after: Any = (slice(None),) * (-1 - axis)
-                total = values[(..., slice(0, None, count), *after)].astype(dtype)
+                rows = values.swapaxes(0, lead + axis)
+                full = len(rows) // count
+                means = np.empty_like(rows, dtype, shape=(size, *rows.shape[1:]))
+                means[:full] = rows[: full * count : count]
                 for offset in range(1, count):
-                    part = values[(..., slice(offset, None, count), *after)]
-                    total[(..., slice(part.shape[axis]), *after)] += part
-                total[(..., -1, *after)] *= count / ((values.shape[axis] - 1) % count + 1)
-                values = total / dtype.type(count)
-        # A last cell that is only a sliver of the box holds no sample, and takes its neighbour's.
-        short = [
-            (0, 0),
-            *np.transpose([0 * stride, self.shape - np.array(values.shape[-len(stride) :])]),
-        ]
-        values = np.pad(values, short[-values.ndim :], "edge") if np.any(short) else values
+                    means[:full] += rows[offset : full * count : count]
+                means[:full] *= 1 / int(count)
+                if full < size:  # the last cell is cut short, perhaps before its first sample
+                    means[full] = rows[min(full * count, len(rows) - 1) :].mean(0, dtype)
+                values = means.swapaxes(0, lead + axis)
         return values.astype(dtype, order="C")
 
     def spread(self, mask: np.ndarray) -> tuple[Box, np.ndarray]:

@@ -11,7 +11,7 @@ from ..boxes import Box
 from ..directions import directions
 from . import kernels
 from .kernels import SHARPNESS
-from .polytopes import packed
+from .polytopes import packed, untiled
 
 # As shares of the evidence for the object: a smaller fall in energy does not count.
 _STEP_GAIN = 0.002  # over three steps
@@ -52,8 +52,8 @@ class Descent:
         self._tile = kernels.tile_shape(window.shape)
         self._evidence = np.full(kernels.tiled(window.shape), -0.1, np.float32)
         self._cover = np.empty_like(self._evidence)
-        cells = (0, *boxes.whole(window.shape))[-3:]
-        self.evidence, self.cover = self._evidence[cells], self._cover[cells]
+        self.evidence = untiled(self._evidence, window.shape)
+        self.cover = untiled(self._cover, window.shape)
         self.evidence[...] = evidence
         self._constant = float(np.maximum(evidence, 0).sum())
         self._mass = max(float(evidence.clip(0, 1).sum()), 1)

@@ -148,7 +148,7 @@ def sweep(
         for v in range(TILE):
             force[v] = values[corner + flat[v]]
             gain += force[v] * (_ONE - outside[v])
-        energy -= gain
+        energy -= float(gain)
         for p in range(found):
             i = present[p]
             alone, size = np.float32(0), np.float32(0)

@@ -23,6 +23,11 @@ def packed(weights: np.ndarray) -> np.ndarray:
     return result
 
 
+def untiled(grid: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """A view of the cells of `shape` in a grid of whole tiles."""
+    return grid.reshape(grid.shape[-len(shape) :])[boxes.whole(shape)]
+
+
 def cover(weights: np.ndarray, box: Box) -> np.ndarray:
     """The model's value f on the voxels of `box`."""
     shape = boxes.shape(box)
@@ -31,7 +36,7 @@ def cover(weights: np.ndarray, box: Box) -> np.ndarray:
     result = np.empty(kernels.tiled(shape), np.float32)
     unused = np.empty((0, 0, 0)), np.empty(0)
     kernels.sweep(packed(shifted), kernels.tile_shape(shape), _NO_EVIDENCE, result, *unused)
-    return result.reshape(result.shape[-len(shape) :])[boxes.whole(shape)]
+    return untiled(result, shape)
 
 
 class Part(NamedTuple):
