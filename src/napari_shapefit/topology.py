@@ -3,7 +3,7 @@
 Voxels of a mask touch by faces, edges and corners; those of its background only by faces.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -122,11 +122,17 @@ def winners(scores: np.ndarray) -> np.ndarray:
     return result
 
 
-def labelled(distances: np.ndarray, wanted: Sequence[Topology], free: np.ndarray) -> np.ndarray:
+def labelled(
+    distances: np.ndarray,
+    wanted: Sequence[Topology],
+    free: np.ndarray,
+    crossed: Callable[[int], np.ndarray] | None = None,
+) -> np.ndarray:
     """Labels 1, 2, ... that have the `wanted` topologies, on the `free` voxels only.
 
     `distances` holds a signed distance in voxels for the background and for each label. Where
     taking the largest breaks a label, such as a wall thinner than a voxel, the label is mended.
+    `crossed` helps with that: for a label, it marks voxels that its surface passes through.
     """
     plain = winners(distances)
     result, free = np.zeros_like(plain), free.copy()
@@ -134,18 +140,29 @@ def labelled(distances: np.ndarray, wanted: Sequence[Topology], free: np.ndarray
         mask = (plain == index + 1) & free
         if topology(mask) != wanted[index]:
             depth = margin(distances, index + 1)
-            mask = morph(_sound(depth, wanted[index], free), mask, abs(depth)) > 0
+            likely = _likely(depth, crossed(index + 1) if crossed else mask)
+            mask = morph(_sound(likely, depth, wanted[index], free), mask, abs(depth)) > 0
         result[mask] = index + 1
         free &= ~mask
     return result
 
 
-def _sound(depth: np.ndarray, wanted: Topology, free: np.ndarray) -> np.ndarray:
-    """Any mask with the wanted topology: a nearby level set, or else the smallest figure."""
-    for level in (-0.25, 0.25, -0.5, 0.5, -1, 1, -1.5, -2, 2, -3, -5):
-        mask = (depth > level) & free
-        if topology(mask) == wanted:
-            return mask
+def _likely(depth: np.ndarray, crossed: np.ndarray) -> Iterator[np.ndarray]:
+    """Thicker and thinner forms of a shape, the closest first."""
+    yield from (depth > level for level in (-0.25, 0.25, -0.5, 0.5))
+    for level in (-1, 1, -2, 2, -4):
+        yield (depth > 0) | crossed
+        yield depth > level
+        crossed = ndi.binary_dilation(crossed)
+
+
+def _sound(
+    likely: Iterable[np.ndarray], depth: np.ndarray, wanted: Topology, free: np.ndarray
+) -> np.ndarray:
+    """A mask with the wanted topology: a likely one, or else the smallest figure."""
+    for mask in likely:
+        if topology(mask & free) == wanted:
+            return mask & free
     figure = _smallest(wanted, depth.ndim)
     room = ndi.minimum_filter(free, figure.shape, mode="constant")
     if not room.any():

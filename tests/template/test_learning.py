@@ -46,7 +46,7 @@ def test_three_examples_in_3d_with_channels():
 
     masks = [acorn((40,) * 3, size=9 + i / 2, angle=i / 2, long=1 + i / 10) for i in range(4)]
     images = [channels(mask) for mask in masks]
-    template = sf.learn(masks[1:], images[1:], channel_axis=-1, effort=0.1)
+    template = sf.learn(masks[1:], images[1:], channel_axis=-1, effort=0.2)
     assert least_dice(sf.deform(images[0], template, channel_axis=-1).labels, masks[0]) > 0.85
     with pytest.raises(sf.InputError, match="2 channel"):
         sf.deform(images[0][..., 0], template)

@@ -4,11 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage as ndi
 
 from ..field import Field, floats, moved, sample_with_slopes
-from ..poses import jitters, orientations, scales, taking
-from ..topology import winners
+from ..poses import jitters, orientations, rotations, scales, taking
 from .shape import Samples, Shape, spread
 
 Merit = Callable[[np.ndarray], np.ndarray]  # of each of a stack of poses; a perfect one has 1
@@ -28,7 +26,7 @@ class Found(NamedTuple):
     merits: np.ndarray
 
 
-def search(shape: Shape, merit: Merit, poses: np.ndarray, keep: int, rounds: int = 7) -> Found:
+def search(shape: Shape, merit: Merit, poses: np.ndarray, keep: int, rounds: int = 8) -> Found:
     rng = np.random.default_rng(0)
 
     def judged(poses: np.ndarray) -> np.ndarray:
@@ -38,15 +36,26 @@ def search(shape: Shape, merit: Merit, poses: np.ndarray, keep: int, rounds: int
 
     merits = np.concatenate([judged(poses[i : i + 500]) for i in range(0, len(poses), 500)])
     brood = 6 * shape.ndim
-    for index, amount in enumerate(np.geomspace(0.15, 0.03, rounds)):
-        best = np.argsort(-merits, kind="stable")[: max(keep // (1 + index // 2), 1)]
+    for index, amount in enumerate(np.geomspace(0.15, 0.025, rounds)):
+        best = np.argsort(-merits, kind="stable")[: max(keep // (1 + min(index // 2, 2)), 1)]
         changes = jitters(rng, brood, shape.centre, shape.radius, amount)
         changes[0] = np.eye(shape.ndim + 1)
+        if index == 4:  # one round part often fits well while the rest points the wrong way
+            changes = np.concatenate([changes, _spins(rng, shape)])
         young = poses[best, None] @ changes
-        tried = judged(young.reshape(-1, *poses.shape[1:])).reshape(-1, brood)
+        tried = judged(young.reshape(-1, *poses.shape[1:])).reshape(len(young), -1)
         poses, merits = young[np.arange(len(young)), tried.argmax(1)], tried.max(1)
     order = np.argsort(-merits, kind="stable")
     return Found(poses[order], merits[order])
+
+
+def _spins(rng: np.random.Generator, shape: Shape) -> np.ndarray:
+    """Rotations about the centre of each part."""
+    if shape.ndim == 2:
+        turns = rotations(np.linspace(0, 2 * np.pi, 24, endpoint=False)[:, None])
+    else:
+        turns = orientations(rng, 48, 3, reflect=False)
+    return np.concatenate([taking(turns, pivot, pivot) for pivot in shape.pivots])
 
 
 def rivals(shape: Shape, found: Found, most: int) -> Found:
@@ -121,12 +130,10 @@ def contrast(shape: Shape, image: Field) -> Merit:
 
 def _evenness(shape: Shape, image: Field) -> Merit:
     """The share of the variance that lies between the structures, their holes and a rim."""
-    regions = winners(shape.field.values)
-    parts = np.where(regions > 0, regions, ndi.label(regions == 0)[0] + regions.max()).ravel()
-    rim = shape.field.values[0].ravel() < 0.2 * shape.radius
-    near = np.flatnonzero(rim | (parts != parts[0]))
+    parts, points = shape.parts.values.ravel(), shape.parts.points().reshape(shape.ndim, -1)
+    near = np.flatnonzero((shape.field.at(points)[0] < 0.2 * shape.radius) | (parts > 0))
     chosen = near[spread(len(near), 100 * shape.ndim)]
-    points = shape.field.points().reshape(shape.ndim, -1)[:, chosen]
+    points = points[:, chosen]
     members = parts[chosen, None] == np.unique(parts[chosen])
     basis = floats(members / np.sqrt(members.sum(0)))
 
@@ -183,7 +190,7 @@ def onto(
         return gain if clicks is None else gain - misfit(shape, poses, clicks)
 
     turns = orientations(np.random.default_rng(0), TRIES[shape.ndim] // 8, shape.ndim, reflect)
-    pose = search(shape, merit, taking(turns * scale, shape.centre, centre), 4, 5).poses[0]
+    pose = search(shape, merit, taking(turns * scale, shape.centre, centre), 4, 4).poses[0]
     # The stretch that gives the shape the object's second moments saves many steps of descent.
     linear = pose[:-1, :-1]
     root = _power(linear @ own @ linear.T, 0.5)

@@ -136,6 +136,20 @@ class Shape:
         return float(np.sqrt(variance * (self.ndim + 2) / self.ndim))
 
     @cached_property
+    def parts(self) -> Field:
+        """0 outside, and a number for each structure and each hole."""
+        regions = winners(self._fine.values)
+        holes = ndi.label(regions == 0)[0] - 1  # the outside comes first
+        return self._fine.holding([np.where(holes > 0, holes + len(self.topologies), regions)])
+
+    @cached_property
+    def pivots(self) -> np.ndarray:
+        """The centres of the largest parts, as (n, ndim)."""
+        parts, points = self.parts.values[0].astype(int), self.parts.points()
+        largest = np.argsort(-np.bincount(parts.ravel())[1:], kind="stable")[:4] + 1
+        return np.array([points[:, parts == part].mean(1) for part in largest if part in parts])
+
+    @cached_property
     def basis(self) -> np.ndarray:
         """Rows that give the modes' weights from displacements of the surface."""
         return floats(np.linalg.pinv(self.surface_modes.astype(float)).T)
@@ -182,7 +196,15 @@ class Shape:
         values = self.warped(nodes, boxes.low(box) * spacing, spacing, boxes.shape(box))
         values *= np.float32(pitch_of(nodes) / spacing.mean())
         free = np.ones(boxes.shape(box), bool) if free is None else free
-        return labelled(values, self.topologies, free)
+
+        def crossed(region: int) -> np.ndarray:
+            own = (self.surface.behind == region) | (self.surface.ahead == region)
+            voxels = np.rint(sample(nodes, self.surface.points[:, own]).T / spacing).astype(int)
+            mask = np.zeros(boxes.shape(box), bool)
+            mask[*(voxels[boxes.contains(box, voxels)] - boxes.low(box)).T] = True
+            return mask
+
+        return labelled(values, self.topologies, free, crossed)
 
 
 def pitch_of(nodes: np.ndarray) -> float:

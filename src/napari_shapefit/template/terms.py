@@ -21,7 +21,7 @@ from ..topology import winners
 from ..volume import Volume
 from . import placing
 from .descent import COARSE, FINE, MEDIUM, pose_of
-from .shape import spread
+from .shape import pitch_of, spread
 from .site import Site, averaged, checked_size, on_window, read
 
 SIZES = (0.6, 1.6)  # of an object, relative to a template that has a size
@@ -152,6 +152,7 @@ class Histograms(Term):
     """The paper's term: how likely each intensity is in each region, as the regions now lie."""
 
     stiffness = 3.0
+    CLEAR = 0.8  # cells between a surface and those that the histograms count
     rounds = ((COARSE,), (COARSE,), (MEDIUM,), (FINE,))
 
     def __init__(self, site: Site, sized: bool) -> None:
@@ -177,7 +178,11 @@ class Histograms(Term):
         window = site.window(site.around(nodes, 0.4))
         image = read(site.volume, window)
         distances = shape.warped(nodes, image.origin, image.step, image.shape)
-        regions = np.where(distances[0] < 3, winners(distances), np.int16(-1))
+        # Cells on a surface mix two regions, and would draw it outwards from the smaller.
+        deepest = distances.reshape(len(distances), -1).max(1)
+        least = np.minimum(deepest / 2, self.CLEAR * image.step.max() / pitch_of(nodes))
+        regions = winners(distances).astype(np.int16)
+        regions[(distances.max(0) < least[regions]) | (distances[0] > 3)] = -1
         likely = softmax(log_likelihoods(image.values, regions, len(distances)), 0)
         scores = blurred(likely, 0.6 * image.step.min() / image.step)
         told = scores[1:].max(0) - scores[0]
