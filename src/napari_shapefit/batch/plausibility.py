@@ -15,7 +15,7 @@ from ..meshing import Shape, shapes
 # Each trait is a logarithm. What it means when low and when high; None where that is no fault.
 _MEANINGS = {
     "size": ("small", "large"),
-    "roughness": ("unusually round", "ragged"),
+    "roughness": (None, "ragged"),
     "elongation": ("stubby", "elongated"),
     "contrast": ("weak edges", None),
 }
