@@ -1,0 +1,37 @@
+"""The helper layers that the plugin adds, told apart from the user's own."""
+
+from typing import Any
+
+from napari.components import ViewerModel
+from napari.layers import Layer
+
+
+def role(layer: Layer) -> str | None:
+    """What a helper layer is for; None for any other layer."""
+    return layer.metadata.get("shapefit")
+
+
+def find(viewer: ViewerModel, name: str) -> Any:
+    """The helper layer with the role `name`, or None."""
+    return next((layer for layer in viewer.layers if role(layer) == name), None)
+
+
+def add(viewer: ViewerModel, name: str, layer: Layer) -> Any:
+    """Add a helper layer in place of any with the same role, and leave the selection alone."""
+    remove(viewer, name)
+    active = viewer.layers.selection.active
+    layer.name, layer.metadata["shapefit"] = name, name
+    viewer.layers.append(layer)
+    if active is not None:
+        viewer.layers.selection.active = active
+    return layer
+
+
+def remove(viewer: ViewerModel, *names: str) -> None:
+    for layer in [layer for layer in viewer.layers if role(layer) in names]:
+        viewer.layers.remove(layer)
+
+
+def choices(viewer: ViewerModel, kind: type[Layer]) -> list[Any]:
+    """The user's own layers of one kind, from the bottom up."""
+    return [layer for layer in viewer.layers if isinstance(layer, kind) and role(layer) is None]
