@@ -2,6 +2,12 @@ name: napari-shapefit
 display_name: Shapefit
 contributions:
   commands:
+    - id: napari-shapefit.segment
+      title: Segment
+      python_name: napari_shapefit.viewer.segment:Segment
+    - id: napari-shapefit.drop
+      title: Open a template or saved work
+      python_name: napari_shapefit.viewer.drops:reader
     - id: napari-shapefit.read
       title: Open an image with its geometry
       python_name: napari_shapefit.viewer.readers:get_reader
@@ -23,7 +29,14 @@ contributions:
     - id: napari-shapefit.population
       title: Generate a population of shapes
       python_name: napari_shapefit.viewer.samples:population
+  widgets:
+    - {command: napari-shapefit.segment, display_name: Segment}
+  menus:
+    napari/layers/segment:
+      - command: napari-shapefit.segment
   readers:
+    - command: napari-shapefit.drop
+      filename_patterns: ["*.shapefit", "*.shapefit-work"]
     - command: napari-shapefit.read
       accepts_directories: true
       filename_patterns:

@@ -1,0 +1,51 @@
+"""Opening napari with the Segment widget."""
+
+from pathlib import Path
+
+import napari
+
+from ..io.work import SUFFIX
+from .readers import open_path
+from .segment import Segment
+
+PLUGIN = "napari-shapefit"
+
+
+def segment_widget(viewer: napari.Viewer) -> Segment:
+    """The viewer's Segment widget, which is opened if need be."""
+    dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Segment")
+    dock.show()
+    dock.raise_()
+    return getattr(widget, "__wrapped__", widget)
+
+
+def fill(
+    viewer: napari.Viewer, *paths: Path, labels: Path | None = None, seeds: Path | None = None
+) -> Segment:
+    """Open images or saved work, or else a sample, with a mask to correct or seeds to fit."""
+    works = [path for path in map(Path, paths) if path.suffix == SUFFIX]
+    for path in map(Path, paths):
+        if path not in works:
+            open_path(viewer, path)
+    if not paths:
+        viewer.open_sample(PLUGIN, "cell")
+    widget = segment_widget(viewer)
+    for path in works:
+        widget.files.open(path)
+    if labels is not None:
+        widget.workspace.use_labels(open_path(viewer, labels, labels=True)[0]).go_to_first()
+    if seeds is not None:
+        widget.tools.load_seeds(seeds)
+    return widget
+
+
+def view(*paths: Path, labels: Path | None = None, seeds: Path | None = None) -> None:
+    """Show a window made by `fill`, and return once the user has closed it."""
+    viewer = napari.Viewer(title="Shapefit", show=False)
+    try:
+        fill(viewer, *paths, labels=labels, seeds=seeds)
+    except Exception:
+        viewer.close()
+        raise
+    viewer.show()
+    napari.run()

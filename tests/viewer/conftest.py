@@ -1,0 +1,64 @@
+import gc
+import os
+
+import napari
+import pytest
+from napari.settings import get_settings
+from napari.utils.notifications import notification_manager
+from qtpy.QtTest import QTest
+from viewer_tools import User, wait, workers
+
+from napari_shapefit.viewer import compiling
+from napari_shapefit.viewer.launch import segment_widget
+
+
+@pytest.fixture(scope="session")
+def window(qapp, tmp_path_factory):
+    """One real window serves all tests, since opening one takes seconds."""
+    os.environ["SHAPEFIT_AUTOSAVE"] = str(tmp_path_factory.mktemp("autosave"))
+    get_settings()._config_path = None  # leave the developer's own settings alone
+    viewer = napari.Viewer()
+    viewer.window.resize(1100, 800)
+    wait(lambda: all(ready.is_set() for ready in compiling.start().values()), 600)
+    gc.freeze()  # napari collects garbage whenever a layer is removed
+    yield viewer
+    gc.unfreeze()
+    viewer.close()
+
+
+@pytest.fixture
+def notices():
+    """The messages of napari's notifications."""
+    found = []
+
+    def note(notification):
+        found.append(notification.message)
+
+    notification_manager.notification_ready.connect(note)
+    yield found
+    notification_manager.notification_ready.disconnect(note)
+
+
+@pytest.fixture
+def viewer(window, qtbot, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHAPEFIT_AUTOSAVE", str(tmp_path / "autosave"))
+    yield window
+    window.dims.ndisplay = 2
+    window.layers.clear()
+    window.window.remove_dock_widget("all")
+    QTest.qWait(1)
+    wait(lambda: not workers())
+
+
+@pytest.fixture
+def segment(viewer):
+    widget = segment_widget(viewer)
+    widget.workspace.update(pace=0)
+    return widget
+
+
+@pytest.fixture
+def user(viewer, segment, notices):
+    """Fails a test that leaves a notification unread in `notices`."""
+    yield User(viewer, segment)
+    assert not notices

@@ -1,0 +1,94 @@
+"""Seeded random sequences of actions against the real widget."""
+
+import numpy as np
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from qtpy.QtTest import QTest
+from viewer_tools import DISC_A, DISC_B, DISCS, ball, noisy
+
+from napari_shapefit.state import Pins
+
+OTHER = ball(DISCS.shape, (60, 62), 12)
+voxels = st.tuples(st.integers(20, 75), st.integers(15, 110))
+
+
+def test_pins_and_other_objects_survive_anything(user, notices):
+    user.open(noisy(DISC_A | DISC_B | OTHER))
+
+    class Use(RuleBasedStateMachine):
+        def __init__(self):
+            super().__init__()
+            old = user.labels
+            user.workspace.use_labels(user.viewer.add_labels(9 * OTHER.astype(np.uint8)))
+            if old in user.viewer.layers:
+                user.viewer.layers.remove(old)
+            user.workspace.update(shape="free", pace=0.05)
+            user.labels.brush_size = 5
+            self.by_hand = {}  # for each stroke ever made, what it should leave in the layer
+
+        @rule(voxel=voxels, inside=st.booleans())
+        def click(self, voxel, inside):
+            user.widget.tools.take("inside" if inside else "outside")
+            user.click(voxel, settle=False)
+
+        @rule(voxel=voxels, erase=st.booleans())
+        def paint(self, voxel, erase):
+            if not OTHER[voxel[0] - 3 : voxel[0] + 4, voxel[1] - 3 : voxel[1] + 4].any():
+                label = 0 if erase else user.session.number
+                user.labels.paint(voxel, label)
+                user.session.ledger.settle()
+                self.by_hand[id(user.state.strokes[-1])] = user.state.strokes[-1], label
+
+        @rule(name=st.sampled_from(["Undo", "Redo", "Fit", "Start over", "Next object"]))
+        def press(self, name):
+            if name in ("Undo", "Redo", "Next object") or user.session.number in user.data:
+                user.press(name, settle=False)
+
+        @rule(name=st.sampled_from(["toggle_pause", "step", "keep", "cancel"]))
+        def control(self, name):
+            getattr(user.director, name)()
+
+        @rule(index=st.integers(0, 9))
+        def delete_seed(self, index):
+            if count := len(user.seeds.data):
+                user.seeds.remove([index % count])
+
+        @rule(shape=st.sampled_from(["free", "ball"]))
+        def change_method(self, shape):
+            user.workspace.update(shape=shape)
+
+        @rule(milliseconds=st.sampled_from([5, 40, 120]))
+        def wait(self, milliseconds):
+            QTest.qWait(milliseconds)
+
+        @invariant()
+        def nothing_is_harmed(self):
+            QTest.qWait(5)
+            np.testing.assert_array_equal(user.data == 9, OTHER)
+            expected = user.data.copy()
+            for stroke in user.state.strokes:
+                expected.flat[stroke.indices] = self.by_hand[id(stroke)][1]
+            np.testing.assert_array_equal(user.data, expected)
+
+        def teardown(self):
+            if user.director.run:
+                user.director.run.hurry()
+            user.settle()
+            self.nothing_is_harmed()
+            assert user.session.seeds.read().marks == user.state.clicks.marks
+            for _ in range(100):
+                user.labels.undo()
+            np.testing.assert_array_equal(user.data, 9 * OTHER)
+            assert not len(user.seeds.data) and not len(Pins.merged(user.state.strokes).indices)
+
+    chosen = settings(
+        max_examples=8,
+        stateful_step_count=30,
+        derandomize=True,
+        deadline=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(Use, settings=chosen)
+    notices[:] = [text for text in notices if "nothing to fit" not in text]

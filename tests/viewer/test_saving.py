@@ -1,0 +1,150 @@
+"""Saved work, autosave and recovery."""
+
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tifffile
+from qtpy.QtWidgets import QFileDialog
+from viewer_tools import DISC_A, DISC_B, DISCS, A, B, User, dice, wait
+
+import napari_shapefit as sf
+from napari_shapefit.io.work import Work
+from napari_shapefit.state import Pins
+from napari_shapefit.viewer import autosave, guides, launch
+
+
+def autosaved(user):
+    user.widget.autosave.check()
+    wait(lambda: not user.widget.autosave.writing or user.widget.autosave.writing.done())
+    return list(autosave.folder().glob("*.shapefit-work"))
+
+
+def reopened(viewer, *paths):
+    viewer.window.remove_dock_widget("all")
+    viewer.layers.clear()
+    widget = launch.fill(viewer, *paths) if paths else launch.segment_widget(viewer)
+    widget.workspace.update(pace=0)
+    return User(viewer, widget)
+
+
+def test_everything_comes_back_even_when_the_folder_has_moved(viewer, tmp_path, monkeypatch):
+    (old := tmp_path / "old").mkdir()
+    tifffile.imwrite(old / "discs.tif", DISCS)
+    user = reopened(viewer, old / "discs.tif")
+    user.session.image.scale = (0.5, 0.5)
+    viewer.reset_view()
+    user.click(A)
+    first = user.data.copy()
+    user.click((80, 20))
+    user.key("N")
+    user.widget.use_template(sf.Template.from_labels(DISC_B, (0.5, 0.5)), "disc")
+    user.workspace.update(stiffness=2.5)
+    user.click(B)
+    user.labels.paint((5, 120), 9)
+    guides.draw_rectangles(viewer, user.labels, np.array([[(2, 3), (94, 126)]]))
+    user.settle()
+    data, state, seeds = user.data.copy(), user.state, user.seeds.data
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda _, title, name, kinds: (name, ""))
+    user.press("Save work…")
+    assert not autosaved(user)
+
+    user = reopened(viewer, shutil.move(old, tmp_path / "new") / "discs.shapefit-work")
+    user.settle()
+    np.testing.assert_array_equal(user.data, data)
+    np.testing.assert_allclose(user.seeds.data, seeds)
+    np.testing.assert_array_equal(user.state.strokes[0], Pins.merged(state.strokes))
+    assert guides.rectangles(viewer, user.labels).tolist() == [[[2, 3], [94, 126]]]
+    assert user.session.spacing(user.session.frame)[0] == (0.5, 0.5)
+    assert user.workspace.settings.stiffness == 2.5
+    assert user.widget.source.shape.currentText() == "Template: disc"
+    assert [it.model and it.model.kind for it in user.session.objects()] == [
+        "dnsm",
+        "template",
+        None,
+    ]
+    user.seeds.remove([1])
+    user.settle()
+    np.testing.assert_array_equal(user.data == 1, first == 1)
+
+
+def test_work_is_not_opened_on_another_image(user, tmp_path):
+    user.open()
+    user.click(A)
+    user.widget.autosave.save(tmp_path / "a.shapefit-work")
+    user.viewer.layers.clear()
+    user.open(DISCS[::-1])
+    with pytest.raises(sf.InputError, match="open that image first"):
+        user.widget.files.open(tmp_path / "a.shapefit-work")
+    assert not user.data.any()
+
+
+def test_autosave_holds_no_unfinished_fit_and_is_offered_with_its_image(user):
+    user.open()
+    assert not autosaved(user)
+    user.click(A)
+    done = user.data.copy()
+    user.key("N")
+    user.start(B)
+    assert not autosaved(user)
+    user = reopened(user.viewer)
+    wait(lambda: autosaved(user))
+    user.open(DISCS[::-1])
+    assert not user.widget.offer.isVisible()
+    user.viewer.layers.clear()
+    user.open()
+    user.press("Restore")
+    np.testing.assert_array_equal(user.data, done)
+    assert len(user.viewer.layers) == 3
+    user.finish()
+    user.click(B)
+    assert len(autosaved(user)) == 1
+
+
+def test_work_is_offered_after_a_crash(viewer, tmp_path):
+    tifffile.imwrite(tmp_path / "discs.tif", DISCS)
+    user = reopened(viewer, tmp_path / "discs.tif")
+    user.click(A)
+    (path,) = autosaved(user)
+    user = reopened(viewer)
+    wait(lambda: not path.with_suffix(".lock").exists())
+    crash = (
+        "import os, sys; from qtpy.QtCore import QLockFile; "
+        "lock = QLockFile(sys.argv[1]); lock.lock(); os._exit(1)"
+    )
+    subprocess.run([sys.executable, "-c", crash, path.with_suffix(".lock")])
+    user = reopened(viewer)
+    assert "discs" in user.widget.offer.text.text()
+    user.press("Restore")
+    assert dice(user.data, DISC_A) > 0.95
+    assert len(Work.load(path).state.clicks) == 1
+
+
+def test_a_failing_autosave_says_so(user, notices, tmp_path):
+    (tmp_path / "autosave").write_text("a file where the folder should be")
+    user.open()
+    user.click(A)
+    wait(lambda: user.widget.autosave.check() or notices)
+    assert "save your work yourself" in notices.pop()
+
+
+def test_a_mask_opens_for_correction(viewer, tmp_path):
+    tifffile.imwrite(tmp_path / "discs.tif", DISCS)
+    tifffile.imwrite(tmp_path / "result.tif", 3 * DISC_A.astype(np.uint8))
+    user = User(viewer, launch.fill(viewer, tmp_path / "discs.tif", labels=tmp_path / "result.tif"))
+    viewer.reset_view()
+    user.click(B)
+    assert user.data[A] == user.data[B] == 3
+    assert len(viewer.layers) == 3
+
+
+def test_a_batch_result_is_taken_up_when_it_is_opened(user):
+    user.open()
+    user.click(A)
+    image = user.viewer.add_image(DISCS[::-1])
+    mask = user.viewer.add_labels(DISC_A[::-1].astype(np.uint8), metadata={"to_correct": True})
+    wait(lambda: user.labels is mask)
+    assert user.session.image is image
+    assert user.session.number == 1
