@@ -57,7 +57,8 @@ def text_label() -> QLabel:
 
 
 def folded(title: str, widget: QWidget) -> QCollapsible:
-    section = QCollapsible(title)
+    section = QCollapsible(f"▸ {title}", expandedIcon=" ", collapsedIcon=" ")  # its own are black
+    section.toggled.connect(lambda on: section.setText(f"{'▾' if on else '▸'} {title}"))
     section.setDuration(0)
     if layout := section.layout():
         layout.setContentsMargins(0, 0, 0, 0)

@@ -33,6 +33,7 @@ class Director:
         self.run: Run | None = None
         self.last: tuple[Picture, float] | None = None  # the latest result, and its seconds
         self.problem = ""
+        self.painted = False  # since the last fit
         self.revision = 0  # rises before anything changes the labels
         self.total = 0  # frames that Propagate has to do
         self._requests: dict[tuple[Frame, int], Aim] = {}
@@ -154,6 +155,7 @@ class Director:
     def _follow_strokes(self) -> None:
         strokes, known = self.ledger.state.strokes, self._strokes
         self._strokes = strokes
+        self.painted = bool(strokes) and (self.painted or len(strokes) > len(known))
         if self.session.settings.refit_strokes and len(strokes) > len(known):
             self._requests.setdefault((self.session.frame, self.session.number), Aim.FOLLOW)
 
@@ -171,7 +173,7 @@ class Director:
         return self.session.settings.pace
 
     def _start(self, run: Run) -> None:
-        self.run, self.problem = run, ""
+        self.run, self.problem, self.painted = run, "", False
         self.revision += 1
         if not self.session.labels.visible:
             self.session.labels.visible = True
@@ -228,6 +230,7 @@ class Director:
 
     def _on_restored(self) -> None:
         self._strokes, self.last, self.problem = self.ledger.state.strokes, None, ""
+        self.painted = False
         self._restore_seeds()
 
     def _on_new_array(self) -> None:

@@ -40,7 +40,7 @@ class SeedLayer:
         self.stroking = False
         self.layer: Points = roles.find(viewer, SEEDS)
         if self.layer is None or self.layer.ndim != labels.ndim:
-            self.layer = Points(ndim=labels.ndim, canvas_size_limits=(10, 16), border_color="black")
+            self.layer = Points(ndim=labels.ndim, canvas_size_limits=(10, 16), border_width=0)
             self.align()
             roles.add(viewer, SEEDS, self.layer)
         else:

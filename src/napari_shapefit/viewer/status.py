@@ -45,10 +45,13 @@ def status(director: Director | None, has_image: bool) -> str:
     if roles.find(session.viewer, guides.PLACEMENT) is not None:
         return "Drag, turn and scale the template, then press Fit."
     last = director.last
-    if last and (session.number in last[0].job.objects or len(last[0].job.objects) > 1):
+    if director.painted:
+        text = "What you painted is pinned. Press Fit to let the shape follow it."
+    elif last and (session.number in last[0].job.objects or len(last[0].job.objects) > 1):
         text = describe(session, *last)
     else:
-        text = f"Object {session.number}: click inside it."
+        fitted = (session.frame, session.number) in session.ledger.state.outlines
+        text = f"Object {session.number}: click {'to correct' if fitted else 'inside'} it."
     return "\n".join(filter(None, [text, _unmet(session), _covered(session)]))
 
 

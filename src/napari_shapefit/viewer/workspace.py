@@ -5,6 +5,7 @@ from typing import Any
 
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
+from napari.utils.colormaps import CyclicLabelColormap, label_colormap
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
@@ -21,6 +22,13 @@ from .settings import Settings
 
 TO_CORRECT = "to_correct"  # metadata of a mask that is opened together with its image
 _HELPERS = (guides.BOX, guides.PLACEMENT, *overlays.ROLES)
+
+
+def _bright_colours() -> CyclicLabelColormap:
+    """napari's own hues. As they are, the first is a brown that hardly shows on a dark image."""
+    colours = label_colormap().colors.copy()
+    colours[1:, :3] /= colours[1:, :3].max(1, keepdims=True)
+    return CyclicLabelColormap(colors=colours)
 
 
 class Workspace:
@@ -107,7 +115,8 @@ class Workspace:
             data,
             visible=viewable(data, self.viewer.dims.ndisplay),
             name=f"{axes.image.name} labels",
-            opacity=0.5,
+            opacity=0.45,
+            colormap=_bright_colours(),
             metadata={"geometry": source["geometry"]} if "geometry" in source else {},
             **axes.placement(),
         )
