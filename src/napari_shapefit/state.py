@@ -119,10 +119,10 @@ class State:
     strokes: tuple[Pins, ...] = ()
     outlines: dict[tuple[Frame, int], Outline] = field(default_factory=dict)
 
-    def object_of(self, frame: Frame, label: int) -> int:
-        """The object that `label` is a part of."""
-        owners = (n for (at, n), it in self.outlines.items() if label in it.labels and at == frame)
-        return next(owners, label)
+    def owners(self, frame: Frame) -> dict[int, int]:
+        """The object that each fitted label of a frame is a part of."""
+        here = (it for (at, _), it in self.outlines.items() if at == frame)
+        return {label: outline.labels[0] for outline in here for label in outline.labels}
 
     def acting_on(self, clicks: Clicks, frame: Frame, objects: list[int]) -> "State":
         """The state in which `objects` have the seeds that they have among `clicks`."""

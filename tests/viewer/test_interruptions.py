@@ -144,10 +144,17 @@ def test_closing_the_viewer_under_the_workqueue_layer(window, tmp_path):
         user.start(B)
         viewer.close()
         wait(lambda: not workers())
+
+        viewer = napari.Viewer()  # and one that is still running when Python exits
+        user = User(viewer, segment_widget(viewer))
+        user.open()
+        user.click(B)
+        user.start(A)
     """
     environment = {"NUMBA_THREADING_LAYER": "workqueue", "NAPARI_CONFIG": str(tmp_path / "s.yaml")}
     environment |= {"SHAPEFIT_AUTOSAVE": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
     command = [sys.executable, "-c", textwrap.dedent(script)]
     done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
-    assert len(list(tmp_path.glob("*.shapefit-work"))) == 1
+    assert len(list(tmp_path.glob("*.shapefit-work"))) == 2
+    assert not list(tmp_path.glob("*.lock"))

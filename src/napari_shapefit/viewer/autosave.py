@@ -1,6 +1,7 @@
 """Unsaved work is written in the background, and offered back later."""
 
 import os
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -101,7 +102,7 @@ class Autosave:
         if (director := self.workspace.director) is not None:
             draft = _draft(director)
             draft.saved = director.ledger.state
-            self.writing = _writer.submit(draft.delete)
+            self._submit(draft.delete)
 
     def offer(self, standing: Draft | None = None) -> Draft | None:
         """Claim the newest work left unsaved on this image, or by a crash on any image."""
@@ -134,15 +135,25 @@ class Autosave:
 
         def write() -> None:
             work = read()
-            if director.revision == revision and ledger.state is state:  # else it may be torn
+            if director.revision != revision or ledger.state is not state:
+                return  # the labels changed while they were read
+            if len(state.clicks) or any(tile.labels.size for tile in work.tiles):
                 draft.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
                 draft.claim()
                 work.save(draft.path)
-                draft.saved = state
+            else:
+                draft.delete()
+            draft.saved = state
 
-        self.writing = _writer.submit(write)
+        self._submit(write)
 
     def _on_closing(self, director: Director) -> None:
         self._write(director)
         if (draft := _drafts.get(director.ledger)) is not None:
-            self.writing = _writer.submit(draft.release)
+            self._submit(draft.release)
+
+    def _submit(self, task: Callable[[], None]) -> None:
+        try:
+            self.writing = _writer.submit(task)
+        except RuntimeError:  # Python is exiting, and its threads have ended
+            task()

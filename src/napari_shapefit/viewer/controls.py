@@ -5,6 +5,7 @@ from typing import Any
 
 from napari.layers import Layer
 from qtpy.QtCore import Qt
+from qtpy.QtGui import QWheelEvent
 from qtpy.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -78,6 +79,10 @@ class Choice(QComboBox):
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.currentIndexChanged.connect(guarded(lambda: choose(self._values[self.currentIndex()])))
+
+    def wheelEvent(self, event: QWheelEvent | None) -> None:
+        if event:
+            event.ignore()  # scrolling the panel must not switch the image
 
     def show_value(self, value: Any) -> None:
         entries = self._entries()

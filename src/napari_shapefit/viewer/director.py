@@ -71,9 +71,9 @@ class Director:
         self._requests[self.session.frame, self.session.number] = aim
         self._schedule()
 
-    def propagate(self, step: int, everything: bool = True) -> None:
+    def propagate(self, step: int) -> None:
         self.keep()
-        firsts, ahead = planning.onward(self.session, step, everything)
+        firsts, ahead = planning.onward(self.session, step)
         self.total = sum(map(len, ahead))
         self._start(Run(firsts[0], partial(planning.propagated, firsts, ahead), self._pace, True))
 

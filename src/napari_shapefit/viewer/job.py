@@ -99,7 +99,8 @@ class Job:
         self.pinned, self._before = voxels[here][:, self.frame.axes], pins.before[here]
         self._pinned_labels = self.view.at(self.pinned)
         self.present = masks.extract(self.view, self.labels)
-        found = {} if from_scratch else {n: self._origin(n) for n in self.objects}
+        each = {} if from_scratch else masks.split(self.present, self.objects)
+        found = {number: self._origin(number, now) for number, now in each.items()}
         self.origins = {number: outline for number, outline in found.items() if outline}
         self.box = self._confines()
 
@@ -126,9 +127,9 @@ class Job:
         state = state.acting_on(self.clicks, self.frame, list(self.objects))
         if fit is None:
             return state
-        outlines, patch = dict(state.outlines), self.patch(fit)
-        for number, labels in self.objects.items():
-            own, marks = masks.only(patch, labels), self._marks(number)
+        outlines = dict(state.outlines)
+        for number, own in masks.split(self.patch(fit), self.objects).items():
+            labels, marks = self.objects[number], self._marks(number)
             origin, shared = self.origins.get(number), len(self.objects) > 1
             outlines[self.frame, number] = Outline(
                 labels, own, marks, fit.model, self.offset, shared, fit.converged, origin
@@ -153,14 +154,13 @@ class Job:
         chosen = masks.among(labels, [0, *self.labels]) & boxes.contains(self.box, points)
         return points[chosen], np.where(labels > 0, labels - self.offset, 0)[chosen]
 
-    def _origin(self, number: int) -> Outline | None:
+    def _origin(self, number: int, now: Patch) -> Outline | None:
         """The last outline of an object that rests on no deleted seed.
 
         It lacks the strokes made since, so that the fit sees them as corrections. The layer is
         the truth: an object that no outline accounts for starts from its own voxels.
         """
         labels = self.objects[number]
-        now = masks.only(self.present, labels)
         latest = self.state.outlines.get((self.frame, number))
         if latest and latest.labels == labels and masks.agree(latest.patch, now, self.pinned):
             marks, resume = self._marks(number), self.aim is Aim.REFIT

@@ -92,10 +92,26 @@ def extract(view: View, labels: Sequence[int]) -> Patch:
     return joined([only(piece, labels) for piece in _pieces(view)])
 
 
+def split(patch: Patch, objects: dict[int, tuple[int, ...]]) -> dict[int, Patch]:
+    """`only` for each of `objects`, in a time that does not grow with their number."""
+    if len(objects) == 1:
+        return {number: only(patch, labels) for number, labels in objects.items()}
+    found, result = _extents([patch]), {}
+    empty = nothing(patch.labels.ndim).box
+    for number, labels in objects.items():
+        box = boxes.union(found.get(label, empty) for label in labels)
+        result[number] = only(Patch(box, patch.on(box)), labels)
+    return result
+
+
 def extents(view: View) -> dict[int, Box]:
     """The box round each label in a frame."""
+    return _extents(_pieces(view))
+
+
+def _extents(pieces: list[Patch]) -> dict[int, Box]:
     found: dict[int, list[Box]] = {}
-    for piece in _pieces(view):
+    for piece in pieces:
         box = boxes.bounds(piece.labels)
         crop, corner = piece.labels[box], boxes.low(piece.box) + boxes.low(box)
         if crop.size:

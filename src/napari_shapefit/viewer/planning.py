@@ -73,8 +73,11 @@ def plan(session: Session, frame: Frame, numbers: list[int], clicks: Clicks, aim
     )
 
 
-def onward(session: Session, step: int, everything: bool) -> tuple[list[Job], list[list[Job]]]:
-    """Jobs for the objects on show, and for each of these, one per frame that lies ahead."""
+def onward(session: Session, step: int) -> tuple[list[Job], list[list[Job]]]:
+    """Jobs for the objects on show, and for each of these, one per frame that lies ahead.
+
+    Objects that the next frame has already stay as they are, but for the current one.
+    """
     frame, state = session.frame, session.ledger.state
     axis = travel_axis(session)
     if axis is None:
@@ -83,16 +86,19 @@ def onward(session: Session, step: int, everything: bool) -> tuple[list[Job], li
     ahead = range(at + step, session.axes.shape[axis] if step > 0 else -1, step)
     if not ahead:
         raise InputError(f"this is the {'last' if step > 0 else 'first'} frame")
-    numbers = sorted({state.object_of(frame, n) for n in masks.extents(session.view(frame))})
-    numbers = [number for number in numbers if everything or number == session.number]
+    frames, owners = [frame.moved(axis, to) for to in ahead], state.owners(frame)
+    here, there = (
+        {owners.get(label, label) for label in masks.extents(session.view(at))}
+        for at in (frame, frames[0])
+    )
+    numbers = sorted(here - (there - {session.number}))
     if not numbers:
-        raise InputError("there is nothing to propagate: outline an object in this frame first")
-    frames = [frame.moved(axis, to) for to in ahead]
+        raise InputError("there is nothing to propagate: outline or pick an object in this frame")
     images = [session.channels(to) for to in frames]
     jobs = []
     while numbers:
         group = together(session, frame, numbers)
-        numbers = [number for number in numbers if number not in group]
+        numbers = sorted(set(numbers) - set(group))
         jobs.append(plan(session, frame, group, state.clicks, Aim.FOLLOW))
     return jobs, [
         [
@@ -142,8 +148,7 @@ def _labels(session: Session, frame: Frame, number: int, method: Method) -> tupl
         return own
     labels = tuple(label + method.offset(number) for label in method.template.labels)
     if wanted := [label for label in labels if label not in own]:
-        state = session.ledger.state
-        fitted = any((frame, state.object_of(frame, label)) in state.outlines for label in wanted)
+        fitted = set(wanted) & set(session.ledger.state.owners(frame))
         # A mask with the template's own labels, such as a result of a batch, is one object.
         present = masks.extract(session.view(frame), [number]).labels.size
         reopened = labels == method.template.labels and present

@@ -29,11 +29,14 @@ _PLAIN = [it.name for it in fields(Settings) if isinstance(it.default, str | flo
 
 
 def fingerprint(image: Image) -> str:
-    """Tells images apart by their shape and the middle of their middle plane."""
-    shape = geometry.shape_of(image)
-    middle = [slice(max(size // 2 - 128, 0), size // 2 + 128) for size in shape[-2:]]
-    part = geometry.data_of(image)[(*(size // 2 for size in shape[:-2]), *middle)]
-    return hashlib.sha256(repr(shape).encode() + np.asarray(part, "<f4").tobytes()).hexdigest()
+    """Tells images apart by their shape and by three samples along their diagonal."""
+    shape, data = geometry.shape_of(image), geometry.data_of(image)
+    digest = hashlib.sha256(repr(shape).encode())
+    for quarter in (1, 2, 3):
+        *plane, y, x = (size * quarter // 4 for size in shape)
+        part = data[(*plane, slice(max(y - 64, 0), y + 64), slice(max(x - 64, 0), x + 64))]
+        digest.update(np.asarray(part, "<f4").tobytes())
+    return digest.hexdigest()
 
 
 def source_of(image: Image) -> Path | None:

@@ -41,6 +41,7 @@ class SeedLayer:
         self.layer: Points = roles.find(viewer, SEEDS)
         if self.layer is None or self.layer.ndim != labels.ndim:
             self.layer = Points(ndim=labels.ndim, canvas_size_limits=(10, 16), border_width=0)
+            self.layer.blending = "translucent_no_depth"  # to show inside an object in 3D
             self.align()
             roles.add(viewer, SEEDS, self.layer)
         else:

@@ -1,10 +1,12 @@
 """The Segment widget. It only puts the panels together, and tells them when to refresh."""
 
+import atexit
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from napari.components import ViewerModel
-from qtpy.QtCore import QCoreApplication, QEvent, Qt, QTimer
+from qtpy.QtCore import QEvent, Qt, QTimer
 from qtpy.QtGui import QHideEvent
 from qtpy.QtWidgets import QOpenGLWidget, QScrollArea, QVBoxLayout, QWidget
 
@@ -65,11 +67,11 @@ class Segment(QScrollArea):
         self._keys = []
         for command in (*COMMANDS.values(), self.checks.where):
             if command.key:
-                viewer.bind_key(command.key, guarded(partial(command.run, tools)), overwrite=True)
-                self._keys.append(command.key)
+                with suppress(ValueError):  # the user has another use for that key
+                    viewer.bind_key(command.key, guarded(partial(command.run, tools)))
+                    self._keys.append(command.key)
         self.destroyed.connect(lambda: self.shut_down())  # Qt would drop a bound method by then
-        if (application := QCoreApplication.instance()) is not None:
-            application.aboutToQuit.connect(self.shut_down)
+        atexit.register(self.shut_down)  # while Qt's objects still exist
         self.refresh()
 
     def use_template(self, template: Template, name: str) -> None:
@@ -105,6 +107,7 @@ class Segment(QScrollArea):
         if self._closed:
             return
         self._closed = True
+        atexit.unregister(self.shut_down)
         self.checks.stop()
         self.results.stop()
         self.offer.dismiss()

@@ -45,15 +45,14 @@ class Session:
         self.image_shape = geometry.shape_of(axes.image)
         self._settings = settings
         self.inside = True
-        self.structure = 0  # which of a template's labels a click marks, counted from its first
+        self.number = 1  # the current object
+        self.structure = 0  # which of its labels a click marks, counted from the first
         self._seeds: SeedLayer | None = None
-        self._label = max(int(labels.selected_label), 1)
         known = Ledger.of(labels)
         self.ledger = known or Ledger(labels, viewer.dims)
         self.ledger.image, self.ledger.letters = weakref.ref(axes.image), axes.letters
         self._matrix = geometry.matrix(labels)
-        if known is None:
-            self.select(self.free_label())
+        self.select(max(labels.selected_label, 1) if known else self.free_label())
         labels.events.selected_label.connect(self._on_selected)
         self._moves = [getattr(self.image.events, name) for name in geometry.TRANSFORMS]
         for emitter in self._moves:
@@ -174,11 +173,6 @@ class Session:
 
     # Objects
 
-    @property
-    def number(self) -> int:
-        """The current object."""
-        return self.ledger.state.object_of(self.frame, self._label)
-
     def select(self, label: int) -> None:
         self.ledger.make_room(label)
         self.labels.selected_label = label
@@ -227,8 +221,7 @@ class Session:
         return np.where(clicks.labels > 0, now != clicks.labels, owner == clicks.objects)
 
     def _kind(self) -> tuple[int, int]:
-        number = self.number
-        return (number + self.structure if self.inside else 0), number
+        return (self.number + self.structure if self.inside else 0), self.number
 
     def _depth(self, ray: np.ndarray) -> np.ndarray:
         own = self.labels_of(self.frame, self.number)
@@ -245,6 +238,7 @@ class Session:
                 QTimer.singleShot(0, lambda: setattr(self.labels, "visible", True))
 
     def _on_selected(self) -> None:
-        if self.labels.selected_label > 0:  # 0 only turns the brush into an eraser
-            self._label = int(self.labels.selected_label)
+        if (label := int(self.labels.selected_label)) > 0:  # 0 only makes the brush an eraser
+            self.number = self.ledger.state.owners(self.frame).get(label, label)
+            self.structure = label - self.number
             self.changed.emit()

@@ -66,6 +66,10 @@ class Tools:
             layer, mode = guides.box_layer(self.viewer, session.labels), "add_rectangle"
         else:
             layer, mode = session.labels, "paint" if tool == "brush" else "erase"
+            if (label := session.number + session.structure) in session.labels_of(
+                session.frame, session.number
+            ):
+                session.select(label)
         self.viewer.layers.selection.active = layer
         layer.visible, layer.mode = True, mode
         self.workspace.changed.emit()
@@ -79,7 +83,6 @@ class Tools:
     def next_object(self) -> None:
         run = self.director.run
         label = max([self.session.free_label(), *(n + 1 for n in (run.job.labels if run else []))])
-        self.session.structure = 0
         self.session.select(label)
         self.take("inside")
 
@@ -105,7 +108,11 @@ class Tools:
         session, settings = self.session, self.workspace.settings
         session.select(label)
         outline = session.ledger.state.outlines.get((session.frame, session.number))
-        if outline and outline.model is not None:
+        structures = planning.template_labels(session)
+        if outline is None and len(structures) > 1 and label in structures:
+            session.select(structures[0])  # a mask made with this template, such as by a batch
+            session.structure = label - structures[0]
+        elif outline and outline.model is not None:
             template = template_of(outline.model)
             try:
                 same = settings.method(len(session.frame.axes)).made(outline.model)
@@ -114,7 +121,6 @@ class Tools:
             if not same:
                 name = FREE if template is None else f"as object {session.number}"
                 self.workspace.update(shape=name, template=template, mirror=False)
-        session.structure = label - session.number
         self.take("inside")
 
     def use_template(self, template: Template, name: str) -> None:
@@ -187,13 +193,11 @@ class Tools:
             labels = np.asarray(labels).astype(np.int64)
         except ValueError:
             raise InputError("the seeds' labels must be whole numbers") from None
-        frame, state = session.frame, session.ledger.state
+        owners = session.ledger.state.owners(session.frame)
         positive = labels[labels > 0]
         several = len(planning.template_labels(session)) > 1
         first = session.number if several or not len(positive) else int(positive[0])
-        objects = [
-            state.object_of(frame, n) if n and not several else first for n in labels.tolist()
-        ]
+        objects = [owners.get(n, n) if n and not several else first for n in labels.tolist()]
         seeds = session.offer_seeds()
         seeds.write(seeds.read() + Clicks(points, labels, np.array(objects, np.int64)))
 
