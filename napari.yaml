@@ -5,6 +5,9 @@ contributions:
     - id: napari-shapefit.segment
       title: Segment
       python_name: napari_shapefit.viewer.segment:Segment
+    - id: napari-shapefit.learn
+      title: Learn shape
+      python_name: napari_shapefit.viewer.learn:LearnShape
     - id: napari-shapefit.drop
       title: Open a template or saved work
       python_name: napari_shapefit.viewer.drops:reader
@@ -31,6 +34,7 @@ contributions:
       python_name: napari_shapefit.viewer.samples:population
   widgets:
     - {command: napari-shapefit.segment, display_name: Segment}
+    - {command: napari-shapefit.learn, display_name: Learn shape}
   menus:
     napari/layers/segment:
       - command: napari-shapefit.segment

@@ -85,6 +85,13 @@ def test_the_fourth_axis_can_be_channels_but_space_stays_space(tmp_path):
         io.read_image(tmp_path / "a.nii", axes="ztyx")
 
 
+def test_a_microscopes_nrrd_keeps_its_unit(tmp_path):
+    header = {"space dimension": 3, "space directions": np.eye(3), "space units": ["microns"] * 3}
+    nrrd.write(str(tmp_path / "a.nrrd"), VOXELS, header)
+    geometry = io.read_image(tmp_path / "a.nrrd").geometry
+    assert (geometry.unit, geometry.patient) == ("µm", False)
+
+
 def test_slicer_segmentations_keep_names_and_colours(tmp_path):
     segments = {2: io.Segment("left\nkidney", (1.0, 0.5, 0.0))}
     io.write_labels(tmp_path / "m.SEG.NRRD", MASK, None, segments)

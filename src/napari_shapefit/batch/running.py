@@ -3,7 +3,8 @@
 import logging
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+import signal
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -25,7 +26,7 @@ def run_batch(
     workers: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
-) -> Iterator[Outcome]:
+) -> Generator[Outcome]:
     """Segment `cases` into the folder `output`, yielding each outcome as it comes.
 
     The tables and the contact sheet are written once the last has been taken.
@@ -90,8 +91,9 @@ def _on_dask(
     from dask.system import CPU_COUNT
     from distributed import Client, KilledWorker, LocalCluster, as_completed
 
+    local = scheduler is None
     with ExitStack() as stack:
-        if scheduler is None:
+        if local:
             cluster = LocalCluster(
                 n_workers=min(workers or CPU_COUNT, len(cases)),
                 threads_per_worker=1,
@@ -107,6 +109,8 @@ def _on_dask(
             client = stack.enter_context(Client(scheduler, timeout=10, set_as_default=False))
         except (OSError, ValueError) as error:
             raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from error
+        if local:  # Ctrl+C reaches the workers too, but it is for this process to stop them
+            client.run(_ignore_interrupts)
 
         # No case waits in a worker's queue, so one that kills its worker takes no other with it.
         waiting = iter(cases)
@@ -128,6 +132,10 @@ def _on_dask(
                 yield Outcome(name, "failed", "its worker died each time: is memory short?")
             except Exception as error:
                 yield failure(name, error)
+
+
+def _ignore_interrupts() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _alone(run: Callable[[Case], Outcome], case: Case) -> Outcome:

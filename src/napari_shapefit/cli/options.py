@@ -15,7 +15,8 @@ Mask = Annotated[Path, Argument(metavar="LABELS", help="A mask file.")]
 Output = Annotated[Path, Option("--output", "-o", help="Where to write; the suffix is the format.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
 Channels = Annotated[
-    list[Path] | None, Option("--channel", help="Another image on the same grid; may be repeated.")
+    list[Path] | None,
+    Option("--channel", metavar="IMAGE", help="Another image on the same grid; may be repeated."),
 ]
 Axes = Annotated[
     str | None, Option(help="The image's axes if its file has them wrong, such as tyx or czyx.")

@@ -42,7 +42,7 @@ def mesh(
     frame: Annotated[int | None, Option(help="Which frame of a time series, from 0.")] = None,
     overwrite: opt.Overwrite = False,
 ) -> None:
-    """Write smooth, watertight surfaces of a 3D mask as STL or PLY, in world coordinates."""
+    """Write a 3D mask's smooth surfaces as STL or PLY."""
     opt.check_outputs([output], [labels], overwrite)
     from .. import io, pipeline
     from ..meshing import shapes
@@ -69,7 +69,7 @@ def evaluate(
     output: Csv = None,
     overwrite: opt.Overwrite = False,
 ) -> None:
-    """Compare masks with references: Dice, surface distances and topology."""
+    """Score masks against references: Dice, distances, topology."""
     opt.check_outputs([output], [labels, reference], overwrite)
     import numpy as np
 

@@ -1,6 +1,7 @@
 """The commands for many images: learn, batch and sample."""
 
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -23,7 +24,7 @@ def learn(
     modes: Annotated[int | None, Option(help="How many modes of variation to keep.")] = None,
     overwrite: opt.Overwrite = False,
 ) -> None:
-    """Learn a template, with its modes of variation, from labelled examples."""
+    """Learn a template and its modes from labelled examples."""
     opt.check_outputs([output], [*masks, *(images or []), template], overwrite)
     from .. import pipeline
     from ..examples import from_files, learn_steps
@@ -85,7 +86,7 @@ def batch(
         found, output, settings, workers=workers, scheduler=scheduler, overwrite=overwrite
     )
     failures = []
-    with opt.progress(len(found)) as show:
+    with closing(outcomes), opt.progress(len(found)) as show:
         for done, (name, status, error) in enumerate(outcomes, 1):
             show(done, f"{done}/{len(found)} {name}: {status}")
             if error:
@@ -102,7 +103,7 @@ def sample(
     folder: Annotated[Path, Argument(metavar="FOLDER", help="A new folder.")],
     count: Annotated[int, Option(min=1, max=1000, help="How many cases.")] = 24,
 ) -> None:
-    """Write a generated study, with images, seeds and true masks, to try the commands on."""
+    """Write a generated study to try the commands on."""
     if folder.exists():
         raise InputError(f"{folder} exists: name a new folder")
     from .. import samples

@@ -145,7 +145,9 @@ def write_labels(
         if dense.itemsize > 1:
             dense = dense.astype(label_dtype(dense.max()), copy=False)
         with atomic(path) as draft:
-            module.write(draft, dense, geometry, segments or {})
+            lower = draft.with_name(draft.name.lower())  # the libraries know no other suffixes
+            module.write(lower, dense, geometry, segments or {})
+            lower.replace(draft)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
 

@@ -1,11 +1,13 @@
 """NRRD, with 3D Slicer's segmentations, and MetaImage, through SimpleITK."""
 
 import colorsys
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count, takewhile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
@@ -57,8 +59,7 @@ def read(path: Path, axes: str | None) -> Image:
         axes,
         affine_of(file),
         rgb=data.dtype == np.uint8 and not segments,
-        unit=length_unit(tag(file, "NRRD_space units").split(" ")[0].strip('"')) or "mm",
-        patient=True,
+        **({"unit": "mm", "patient": True} if _codec(path) == "MetaImageIO" else _nrrd_space(path)),
         interval=file.GetSpacing()[3] if file.GetDimension() > 3 else None,
     )
     note = tag(file, "shapefit")
@@ -72,7 +73,7 @@ def read(path: Path, axes: str | None) -> Image:
 def write(
     path: Path, labels: np.ndarray, geometry: Geometry, segments: Mapping[int, Segment]
 ) -> None:
-    name = path.name.lower()
+    name = path.name
     for_slicer = name.endswith(".seg.nrrd")
     if for_slicer and geometry.frames is not None:
         raise InputError("a .seg.nrrd file holds one frame: save a time series as .nii.gz")
@@ -90,13 +91,20 @@ def write(
         for key, value in _slicer_fields(labels, segments) if labels.ndim == 3 else ():
             file.SetMetaData(key, value)
     with quietly():
-        # ITK knows its suffixes in lower case only.
-        sitk.WriteImage(file, path.with_name(name), useCompression=True, compressionLevel=1)
-    path.with_name(name).replace(path)
+        sitk.WriteImage(file, path, useCompression=True, compressionLevel=1)
 
 
 def _codec(path: Path) -> str:
     return "MetaImageIO" if path.suffix.lower() in (".mha", ".mhd") else "NrrdImageIO"
+
+
+def _nrrd_space(path: Path) -> dict[str, Any]:
+    """The two fields of the header that ITK drops: the unit, and whether axes are a patient's."""
+    with path.open("rb") as file:
+        header = b"".join(takewhile(bytes.strip, file)).decode(errors="replace")
+    patient = re.search(r"^space: ", header, re.MULTILINE) is not None
+    unit = re.search(r'^(?:space )?units: .*?"([^"]+)"', header, re.MULTILINE)
+    return {"patient": patient, "unit": length_unit(unit[1]) if unit else "mm" if patient else None}
 
 
 def _segments(file: sitk.Image) -> dict[int, Segment]:

@@ -66,7 +66,7 @@ def _frames(
             raise InputError(f"no image lies under '{labels.name}' to learn its appearance from")
         ledger, layer = Ledger.of(labels), image or labels
         own = ledger.letters if ledger and image and ledger.image() is image else None
-        layout = axes.Axes(image, own or axes.guess(image)) if image else None
+        layout = axes.Axes(image, own or axes.guess_letters(image)) if image else None
         if layout and layout.shape != geometry.shape_of(labels):
             layout = axes.Axes(layer, layout.letters.replace("C", "T"))
         timed = labels.ndim == 3 and labels.axis_labels[0] in ("t", "time")

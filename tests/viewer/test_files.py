@@ -1,0 +1,136 @@
+"""Opening, painting and saving files in the real window."""
+
+import json
+
+import nibabel as nib
+import nrrd
+import numpy as np
+import PIL.Image
+import pytest
+import SimpleITK as sitk
+import tifffile
+from file_tools import DIRECTIONS, ball, lps_affine, noisy, write_dicom, write_itk, write_points
+from napari.layers import Labels
+from numpy.testing import assert_allclose, assert_array_equal
+from viewer_tools import dice, wait
+
+import napari_shapefit as sf
+from napari_shapefit import cli
+from napari_shapefit.viewer import launch, readers
+from napari_shapefit.viewer.chunked import Chunked
+
+PLUGIN = "napari-shapefit"
+BALL = ball((16, 44, 50), (6, 18, 30), 7, (2, 0.7, 0.5))
+
+
+def hyperstack(path):
+    stack = np.stack([noisy(BALL), noisy(~BALL)], 1)
+    metadata = {"axes": "ZCYX", "unit": "um", "spacing": 2}
+    tifffile.imwrite(path, stack, imagej=True, resolution=(2, 1 / 0.7), metadata=metadata)
+    return path
+
+
+@pytest.mark.parametrize("direction", ["ras", "sagittal", "oblique"])
+def test_a_scan_is_clicked_painted_and_saved_on_its_grid(user, viewer, tmp_path, direction):
+    source = write_itk(tmp_path / "a.nii.gz", noisy(BALL), lps_affine(DIRECTIONS[direction]))
+    viewer.open(source, plugin=PLUGIN)
+    wait(lambda: user.session)
+    user.click((6, 18, 30))
+    viewer.layers.selection.active = user.labels
+    user.labels.mode, user.labels.brush_size = "paint", 3
+    user.click((12, 38, 5))
+    assert dice(user.data, BALL) > 0.85 and user.data[12, 38, 5]
+
+    user.labels.save(str(tmp_path / "m.seg.nrrd"))
+    saved = sitk.ReadImage(tmp_path / "m.seg.nrrd")
+    assert saved.IsSameImageGeometryAs(sitk.ReadImage(source))
+    assert_array_equal(sitk.GetArrayFromImage(saved), user.data)
+    colour = nrrd.read_header(str(tmp_path / "m.seg.nrrd"))["Segment0_Color"]
+    assert_allclose(np.array(colour.split(), float), user.labels.get_color(1)[:3], atol=1e-3)
+
+
+@pytest.mark.parametrize("orientation", ["LPS", "RAS", "LAI", "RPI"])
+def test_the_patients_left_and_back_are_right_and_down(viewer, tmp_path, orientation):
+    voxels = np.zeros((3, 20, 20), np.uint8)
+    voxels[:, 12:, 16:] = 255  # in LPS
+    sitk.WriteImage(
+        sitk.DICOMOrient(sitk.GetImageFromArray(voxels), orientation), tmp_path / "a.nii"
+    )
+    (layer,) = viewer.open(tmp_path / "a.nii", plugin=PLUGIN)
+    assert_allclose(layer.extent.world, [(-2, 0, 0), (0, 19, 19)])
+    picture = viewer.screenshot(flash=False)[..., :3].min(-1) > 250
+    assert (np.argwhere(picture).min(0) > np.divide(picture.shape, 2)).all()
+
+
+def test_channels_are_layers_with_spacing_and_units(viewer, tmp_path):
+    first, second = viewer.open(hyperstack(tmp_path / "a.tif"), plugin=PLUGIN)
+    assert_array_equal(second.data, noisy(~BALL))
+    assert_allclose(first.scale, (2, 0.7, 0.5))
+    assert str(first.units[0]) == "micrometer"
+
+
+def test_a_mask_on_an_image_from_naparis_own_reader_gets_the_files_calibration(viewer, tmp_path):
+    viewer.open(hyperstack(tmp_path / "a.tif"), plugin="napari")
+    viewer.add_labels(BALL[:, None]).save(str(tmp_path / "m.tif"), plugin=PLUGIN)
+    saved = sf.read_labels(tmp_path / "m.tif")
+    assert_array_equal(saved.data, BALL)
+    assert_allclose(saved.spacing, (2, 0.7, 0.5))
+
+
+def test_labels_without_a_file_are_saved_with_their_own_scale(viewer, tmp_path):
+    layer = viewer.add_labels(BALL, scale=(3, 2, 1), translate=(5, 6, 7), units="mm")
+    layer.save(str(tmp_path / "m.nii"))
+    assert_allclose(nib.load(tmp_path / "m.nii").affine[:3] @ (1, 1, 1, 1), (-8, -8, 8))
+
+
+def test_chunked_labels_are_saved_without_being_made_whole(viewer, tmp_path):
+    data = Chunked((2, 30000, 30000), np.uint16)
+    data[1, 500:600, 20000:20010] = 300
+    meta = Labels(np.zeros((2, 2, 2), np.uint16)).as_layer_data_tuple()[1]
+    from napari_shapefit.viewer.writers import write_labels
+
+    write_labels(str(tmp_path / "m.zarr"), data, meta)
+    assert (sf.read_image(tmp_path / "m.zarr").data[:, 400:700, 19000:21000] == 300).sum() == 1000
+
+
+def test_a_segmentation_keeps_its_names_and_colours_through_the_viewer(viewer, tmp_path):
+    segments = {3: sf.io.Segment("liver", (0.2, 0.4, 0.6))}
+    sf.write_labels(tmp_path / "a.seg.nrrd", 3 * BALL, None, segments)
+    (layer,) = viewer.open(tmp_path / "a.seg.nrrd", plugin=PLUGIN)
+    layer.data[0, 0, 0] = 4
+    layer.save(str(tmp_path / "b.seg.nrrd"))
+    saved = sf.read_labels(tmp_path / "b.seg.nrrd").segments
+    assert saved[3] == segments[3] and any(saved[4].colour)
+
+
+def test_slicer_points_land_on_a_dicom_series(viewer, tmp_path):
+    affine = lps_affine(DIRECTIONS["coronal"])
+    (image,) = viewer.open(write_dicom(tmp_path / "d", noisy(BALL)[None], affine), plugin=PLUGIN)
+    markups = {
+        "markups": [{"controlPoints": [{"position": (affine @ (30, 18, 6, 1))[:3].tolist()}]}]
+    }
+    (tmp_path / "F.mrk.json").write_text(json.dumps(markups))
+    (points,) = viewer.open(tmp_path / "F.mrk.json", plugin=PLUGIN)
+    assert_allclose(points.data_to_world(points.data[0]), image.data_to_world((6, 18, 30)))
+
+
+def test_what_napari_opens_well_is_left_to_it(tmp_path):
+    for name in ("a.png", "a.jpg", "a.tif"):
+        PIL.Image.new("L", (4, 4)).save(tmp_path / name)
+    (tmp_path / "a.json").write_text("{}")
+    assert not any(readers.get_reader(str(path)) for path in [tmp_path, *tmp_path.iterdir()])
+
+
+def test_a_batchs_case_opens_for_correction(user, viewer, tmp_path):
+    hyperstack(tmp_path / "a.tif")
+    write_points(tmp_path / "a.csv", [(6, 18, 30)])
+    assert cli.run(["batch", str(tmp_path), "-o", str(tmp_path / "out"), "--workers", "0"]) == 0
+    launch.fill(viewer, tmp_path / "out/cases/a.shapefit-case")
+    wait(lambda: user.session and user.labels.name == "a labels")
+    assert dice(user.data, BALL) > 0.85
+
+
+@pytest.mark.parametrize("key", ["cell", "nuclei_3d", "tumour", "moving_cells", "population"])
+def test_samples_open_calibrated(viewer, key):
+    image, *_ = viewer.open_sample(PLUGIN, key)
+    assert np.ptp(image.data) > 0 and str(image.units[-1]).endswith("meter")

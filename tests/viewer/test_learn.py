@@ -1,0 +1,83 @@
+"""The Learn shape widget."""
+
+import numpy as np
+import pytest
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QFileDialog
+from viewer_tools import LEFT, dice, wait, workers
+
+import napari_shapefit as sf
+from napari_shapefit import samples
+from napari_shapefit.viewer import learn_examples
+
+PLUGIN = "napari-shapefit"
+
+
+@pytest.fixture
+def learn(viewer):
+    widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Learn shape")[1]
+    widget.appearance.setChecked(False)  # which takes seconds
+    return widget
+
+
+def run(learn):
+    QTest.mouseClick(learn.go, LEFT)
+    wait(lambda: not learn.running)
+    return learn.status.text()
+
+
+def test_learn_from_the_sample_move_a_mode_and_outline_a_new_object(user, viewer, learn):
+    viewer.open_sample(PLUGIN, "population")
+    assert run(learn) == "Learnt the shape from 12 examples."
+    learn.preview.as_layer.setChecked(True)
+    mean = viewer.layers["Learnt shape"].data
+    learn.preview.sliders[0].setValue(40)
+    wait(lambda: not np.array_equal(viewer.layers["Learnt shape"].data, mean))
+    assert np.array_equal(learn.preview.cuts.labels, learn.template.shape_at([2]))
+
+    QTest.mouseClick(learn.use, LEFT)
+    viewer.reset_view()
+    case = samples.population()[12]
+    user.click(case.seeds[0] + (336, 0))
+    assert dice(user.data[336:, :112], case.labels) > 0.85
+
+
+def test_learn_from_files_and_save(learn, tmp_path, monkeypatch):
+    samples.write_study(tmp_path, samples.population(3))
+    learn.add_files(sorted((tmp_path / "masks").iterdir()))
+    assert "3 examples" in run(learn)
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "organ"), ""))
+    QTest.mouseClick(learn.keep, LEFT)
+    saved = sf.Template.load(tmp_path / "organ.shapefit")
+    assert np.array_equal(saved.shape_at(), learn.template.shape_at())
+
+
+def test_too_few_examples_are_refused(viewer, learn, notices):
+    viewer.add_labels(samples.population(1)[0].labels)
+    assert "three examples" in run(learn) and "three examples" in notices.pop()
+    assert not learn.use.isEnabled()
+
+
+@pytest.mark.parametrize("how", ["cancel", "remove the dock"])
+def test_learning_can_be_left(viewer, learn, how):
+    viewer.open_sample(PLUGIN, "population")
+    learn.appearance.setChecked(True)
+    QTest.mouseClick(learn.go, LEFT)
+    wait(lambda: learn.preview.template is not None)
+    if how == "cancel":
+        QTest.mouseClick(learn.go, LEFT)
+    else:
+        viewer.window.remove_dock_widget(learn)
+    assert learn.template is None
+    wait(lambda: not workers(), 5)
+
+
+def test_masks_pair_with_their_images_and_keep_their_structures(viewer):
+    cases = samples.population(3)
+    images = [viewer.add_image(case.image.data, scale=(2, 2), units="mm") for case in cases]
+    layers = [viewer.add_labels(3 * case.labels, scale=(2, 2), units="mm") for case in cases]
+    pairs = [(layer, learn_examples.image_of(viewer, layer)) for layer in layers]
+    assert [image for _, image in pairs] == images
+    for example, case in zip(learn_examples.from_layers(pairs, None, True), cases, strict=True):
+        assert example.spacing == (2, 2) and np.array_equal(example.mask, 3 * case.labels)
+        assert np.array_equal(example.image[0], case.image.data)
