@@ -6,6 +6,7 @@ import pytest
 from napari.settings import get_settings
 from napari.utils.notifications import notification_manager
 from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QOpenGLWidget
 from viewer_tools import User, wait, workers
 
 from napari_shapefit.viewer import compiling
@@ -20,6 +21,9 @@ def window(qapp, tmp_path_factory):
     viewer = napari.Viewer()
     viewer.window.resize(1100, 800)
     wait(lambda: all(ready.is_set() for ready in compiling.start().values()), 600)
+    # napari frees a layer's buffers in whichever OpenGL context is current, and may crash.
+    (canvas,) = (it for it in qapp.allWidgets() if isinstance(it, QOpenGLWidget))
+    viewer.layers.events.removing.connect(lambda: canvas.makeCurrent())
     gc.freeze()  # napari collects garbage whenever a layer is removed
     yield viewer
     gc.unfreeze()

@@ -101,7 +101,9 @@ def _codec(path: Path) -> str:
 def _nrrd_space(path: Path) -> dict[str, Any]:
     """The two fields of the header that ITK drops: the unit, and whether axes are a patient's."""
     with path.open("rb") as file:
-        header = b"".join(takewhile(bytes.strip, file)).decode(errors="replace")
+        header = b"".join(takewhile(lambda line: line not in (b"\n", b"\r\n"), file)).decode(
+            errors="replace"
+        )
     patient = re.search(r"^space: ", header, re.MULTILINE) is not None
     unit = re.search(r'^(?:space )?units: .*?"([^"]+)"', header, re.MULTILINE)
     return {"patient": patient, "unit": length_unit(unit[1]) if unit else "mm" if patient else None}

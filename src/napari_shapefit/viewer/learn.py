@@ -1,6 +1,7 @@
 """The Learn shape widget."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -69,9 +70,9 @@ class LearnShape(QScrollArea):
         options.addRow(button("Open a template…", "Look at its modes.", self._pick_template))
         content = QWidget()
         form = QFormLayout(content)
-        for part in (self.sources, row(masks, images), self.appearance, self.go, self.progress):
-            form.addRow(part)
-        for part in (self.status, self.preview, row(self.use, self.keep), folded("More", more)):
+        above = self.sources, row(masks, images), self.appearance, self.go, self.progress
+        below = self.status, self.preview, row(self.use, self.keep), folded("More", more)
+        for part in (*above, *below):
             form.addRow(part)
         self.setWidget(content)
         self.setWidgetResizable(True)
@@ -92,7 +93,7 @@ class LearnShape(QScrollArea):
         """Add mask files, with their images in the same order."""
         if images and len(images) != len(masks):
             raise InputError(f"there are {len(masks)} mask files, but {len(images)} images")
-        self.files |= zip(masks, images or [None] * len(masks), strict=True)
+        self.files |= zip_longest(masks, images or [])
         self._list()
 
     def learn(self) -> None:

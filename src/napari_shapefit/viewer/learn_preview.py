@@ -6,7 +6,7 @@ from napari.layers import Labels
 from napari.utils.colormaps import label_colormap
 from qtpy.QtCore import QRectF, Qt, QTimer
 from qtpy.QtGui import QImage, QPainter, QPaintEvent
-from qtpy.QtWidgets import QCheckBox, QFormLayout, QSlider, QWidget
+from qtpy.QtWidgets import QCheckBox, QFormLayout, QLabel, QSlider, QWidget
 from superqt.utils import signals_blocked
 
 from ..template.template import Template
@@ -24,7 +24,7 @@ class Cuts(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.setFixedHeight(170)
-        self.labels = np.zeros((1, 1), np.uint8)
+        self.labels: np.ndarray = np.zeros((1, 1), np.uint8)
         self._spacing: tuple[float, ...] = (1.0, 1.0)
         self._centre = (0, 0)
 
@@ -70,11 +70,12 @@ class Preview(QWidget):
         self.form.setContentsMargins(0, 0, 0, 0)
         self.sliders = [QSlider(Qt.Orientation.Horizontal) for _ in range(_SLIDERS)]
         self.form.addRow(self.cuts)
-        for slider in self.sliders:
+        self._names = [QLabel() for _ in self.sliders]
+        for name, slider in zip(self._names, self.sliders, strict=True):
             slider.setRange(-3 * _PER_DEVIATION, 3 * _PER_DEVIATION)
             slider.setToolTip("From three standard deviations below the mean to three above.")
             slider.valueChanged.connect(lambda _: self._soon.start(0))
-            self.form.addRow("Mode", slider)
+            self.form.addRow(name, slider)
         self.form.addRow(self.plot)
         mean = button("Mean", "Put the sliders back.", lambda: self.show_template(self.template))
         self.form.addRow(row(self.as_layer, mean))
@@ -88,7 +89,7 @@ class Preview(QWidget):
                 slider.setValue(0)
             self.form.setRowVisible(slider, n < len(shares))
             if n < len(shares):
-                self.form.labelForField(slider).setText(f"Mode {n + 1}: {shares[n]:.0%}")
+                self._names[n].setText(f"Mode {n + 1}: {shares[n]:.0%}")
         self.form.setRowVisible(self.plot, len(shares) > 0)
         self.plot.show_values(shares, bars=True)
         self._draw()

@@ -1,6 +1,7 @@
 """Following a `Stream` from a widget."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from qtpy.QtCore import QTimer
@@ -16,8 +17,7 @@ class Watch(QTimer):
     def __init__(self, owner: QWidget) -> None:
         super().__init__(owner)
         self._streams: list[Stream[Any]] = []
-        streams = self._streams  # the slot must not refer to the timer, which is gone by then
-        owner.destroyed.connect(lambda: [stream.stop() for stream in streams])
+        owner.destroyed.connect(partial(_stop, self._streams))  # the timer is gone by then
         self.timeout.connect(self._poll)
 
     def run(
@@ -35,8 +35,7 @@ class Watch(QTimer):
 
     def cancel(self) -> None:
         self.stop()
-        while self._streams:
-            self._streams.pop().stop()
+        _stop(self._streams)
 
     def _poll(self) -> None:
         stream = self._streams[0]
@@ -47,3 +46,8 @@ class Watch(QTimer):
         elif step is not self._seen:
             self._seen = step
             self._shown(step)
+
+
+def _stop(streams: list[Stream[Any]], *_: object) -> None:
+    while streams:
+        streams.pop().stop()
