@@ -76,7 +76,7 @@ class Term(ABC):
 class Learnt(Term):
     """The probabilities that the learnt appearance gives."""
 
-    stiffness = 0.6
+    stiffness = 0.3
     rounds = ((COARSE,), (MEDIUM, FINE))
     RIVALS = 6  # at most: poses that match the mean image, among which the network chooses
     VIEWS = 4  # jittered poses that it averages in the last round
@@ -144,8 +144,9 @@ class Learnt(Term):
         count = self.VIEWS if final else 1
         changes = jitters(np.random.default_rng(0), count, shape.centre, shape.radius, 0.04)
         changes[0] = np.eye(shape.ndim + 1)
-        views = thread_map(view, list(pose @ changes))
-        return site.confined(on_window(np.mean(views, 0), window), window)
+        scores = np.mean(thread_map(view, list(pose @ changes)), 0)
+        scores[0] *= 0.85  # overlap is best with the surface a little below even odds
+        return site.confined(on_window(scores, window), window)
 
 
 class Histograms(Term):
