@@ -46,7 +46,7 @@ def jitters(
 
 
 def orientations(rng: np.random.Generator, count: int, ndim: int, reflect: bool) -> np.ndarray:
-    """Orientations to try: the identity, swapped or flipped axes, and any at all."""
+    """Orientations to try: each swap and flip of the axes, as it is and turned at random."""
     upright = np.array(
         [
             np.diag(signs)[list(order)]
@@ -54,9 +54,8 @@ def orientations(rng: np.random.Generator, count: int, ndim: int, reflect: bool)
             for signs in product((1.0, -1.0), repeat=ndim)
         ]
     )
-    result = upright[rng.integers(len(upright), size=count)]
-    result[::8] = np.eye(ndim)
+    upright = upright[reflect | (np.linalg.det(upright) > 0)]
+    result = upright[np.arange(count) // 2 % len(upright)]
+    result[count - count // 6 :] = np.eye(ndim)
     result[1::2] = result[1::2] @ rotations(rng.normal(0, 0.6, (count // 2, 2 * ndim - 3)))
-    if not reflect:
-        result[np.linalg.det(result) < 0, 0] *= -1
     return result

@@ -218,6 +218,16 @@ def test_topology_and_jacobian_hold_under_noise_and_contrary_clicks(seed, name, 
         ({"probability": np.full((40, 40), 255)}, "between 0 and 1"),
         ({"probability": np.zeros((40, 40))}, "shows no object"),
         ({"barrier": np.zeros((3, 3))}, "barrier has shape"),
+        ({"barrier": np.ones((40, 40))}, "lies in another object"),
+        ({"template": sf.Template.from_labels(acorn(), (1e3, 1e3)), "labels": [3]}, "same unit"),
+        (
+            {
+                "template": sf.Template.from_labels(acorn()),
+                "seeds": None,
+                "start": sf.Fit.from_labels(np.full((40, 40), 3)),
+            },
+            "lack the template's 2",
+        ),
     ],
 )
 def test_bad_input(options, message):

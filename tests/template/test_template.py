@@ -41,6 +41,7 @@ def test_modes_are_mirrored_too():
         (np.full((5, 5), 0.5), "whole numbers"),
         (np.full((5, 5), np.nan), "whole numbers"),
         (np.arange(49).reshape(7, 7), "48 labels"),
+        (np.pad([[1]], (0, 900)) + np.pad([[2]], (900, 0)), "too small or thin"),
     ],
 )
 def test_bad_masks(mask, message):

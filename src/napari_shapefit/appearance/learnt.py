@@ -50,11 +50,16 @@ class Appearance:
         return replace(self, prior=Field(self.prior.values, origin, step))
 
 
+def near(prior: Field) -> np.ndarray:
+    """The window's cells in and near the structures."""
+    return prior.values.max(0) >= 0.02 * prior.values.max()
+
+
 def _standardised(values: np.ndarray, prior: Field) -> np.ndarray:
     """Intensities relative to those in and near the structures, whatever the scanner's scale."""
-    near = values[:, prior.values.max(0) > 0.02]
+    close = values[:, near(prior)]
     column = (-1,) + (1,) * len(prior.shape)
-    mean, deviation = near.mean(1).reshape(column), near.std(1).reshape(column)
+    mean, deviation = close.mean(1).reshape(column), close.std(1).reshape(column)
     return np.clip((values - mean) / np.maximum(deviation, np.float32(1e-30)), -4, 4)
 
 

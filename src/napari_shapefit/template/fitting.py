@@ -133,6 +133,8 @@ def deform_steps(
         raise InputError(
             "this template has no learnt appearance, so it needs a seed inside the object or a pose"
         )
+    if nodes is None:
+        _check_placeable(site, template, by_size=probability is None)
     yield run.step(run.first() if nodes is None else nodes)
     term = _term(site, template, probability, nodes)
     yield from run.fitted(term, term.placed() if nodes is None else nodes, may_vanish=bool(guess))
@@ -165,6 +167,20 @@ def _posed(template: Template, pose: ArrayLike, spacing: np.ndarray) -> np.ndarr
         raise InputError("pose must be invertible, but flattens the template")
     to_voxels = affine(np.diag(1 / template.shape.field.step), 0)
     return moved(affine(np.diag(spacing), 0) @ matrix @ to_voxels, template.shape.nodes)
+
+
+def _check_placeable(site: Site, template: Template, by_size: bool) -> None:
+    points = site.seeds.points[site.seeds.labels > 0][:, None]
+    if len(points) and not any(site.free(boxes.around(point)).any() for point in points):
+        raise InputError("every seed of the object lies in another object")
+    if by_size and template.sized and (template.appearance or not template.shape.solid):
+        width, spacing = 2 * template.shape.radius * template.shape.pitch, site.volume.spacing
+        extent = max(site.volume.shape * spacing)
+        if not 2 * spacing.min() < width < 3 * extent:
+            raise InputError(
+                f"the template is {width:.3g} wide, but the image is {extent:.3g} wide with voxels "
+                f"of {spacing.min():.3g}: give both their spacing in the same unit"
+            )
 
 
 def _term(site: Site, template: Template, probability: Any, nodes: np.ndarray | None) -> terms.Term:

@@ -150,13 +150,13 @@ def learn_steps(
 def _examples(
     masks: Sequence[Any],
     images: Sequence[Any] | None,
-    spacings: Sequence[Any] | None,
+    spacings: Any,
     names: Sequence[str] | None,
 ) -> list[_Example]:
     count = len(masks)
     if count < FEWEST:
         raise InputError(f"learning needs at least {FEWEST} examples; got {count}")
-    if spacings is None or all(np.isscalar(size) for size in spacings):
+    if not np.iterable(spacings) or all(np.isscalar(size) for size in spacings):
         spacings = [spacings] * count
     for what, given in (("images", images), ("spacings", spacings), ("names", names)):
         if given is not None and len(given) != count:

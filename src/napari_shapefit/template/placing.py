@@ -4,13 +4,17 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy import fft
 
-from ..field import Field, floats, moved, sample_with_slopes
+from .. import boxes
+from ..field import Field, floats, moved, sample_with_slopes, splat
+from ..kernel import thread_map
 from ..poses import jitters, orientations, rotations, scales, taking
 from .shape import Samples, Shape, spread
 
 Merit = Callable[[np.ndarray], np.ndarray]  # of each of a stack of poses; a perfect one has 1
 
+SIZES = 1.6  # how much larger or smaller than expected an object may be
 TRIES = {2: 600, 3: 3000}
 TURNED = 0.01  # what a right angle costs, so that a symmetrical shape stays upright
 REFLECTED = 0.03
@@ -84,28 +88,53 @@ def misfit(shape: Shape, poses: np.ndarray, clicks: Samples) -> np.ndarray:
     return ASTRAY * np.maximum(beyond - distances, 0).mean(1) / shape.radius
 
 
-def candidates(
-    shape: Shape, clicks: Samples, within: Field, sizes: np.ndarray, reflect: bool
-) -> np.ndarray:
-    """Poses of scales between `sizes` that suit the clicks; without any, all over `within`."""
-    rng = np.random.default_rng(0)
-    anchors = np.flatnonzero(clicks.regions)
-    extent = within.step * within.shape
-    count = TRIES[shape.ndim] * 6
-    if not len(anchors):
-        places = np.prod(np.maximum(extent / (np.mean(sizes) * shape.radius) - 1, 1))
-        count = int(min(max(count, 500 * places), 60_000))
-    linear = orientations(rng, count, shape.ndim, reflect)
-    linear *= sizes[0] * (sizes[1] / sizes[0]) ** rng.triangular(0, 0.5, 1, (count, 1, 1))
-    if not len(anchors):
-        border = np.minimum(extent / 2, sizes[0] * shape.radius)
-        centres = within.origin + rng.uniform(border, extent - border, (count, shape.ndim))
-        return taking(linear, shape.centre, centres)
-    inside = shape.inside(4000)
-    sources = inside.points[:, inside.regions == clicks.regions[anchors[0]]].T
-    sources = sources if len(sources) else inside.points.T
-    poses = taking(linear, rng.choice(sources, count), clicks.points[:, anchors[0]])
+def _linears(rng: np.random.Generator, count: int, ndim: int, reflect: bool) -> np.ndarray:
+    sizes = SIZES ** rng.triangular(-1, 0, 1, (count, 1, 1))
+    return orientations(rng, count, ndim, reflect) * sizes
+
+
+def at_clicks(shape: Shape, clicks: Samples, scale: float, reflect: bool) -> np.ndarray:
+    """Poses of about that scale which suit the clicks. At least one must be in a structure."""
+    rng, count = np.random.default_rng(0), 6 * TRIES[shape.ndim]
+    anchor, inside = np.flatnonzero(clicks.regions)[0], shape.inside(4000)
+    sources = inside.points[:, inside.regions == clicks.regions[anchor]].T
+    sources = rng.choice(sources if len(sources) else inside.points.T, count)
+    linears = scale * _linears(rng, count, shape.ndim, reflect)
+    poses = taking(linears, sources, clicks.points[:, anchor])
     return poses[np.argsort(misfit(shape, poses, clicks), kind="stable")[: count // 3]]
+
+
+def at_matches(
+    shape: Shape, image: Field, free: np.ndarray, points: np.ndarray, pattern: np.ndarray
+) -> np.ndarray:
+    """For many turns and sizes, the poses where `pattern` at `points` best matches the image.
+
+    Only the `free` cells may hold the template's centre.
+    """
+    reach = np.linalg.norm(points.T - shape.centre, axis=1).max() * SIZES * shape.pitch / image.step
+    size = [fft.next_fast_len(int(n) + 2, True) for n in np.maximum(image.shape, reach) + reach]
+    axes, crop = tuple(range(-shape.ndim, 0)), boxes.whole(image.shape)
+    spectra = fft.rfftn([*image.values, np.square(image.values).sum(0)], size, axes)
+    middle, count = np.array(size) // 2, points.shape[1]
+    stencils = np.vstack([_centred(pattern), np.ones(count)]) / count
+    width = 0.5 * shape.radius * shape.pitch
+
+    def matches(linear: np.ndarray) -> np.ndarray:
+        # The pattern is drawn back to front, which turns the convolution into a correlation.
+        cells = moved(taking(-linear / image.step[:, None], shape.centre, middle), points)
+        kernels = fft.rfftn(splat(stencils, cells, size), axes=axes)
+        products = [(kernels[:-1] * spectra[:-1]).sum(0), *(kernels[-1] * spectra)]
+        sums = np.roll(fft.irfftn(products, size, axes), -middle, axes)[:, *crop]
+        variance = np.maximum(sums[-1] - np.square(sums[1:-1]).sum(0), 1e-3)
+        alike = abs(sums[0]) * free / np.sqrt(variance)
+        peaks = []
+        for _ in range(4):
+            peaks.append(np.unravel_index(alike.argmax(), alike.shape))
+            alike[boxes.padded(boxes.around(np.array(peaks[-1:])), width / image.step, crop)] = 0
+        return taking(np.array([linear] * 4), shape.centre, image.origin + peaks * image.step)
+
+    linears = shape.pitch * _linears(np.random.default_rng(0), 100 * shape.ndim, shape.ndim, True)
+    return np.concatenate(thread_map(matches, list(linears)))
 
 
 def correlations(

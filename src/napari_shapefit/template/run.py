@@ -62,6 +62,10 @@ class Run:
             model.template.shape.distances, shape.distances
         ):
             return moved(affine(np.diag(site.volume.spacing / model.spacing), 0), model.nodes)
+        for missing in np.setdiff1d(range(1, len(shape.distances)), regions.labels):
+            raise InputError(
+                f"the labels to go on from lack the template's {self.template.labels[missing - 1]}"
+            )
         window = site.window(boxes.padded(regions.box, 3, site.limits))
         scores = scores_of(regions.on(window.box), len(shape.distances), window)
         nodes = onto(shape, scores, reflect=self.template.has_appearance)

@@ -20,7 +20,7 @@ from ..topology import SOLID, Topology, labelled, topology, winners
 from . import lattice
 
 MAX_STRUCTURES = 32
-NODES = {2: 2500, 3: 9000}  # in the lattice
+NODES = {2: 2500, 3: 9000}  # in the lattice, which is up to twice as fine for thin walls
 CELLS = {2: 250_000, 3: 500_000}  # at most, in a grid of distances
 FINE = {2: 2.0, 3: 1.5}  # samples of the surface from one node to the next
 
@@ -60,13 +60,21 @@ class Shape:
         pitch = 0.0
         for _ in range(8):  # the margin of two nodes counts towards the lattice's size
             pitch = float(np.prod(extent + 4 * pitch) / NODES[ndim]) ** (1 / ndim)
+        thinnest = min(_thickness(regions == index, spacing) for index in range(1, count))
+        pitch = float(np.clip(thinnest, pitch / 2, pitch))
         regions = np.pad(regions, np.ceil(2 * pitch / spacing).astype(int)[:, None])
         exact = signed_distances(regions, count, spacing)
         smooth = blurred(exact, 0.8)  # rounds the voxels' steps off, but moves no voxel
         least = np.float32(0.05 * spacing.min())
         distances = np.where(exact > 0, np.maximum(smooth, least), np.minimum(smooth, -least))
         nodes = np.ceil((np.array(regions.shape) - 1) * spacing / pitch).astype(int) + 1
-        return cls(distances, spacing, topologies, pitch, np.zeros((0, ndim, *nodes), np.float32))
+        shape = cls(distances, spacing, topologies, pitch, np.zeros((0, ndim, *nodes), np.float32))
+        shape.check()
+        return shape
+
+    def check(self) -> None:
+        if len(np.unique(self._inside.regions)) < len(self.topologies):
+            raise InputError("a structure is too small or thin beside the template's whole extent")
 
     @property
     def ndim(self) -> int:
@@ -107,8 +115,6 @@ class Shape:
             points = first + normals * lead / np.maximum(lead - lag, 1e-9)
             facets.append((floats(points / FINE[self.ndim]), floats(normals), behind, ahead))
         points, normals, behind, ahead = (np.concatenate(f, -1) for f in zip(*facets, strict=True))
-        if not len(behind):
-            raise InputError("the template's structures are too thin for its extent")
         return Surface(points, normals, behind, ahead, FINE[self.ndim] ** (1 - self.ndim))
 
     @cached_property
@@ -205,6 +211,13 @@ class Shape:
             return mask
 
         return labelled(values, self.topologies, free, crossed)
+
+
+def _thickness(mask: np.ndarray, spacing: np.ndarray) -> float:
+    """That of a wall with the mask's volume and surface."""
+    mask = np.pad(mask, 1)
+    faces = [np.count_nonzero(np.diff(mask, axis=axis)) for axis in range(mask.ndim)]
+    return float(2 * np.count_nonzero(mask) / max(np.linalg.norm(faces / spacing), 1e-30))
 
 
 def pitch_of(nodes: np.ndarray) -> float:

@@ -176,6 +176,7 @@ class Template:
         )
         if ndim not in (2, 3) or not count or min(shape.modes.shape[2:]) < 2:
             raise ValueError("it holds no 2D or 3D shape")
+        shape.check()
         appearance = None
         if "prior" in arrays:
             values = floats(read("prior", count, *grid))

@@ -9,9 +9,10 @@ from scipy import ndimage as ndi
 from scipy.special import softmax
 
 from .. import boxes
-from ..appearance.learnt import Appearance
+from ..appearance.learnt import Appearance, near
 from ..appearance.likelihood import log_likelihoods
 from ..appearance.window import Window
+from ..boxes import Box
 from ..errors import InputError
 from ..field import Field, blurred, moved
 from ..fit import Patch
@@ -22,10 +23,11 @@ from ..volume import Volume
 from . import placing
 from .descent import COARSE, FINE, MEDIUM, pose_of
 from .shape import pitch_of, spread
-from .site import Site, averaged, checked_size, on_window, read
+from .site import CELLS, Site, averaged, checked_size, on_window, read
 
-SIZES = (0.6, 1.6)  # of an object, relative to a template that has a size
 ODD_SIZE = 0.3  # what a pose pays for the square of its log size
+GRAIN = {2: 0.08, 3: 0.2}  # the cells of a search without clicks, in radii
+MOST_CELLS = 2_000_000
 SURVEY = {2: 1024, 3: 224}  # voxels a side round the clicks, when the object's size is unknown
 
 
@@ -46,31 +48,28 @@ class Term(ABC):
     def scores(self, nodes: np.ndarray, final: bool) -> Field | None:
         """Each region's score round the deformed shape; None if there is no object."""
 
-    def _survey(self, reach: float | None) -> Window:
+    def _survey(self, reach: float | None = None) -> Box:
         """Where to look: within `reach` of the clicks, or without any, everywhere."""
         site, spacing = self.site, self.site.volume.spacing
         points, box = site.seeds.points[site.seeds.labels > 0], site.limits
         if len(points):
             reach = reach or SURVEY[len(spacing)] / 2 * spacing.min()
-            box = boxes.padded(boxes.around(points), reach / spacing, box)
-        return site.window(checked_size(box, "the part to search, for want of a click or a box,"))
+            return checked_size(boxes.padded(boxes.around(points), reach / spacing, box))
+        return checked_size(box, "the part to search, for want of a click or a box,")
 
     def _searched(
-        self, merit: placing.Merit, window: Window, scale: float, reflect: bool
+        self, merit: placing.Merit, poses: np.ndarray, free: Field, scale: float
     ) -> placing.Found:
+        """Refine poses, which should be of about that scale, on free cells, and suit the clicks."""
         site, shape = self.site, self.shape
-        free = averaged(site.free(window.box)[None], window).bordered([0])
-        points = shape.inside(24).points
+        free, points = free.bordered([0]), shape.inside(24).points
 
         def judged(poses: np.ndarray) -> np.ndarray:
             blocked = 1 - free.at(moved(poses, points))[0].mean(1)
             odd = ODD_SIZE * np.log(scales(poses) / scale) ** 2
             return merit(poses) - placing.misfit(shape, poses, site.clicks) - blocked - odd
 
-        poses = placing.candidates(shape, site.clicks, free, np.multiply(SIZES, scale), reflect)
-        return placing.search(
-            shape, judged, poses, 16 * shape.ndim * (1 if site.seeds.objects else 4)
-        )
+        return placing.search(shape, judged, poses, 16 * shape.ndim * (1 if site.certain else 2))
 
 
 class Learnt(Term):
@@ -90,8 +89,8 @@ class Learnt(Term):
                 f"but this image has {site.volume.channels}"
             )
         self.appearance = appearance
-        near = np.flatnonzero(appearance.prior.values.max(0) > 0.02)
-        chosen = near[spread(len(near), 150 * self.shape.ndim)]
+        cells = np.flatnonzero(near(appearance.prior))
+        chosen = cells[spread(len(cells), 150 * self.shape.ndim)]
         self.points = appearance.prior.points().reshape(self.shape.ndim, -1)[:, chosen]
         self.pattern = appearance.mean.reshape(len(appearance.mean), -1)[:, chosen]
 
@@ -108,9 +107,23 @@ class Learnt(Term):
         return image.holding(image.values * (1 if alike >= 0 else -1)), abs(alike)
 
     def placed(self) -> np.ndarray:
-        shape, size = self.shape, self.shape.radius * self.shape.pitch
-        window = self._survey(2.5 * size)
-        image = read(self.site.volume, window).blurred(0.04 * size)
+        site, shape, size = self.site, self.shape, self.shape.radius * self.shape.pitch
+        box, spacing = self._survey(2.5 * size), site.volume.spacing
+        cells = np.prod(boxes.shape(box) * spacing / np.maximum(spacing, size * GRAIN[shape.ndim]))
+        if cells > MOST_CELLS:
+            raise InputError("the image is too large to search whole: give a click or a box")
+        window = Window.over(box, spacing, max(cells, CELLS[shape.ndim]))
+        image = read(site.volume, window).blurred(0.04 * size)
+        free = averaged(site.free(box)[None], window)
+        if site.seeds.objects:
+            poses = placing.at_clicks(shape, site.clicks, shape.pitch, reflect=True)
+        else:
+            rough = Window.over(box, spacing, max(cells, 1000))
+            grid = rough.origin * spacing, rough.spacing, rough.shape
+            coarse = image.blurred(rough.spacing.min() / 3).on(*grid)
+            poses = placing.at_matches(
+                shape, coarse, free.on(*grid).values[0], self.points, self.pattern
+            )
 
         def merit(poses: np.ndarray) -> np.ndarray:
             alike = self._alike(image, poses)
@@ -122,7 +135,7 @@ class Learnt(Term):
             sizes = np.maximum(found.sum(axes), 0.7 * self.appearance.prior.values.sum(axes))
             return float(np.mean(np.square(found).sum(axes) / sizes))
 
-        found = self._searched(merit, window, shape.pitch, reflect=True)
+        found = self._searched(merit, poses, free, shape.pitch)
         poses, merits = placing.rivals(shape, found, self.RIVALS)
         if len(poses) > 1:
             merits = merits + 2 * np.array(thread_map(certainty, list(poses)))
@@ -162,7 +175,7 @@ class Histograms(Term):
 
     def placed(self) -> np.ndarray:
         shape, spacing = self.shape, self.site.volume.spacing
-        window = self._survey(2.5 * shape.radius * shape.pitch if self.sized else None)
+        window = self.site.window(self._survey(2.5 * shape.radius * shape.pitch * self.sized))
         image = read(self.site.volume, window).blurred(window.spacing.min())
         if self.sized:
             middles = [shape.pitch]
@@ -171,7 +184,11 @@ class Histograms(Term):
             octaves = max(int(np.log2(largest / (3 * spacing.min()))), 1)
             middles = [largest / shape.radius / 2**octave for octave in range(octaves)]
         merit = placing.contrast(shape, image)
-        found = [self._searched(merit, window, m, False) for m in middles]
+        free = averaged(self.site.free(window.box)[None], window)
+        found = [
+            self._searched(merit, placing.at_clicks(shape, self.site.clicks, m, False), free, m)
+            for m in middles
+        ]
         return moved(max(found, key=lambda f: f.merits[0]).poses[0], shape.nodes)
 
     def scores(self, nodes: np.ndarray, final: bool) -> Field | None:
@@ -214,14 +231,15 @@ class Probability(Term):
 
     def placed(self) -> np.ndarray:
         """On the clicked objects, or else on the largest, for the map may show many."""
-        site, window = self.site, self._survey(None)
+        site, window = self.site, self.site.window(self._survey())
         scores = self._read(window)
-        pieces = ndi.label(winners(scores.values) > 0)[0]
+        touching = np.ones((3,) * self.shape.ndim)
+        pieces = ndi.label(winners(scores.values) > 0, touching)[0]
         seeds = site.seeds[site.seeds.labels > 0]
         clicked = set(pieces[window.cells(seeds.points)].tolist()) - {0}
         sizes = np.bincount(pieces.ravel())
         ranked = sorted(range(1, len(sizes)), key=lambda i: (i not in clicked, -sizes[i]))
-        wanted = ndi.label(self.shape.distances[0] < 0, np.ones((3,) * self.shape.ndim))[1]
+        wanted = ndi.label(self.shape.distances[0] < 0, touching)[1]
         scores.values[1:, ~np.isin(pieces, ranked[: max(wanted, len(clicked))])] = -1
         nodes = placing.onto(self.shape, scores, site.clicks)
         if nodes is None:
