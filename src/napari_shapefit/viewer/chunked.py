@@ -10,9 +10,11 @@ from numpy.typing import DTypeLike
 
 from .. import boxes
 from ..boxes import Box
+from ..errors import InputError
 from ..frames import Frame
 
 MAX_DENSE = 2**28  # voxels; a larger labels array is chunked
+MAX_PLANE = 2**31  # napari draws the labels' whole plane, at full resolution
 
 
 class Chunked:
@@ -150,6 +152,11 @@ def viewable(labels: np.ndarray | Chunked, ndisplay: int) -> bool:
 
 
 def empty_labels(shape: tuple[int, ...], dtype: DTypeLike = np.uint16) -> np.ndarray | Chunked:
+    if math.prod(shape[-2:]) > MAX_PLANE:
+        raise InputError(
+            f"napari cannot edit labels of {shape[-2]:,} x {shape[-1]:,} pixels: crop the image "
+            f"to at most {MAX_PLANE:,}"
+        )
     return Chunked(shape, dtype) if math.prod(shape) > MAX_DENSE else np.zeros(shape, dtype)
 
 

@@ -37,6 +37,7 @@ class Run:
         self.error: Exception | None = None
         self.elapsed = 0.0  # spent on fitting
         self._index, self._cursor, self._played = -1, 0.0, 0.0
+        self._cost = 0.0  # of drawing the last step
         self._began = self._ticked = self._drawn = perf_counter()
         self._drawing: Stream[Picture] | None = None
         self._fitting = Stream(steps, keep=True)
@@ -78,6 +79,7 @@ class Run:
             if not self._drawing.steps:
                 return
             picture, self._drawing = self._drawing.steps[0], None
+            self._cost = now - self._drawn
             picture.show()
             self.pictures[picture.job] = picture
             if not (complete and self._index == last):
@@ -86,7 +88,10 @@ class Run:
             self.ended.emit()
             return
         wanted = min(self._index + 1 if self.every else last, int(self._cursor), last)
-        rested = now - self._drawn >= (FRAME_TIME if seconds or self.every else 4 * FRAME_TIME)
+        gap = FRAME_TIME if seconds or self.every else 4 * FRAME_TIME
+        if not complete and self._cost > 4 * FRAME_TIME:
+            gap = 5 * self._cost  # watching a crowd must not take the time of fitting it
+        rested = now - self._drawn >= gap
         if wanted > self._index and (rested or self._index < 0 or (complete and wanted == last)):
             job, fit = self._fitting.steps[wanted]
             previous = self.pictures.get(job)

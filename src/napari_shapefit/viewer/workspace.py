@@ -15,6 +15,7 @@ from .axes import Axes, guess_letters
 from .chunked import empty_labels, viewable
 from .director import Director
 from .ledger import Ledger
+from .notices import reporting
 from .picture import Picture
 from .seed_layer import SEEDS
 from .session import Session
@@ -48,7 +49,8 @@ class Workspace:
         self._timer.timeout.connect(self._on_settled)
         viewer.layers.events.inserted.connect(self._on_inserted)
         viewer.layers.events.removed.connect(self._on_removed)
-        self.open_any()
+        with reporting():
+            self.open_any()
 
     @property
     def session(self) -> Session | None:
@@ -204,10 +206,11 @@ class Workspace:
             for ledger in ledgers:
                 if ledger and ledger.image() not in self.viewer.layers:
                     self._drop_if_unused(ledger.layer)
-        if wanted in self.viewer.layers:
-            self.open(wanted)
-        elif self.session is None and roles.find(self.viewer, SEEDS) is not None:
-            self.open_any()
+        with reporting():
+            if wanted in self.viewer.layers:
+                self.open(wanted)
+            elif self.session is None and roles.find(self.viewer, SEEDS) is not None:
+                self.open_any()
         if self.session is None:
             roles.remove(self.viewer, SEEDS)
         self.changed.emit()
