@@ -11,12 +11,10 @@ from .. import boxes
 from ..atomic import atomic
 from ..fit import Fit
 from ..io import Image
+from ..palette import colours
 
 SIDE = 224
 _Plane = tuple[np.ndarray, np.ndarray, np.ndarray]
-_COLOURS = np.array(
-    [(240, 228, 66), (230, 159, 0), (86, 180, 233), (0, 200, 140), (240, 110, 170)], np.uint8
-)
 
 
 def save_overlay(path: Path, fits: Mapping[int, Fit], image: Image) -> None:
@@ -66,12 +64,12 @@ def _drawn(
     low, high = np.percentile(pixels, [0.5, 99.5])
     grey = (255 * (pixels - low) / (high - low or 1)).clip(0, 255).astype(np.uint8)
     picture = PIL.Image.fromarray(np.broadcast_to(grey, (*labels.shape, 3)))
-    colours = np.array(picture.resize((width, height), PIL.Image.Resampling.BILINEAR))
+    drawn = np.array(picture.resize((width, height), PIL.Image.Resampling.BILINEAR))
     labels = ndi.zoom(
         labels, np.divide((height, width), labels.shape), order=0, mode="nearest", grid_mode=True
     )
     border = (labels > 0) & (ndi.minimum_filter(labels, 3) != ndi.maximum_filter(labels, 3))
-    colours[border] = _COLOURS[labels[border] % len(_COLOURS)]
+    drawn[border] = colours(labels[border])
     square = PIL.Image.new("RGB", (side, side))
-    square.paste(PIL.Image.fromarray(colours), ((side - width) // 2, (side - height) // 2))
+    square.paste(PIL.Image.fromarray(drawn), ((side - width) // 2, (side - height) // 2))
     return square

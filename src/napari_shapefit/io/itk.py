@@ -1,6 +1,5 @@
 """NRRD, with 3D Slicer's segmentations, and MetaImage, through SimpleITK."""
 
-import colorsys
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ import SimpleITK as sitk
 
 from .. import boxes
 from ..errors import InputError
+from ..palette import colours
 from .geometry import Geometry, length_unit
 from .image import Image, Segment, arranged
 
@@ -132,7 +132,7 @@ def _slicer_fields(labels: np.ndarray, segments: Mapping[int, Segment]) -> list[
     present = np.unique(labels[box])
     for n, label in enumerate(present[present > 0].tolist()):
         name, colour = segments.get(label, Segment(f"Segment_{label}"))
-        colour = colour or colorsys.hsv_to_rgb(label * 0.618 % 1, 0.6, 0.9)
+        colour = colour or tuple(colours(np.array(label)) / 255)
         values = {
             "ID": f"Segment_{label}",
             "Name": " ".join(name.split()),

@@ -3,12 +3,12 @@
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels
-from napari.utils.colormaps import label_colormap
 from qtpy.QtCore import QRectF, Qt, QTimer
 from qtpy.QtGui import QImage, QPainter, QPaintEvent
 from qtpy.QtWidgets import QCheckBox, QFormLayout, QLabel, QSlider, QWidget
 from superqt.utils import signals_blocked
 
+from ..palette import colours
 from ..template.template import Template
 from . import roles
 from .controls import button, row
@@ -45,7 +45,7 @@ class Cuts(QWidget):
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         for cut, size in cuts:
             height, width = zoom * size
-            pixels = (255 * label_colormap().map(cut)).astype(np.uint8).tobytes()
+            pixels = np.dstack([colours(cut), (cut > 0) * np.uint8(255)]).tobytes()
             image = QImage(pixels, cut.shape[1], cut.shape[0], QImage.Format.Format_RGBA8888)
             painter.drawImage(QRectF(left, (self.height() - height) / 2, width, height), image)
             left += width

@@ -1,11 +1,12 @@
 """The Results part of Segment: the table, the surfaces, and saving them and the mask."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from napari.components import ViewerModel
-from napari.layers import Surface
+from napari.layers import Layer, Surface
 from qtpy.QtCore import QModelIndex, Qt, QTimer
 from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QFileDialog, QTableView, QVBoxLayout, QWidget
@@ -96,9 +97,7 @@ class ResultsPanel(QWidget):
     def show_borders(self) -> None:
         survey = Survey(self._session())
         self.status.setText("Smoothing…")
-        self._meshing.run(
-            survey.borders, lambda found: self._add(survey, found), self.status.setText
-        )
+        self._meshing.run(survey.layer, partial(self._add, survey.session), self.status.setText)
 
     def save_mask(self) -> None:
         session = self._session()
@@ -150,11 +149,11 @@ class ResultsPanel(QWidget):
         if session is not None and len(entry.voxel) == session.labels.ndim:
             session.go_to(entry.voxel, entry.row["label"])
 
-    def _add(self, survey: Survey, borders: list[Any]) -> None:
+    def _add(self, session: Session, layer: Layer) -> None:
         self.status.clear()
-        if survey.session is not self._get_session():
+        if session is not self._get_session():
             return
-        layer, labels, dims = survey.layer(borders), survey.session.labels, self.viewer.dims
+        labels, dims = session.labels, self.viewer.dims
         roles.add(self.viewer, "Surfaces" if isinstance(layer, Surface) else "Outlines", layer)
         if isinstance(layer, Surface):
             # The voxels would stick through the surface, so they wait for the return to 2D.

@@ -57,10 +57,14 @@ class Survey:
                 "there is no object yet" if only is None else "this frame has no object"
             )
 
-    def layer(self, borders: list[tuple[Found, Any]]) -> Surface | Shapes:
-        """The borders as a layer that lies on the labels, in their colours."""
+    def layer(self) -> Iterator[Surface | Shapes | None]:
+        """Ends with the borders as a layer that lies on the labels, in their colours."""
+        for borders in self.borders():  # noqa: B007
+            yield None
+        yield self._layer(borders)
+
+    def _layer(self, borders: list[tuple[Found, Any]]) -> Surface | Shapes:
         labels = self.session.labels
-        placement = geometry.placement(labels)
         palette = labels.colormap.model_copy(update={"use_selection": False})
         colours = [np.ravel(palette.map(found.label)) for found, _ in borders]
         if len(self.frame.axes) == 2:
@@ -73,13 +77,23 @@ class Survey:
                 edge_color=np.repeat(colours, counts, axis=0),
                 features={"label": np.repeat([found.label for found, _ in borders], counts)},
                 opacity=1,
-                **placement,
+                **geometry.placement(labels),
             )
         vertices, faces = joined(
             (it.frame.embed(mesh.vertices), mesh.faces) for it, mesh in borders
         )
         shades = np.repeat(colours, [len(mesh.vertices) for _, mesh in borders], axis=0)
-        return Surface((vertices, faces), vertex_colors=shades, shading="smooth", **placement)
+        # napari lights a flipped layer from behind, so flips go into the vertices instead.
+        matrix = geometry.matrix(labels)[:-1]
+        scale = np.linalg.norm(matrix[:, :-1], axis=0)
+        return Surface(
+            (vertices @ matrix[:, :-1].T / scale, faces),
+            vertex_colors=shades,
+            shading="smooth",
+            scale=scale,
+            translate=matrix[:, -1],
+            units=labels.units,
+        )
 
     def _place(self, frame: Frame) -> Row:
         """The columns that name a frame."""
