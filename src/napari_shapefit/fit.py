@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
+from scipy import ndimage as ndi
 
 from . import boxes
 from .boxes import Box
@@ -39,6 +40,31 @@ class Patch(NamedTuple):
         inside = boxes.contains(self.box, points)
         result[inside] = self.labels[tuple((points[inside] - boxes.low(self.box)).T)]
         return result
+
+    def masks(self) -> dict[int, "Patch"]:
+        """Each label's own voxels, in the smallest box round them."""
+        if not self.labels.size:
+            return {}
+        largest = int(self.labels.max())
+        if largest < 2**16:
+            values, ranks = np.arange(largest + 1), self.labels.astype(np.uint16, copy=False)
+        else:  # find_objects makes a list as long as the largest label
+            values = np.union1d(self.labels, np.zeros(1, self.labels.dtype))
+            ranks = np.searchsorted(values, self.labels)
+        return {
+            label: Patch(boxes.moved(box, boxes.low(self.box)), self.labels[box] == label)
+            for label, box in zip(values[1:].tolist(), ndi.find_objects(ranks), strict=True)
+            if box is not None
+        }
+
+    def groups(self) -> list["Patch"]:
+        """A mask cut into groups of pieces whose boxes lie within a few voxels of each other."""
+        held = np.zeros(self.labels.shape, bool)
+        if not held.size:
+            return []
+        for box in ndi.find_objects(ndi.label(self.labels)[0]):
+            held[boxes.padded(box, 3, boxes.whole(held.shape))] = True
+        return list(Patch(self.box, ndi.label(held)[0] * self.labels).masks().values())
 
 
 def label_dtype(largest: int) -> np.dtype:

@@ -45,6 +45,19 @@ class Seeds:
         return self[boxes.contains(box, self.points)]
 
     @property
+    def strokes(self) -> bool:
+        """Whether most seeds touch another."""
+        if len(self) < 4:
+            return False
+        points = self.points - self.points.min(0)
+        strides = np.cumprod([1, *(points.max(0)[:0:-1] + 2)])[::-1]
+        keys = np.sort(points @ strides)
+        steps = (np.argwhere(np.ones((3,) * len(strides))) - 1) @ strides
+        near = keys[:: len(keys) // 64 + 1, None] + steps[steps != 0]
+        touch = keys.take(np.searchsorted(keys, near), mode="clip") == near
+        return bool(touch.any(1).mean() > 0.5)
+
+    @property
     def objects(self) -> list[int]:
         """The labels other than background, in rising order."""
         return np.unique(self.labels[self.labels > 0]).tolist()

@@ -1,18 +1,28 @@
 """Evidence for each label: what both methods fit their shapes to."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+from scipy import ndimage as ndi
 
 from .. import boxes
 from ..boxes import Box
 from ..fit import Patch
+from ..kernel import thread_map
 from ..seeds import Seeds
 from ..volume import Volume
+from .corrections import mended
+from .following import anchored, deepest, followed
 from .scene import Scene
-from .search import closer, find
+from .search import FINE_CELLS, find
 from .view import View
 from .window import Window
+
+_BATCH = 16
+_SEED = 3  # the evidence at a seed
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,16 +32,9 @@ class Evidence:
     label: int
     window: Window
     values: np.ndarray  # from -1 outside to 1 inside
-    centres: np.ndarray  # (n, ndim) cells from which to start
-    free: np.ndarray | None = None  # when correcting, the cells that may change
-
-    @property
-    def origin(self) -> np.ndarray:
-        return self.window.origin
-
-    @property
-    def step(self) -> np.ndarray:
-        return self.window.step
+    centres: np.ndarray  # (n, ndim) cells from which to grow
+    claim: np.ndarray | float = 0.0  # where two objects overlap, the higher one wins
+    free: Patch | None = None  # when correcting `start`, the voxels that may change
 
 
 def gather(
@@ -39,48 +42,110 @@ def gather(
     seeds: Seeds,
     box: Box,
     *,
-    barrier: np.ndarray | None = None,
+    barrier: Any = None,
     start: Patch | None = None,
     guess: Patch | None = None,
 ) -> dict[int, Evidence]:
     """The evidence for each label, in one piece."""
     scene = Scene(volume, seeds, box, barrier, start, guess)
-    found = [piece for label in scene.labels for piece in for_label(scene, label)]
-    return {piece.label: piece for piece in competing(found)}
+    found = competing([piece for batch in batches(scene, scene.labels) for piece in batch])
+    return {
+        label: _joined(pieces)
+        for label in scene.labels
+        if (pieces := [piece for piece in found if piece.label == label])
+    }
 
 
-def for_label(scene: Scene, label: int) -> list[Evidence]:
+def batches(scene: Scene, labels: Sequence[int]) -> Iterator[list[Evidence]]:
+    """The evidence for `labels`, a few at a time so that the work can be stopped."""
+    scene = anchored(scene) if scene.guess else scene
+    for first in range(0, len(labels), _BATCH):
+        found = thread_map(partial(_for_label, scene), labels[first : first + _BATCH])
+        yield [piece for pieces in found for piece in pieces]
+
+
+def _for_label(scene: Scene, label: int) -> list[Evidence]:
     """The evidence for each separate object of `label`."""
-    points = scene.seeds.points[scene.seeds.labels == label]
-    earlier = scene.start or scene.guess
-    if earlier is None or not (earlier.labels == label).any():
-        return [_of(view) for view in find(scene, label, points)]
-    mask = earlier.labels == label
-    bounds = boxes.moved(boxes.bounds(mask), boxes.low(earlier.box))
-    spacing = scene.volume.spacing
-    radius = (mask.sum() * spacing.prod() / 3.5) ** (1 / mask.ndim)
-    bounds = boxes.union([bounds, boxes.around(points)]) if len(points) else bounds
-    window = closer(scene, label, points, bounds, radius).window
-    was = window.mean(earlier.on(window.box) == label)
-    deep = np.unravel_index(
-        closer(scene, label, points, bounds, radius).blur(was, 3).argmax(), was.shape
-    )
-    points = np.vstack([points, (boxes.low(window.box) + deep * window.step)])
-    view = closer(scene, label, points, bounds, radius)
-    if scene.guess:
-        return [_of(view.refine(was > 0.5, 3))]
-    near = np.zeros(window.shape, bool)
-    wrong = scene.seeds[(earlier.at(scene.seeds.points) == label) != (scene.seeds.labels == label)]
-    near[window.cells(wrong.inside(window.box).points)] = True
-    near = view.blur(near, 3) > 1e-3
-    new = _of(view.refine(was > 0.5, 3, prior=np.where(near, 0, 20 * was - 10)))
-    return [replace(new, values=np.where(near, new.values, 2 * was - 1), free=near)]
+    seeds, earlier = scene.seeds, scene.earlier.get(label)
+    if earlier and scene.start:
+        mask = mended(scene, label, earlier, np.zeros(len(seeds), bool))
+        return _of_mask(scene, label, mask, _difference(earlier, mask))
+    if earlier:
+        return [_of_view(view) for view in followed(scene, label)]
+    prompt = scene.prompt
+    first = scene if prompt.all() else replace(scene, seeds=seeds[prompt])
+    views = find(first, label, seeds.points[prompt & (seeds.labels == label)])
+    found = [_of_view(view) for view in views]
+    if scene.start is None and prompt.all():
+        return found
+    masks = [view.window.voxel_mask(view.values) for view in views]
+    box = boxes.union(mask.box for mask in masks)
+    before = Patch(box, np.logical_or.reduce([mask.on(box) for mask in masks]))
+    mask = mended(scene, label, before, prompt)
+    if scene.start:
+        return _of_mask(scene, label, mask, _difference(Patch(box, before.labels & False), mask))
+    return found if mask is before else _of_mask(scene, label, mask)
 
 
-def _of(view: View) -> Evidence:
+def competing(found: Sequence[Evidence]) -> list[Evidence]:
+    """The same evidence, less the cells to which another object has the better claim."""
+    if len(found) < 2:
+        return list(found)
+    lows = np.array([boxes.low(piece.window.box) for piece in found])
+    highs = np.array([boxes.high(piece.window.box) for piece in found])
+    result = []
+    for index, piece in enumerate(found):
+        values = piece.values
+        for near in np.flatnonzero(((lows < highs[index]) & (highs > lows[index])).all(1)):
+            rival = found[near]
+            if rival.label == piece.label:
+                continue
+            held = rival.window.resample(rival.values, piece.window, -1)
+            if ((held > 0) & (values > 0)).any():
+                claim = np.broadcast_to(np.float32(rival.claim), rival.window.shape)
+                lead = piece.claim - rival.window.resample(claim, piece.window, 0)
+                values = np.minimum(values, np.maximum(-held, lead.clip(-1, 1)))
+        result.append(replace(piece, values=values))
+    return result
+
+
+def _of_view(view: View) -> Evidence:
     centres = np.argwhere(view.cells.own.reshape(view.window.shape))
-    return Evidence(view.label, view.window, 2 * view.blur(view.mask, 0.48) - 1, centres)
+    return Evidence(view.label, view.window, view.values, centres, view.claim)
 
 
-def competing(found: list[Evidence]) -> list[Evidence]:
+def _of_mask(scene: Scene, label: int, mask: Patch, free: Patch | None = None) -> list[Evidence]:
+    """Evidence that says what `mask` says, for each group of its pieces that lie close together."""
+    found = []
+    for piece in mask.groups():
+        box = boxes.padded(piece.box, 2, scene.box)
+        if not all(boxes.shape(box)):
+            continue
+        window = Window.over(box, scene.volume.spacing, 2 * FINE_CELLS[len(box)])
+        values = 2 * window.mean(mask.on(box)) - 1
+        pieces = ndi.label(values > 0)[0]
+        inner = Patch(boxes.whole(window.shape), pieces).masks().values()
+        centres = [deepest(part, window.spacing) for part in inner]
+        centres = centres or [np.array(np.unravel_index(values.argmax(), values.shape))]
+        seeds = scene.seeds.inside(box)
+        if not seeds.strokes:
+            values[window.cells(seeds.points)] = np.where(seeds.labels == label, _SEED, -_SEED)
+        own = None if free is None else Patch(box, free.on(box))
+        found.append(Evidence(label, window, values, np.array(centres), free=own))
     return found
+
+
+def _difference(before: Patch, after: Patch) -> Patch:
+    """The voxels that changed, and those next to them."""
+    changed = before.on(after.box) != after.labels
+    inner = boxes.padded(boxes.bounds(changed), 1, boxes.whole(changed.shape))
+    return Patch(boxes.moved(inner, boxes.low(after.box)), ndi.maximum_filter(changed[inner], 3))
+
+
+def _joined(pieces: Sequence[Evidence]) -> Evidence:
+    if len(pieces) == 1:
+        return pieces[0]
+    box = boxes.union(piece.window.box for piece in pieces)
+    window = Window.over(box, pieces[0].window.voxel, 4 * FINE_CELLS[len(box)])
+    values = np.max([piece.window.resample(piece.values, window, -1) for piece in pieces], 0)
+    return Evidence(pieces[0].label, window, values, np.argwhere(values == values.max()))

@@ -41,6 +41,12 @@ class Weights(NamedTuple):
     cvx: float = 0.28
     cvm: float = 0.28
     rim: float = 1.9
+    ca: float = 0.3
+    cb: float = 0.5
+    cc: float = 0.5
+    cvk: float = 1.0
+    lam0: float = 0.3
+    lin2: float = 0.05
 
 
 class Cells(NamedTuple):
@@ -88,6 +94,20 @@ def radius_of(mask: np.ndarray, shape: Shape) -> float:
 
 
 @kernel
+def compactness(mask: np.ndarray, shape: Shape, spacing: np.ndarray, links: np.ndarray) -> float:
+    """The surface of a ball as large as `mask`, over the surface of `mask`."""
+    area = 0.0
+    for axis in range(3):
+        stride, link, cut = strides_of(shape)[axis], links[axis], np.float32(0)
+        there = mask[stride:]
+        for i in range(len(mask) - stride):
+            cut += abs(there[i] - mask[i]) * link[i]
+        area += cut / spacing[axis]
+    radius = radius_of(mask, shape)
+    return min((8 * radius if shape[0] == 1 else 6 * np.pi * radius**2) / (area + 1e-6), 1.0)
+
+
+@kernel
 def _bell(x: np.float32) -> np.float32:
     """Close to `exp(-x ** 2)`, and it vectorises."""
     return max(np.float32(1) - x * x / np.float32(4), np.float32(0)) ** 4
@@ -118,7 +138,8 @@ def _odds(
     for b in range(len(table)):
         inside = (w.anchor * near[b] + within[b]) / (1 + w.anchor) + floor
         outside = wide * beyond[b] + (1 - wide) * shell[b] + floor
-        table[b] = np.tanh(w.gain * (np.log(inside / outside) + w.bias))
+        ratio = np.log(inside / outside) + w.bias
+        table[b] = np.tanh(w.gain * ratio) + w.lin2 * min(ratio, 0)
     odds = np.empty(size, np.float32)
     for i in range(size):
         odds[i] = table[bins[i]]
@@ -157,8 +178,10 @@ def refine(
     for turn in range(rounds):
         trust = 0.0 if fresh and turn == 0 else 1.0
         radius = radius_of(mask, shape)
-        haze = blur(mask, shape, w.shell * radius, spacing)
-        odds = _odds(cells, mask, haze, radius, w, w.wide if trust else 1.0)
+        compact = compactness(mask, shape, spacing, links) if trust else 1.0
+        thick = radius * compact**w.ca
+        haze = blur(mask, shape, w.shell * thick, spacing)
+        odds = _odds(cells, mask, haze, thick, w, w.wide if trust else 1.0)
 
         within, overall, count = zero, zero, zero
         for axis in range(first, 3):
@@ -179,7 +202,10 @@ def refine(
         for axis in range(first, 3):
             stride = strides_of(shape)[axis]
             there, link, jump = odds[stride:], links[axis], jumps[axis]
-            area, length = np.float32(w.lam * radius / spacing[axis]), spacing[axis] / radius
+            area, length = (
+                np.float32((w.lam0 + w.lam * radius * compact**w.cb) / spacing[axis]),
+                spacing[axis] / radius,
+            )
             plain = np.float32(w.geu * length)
             for i in range(size - stride):
                 edge[i] = jump[i] * scale + el * abs(there[i] - odds[i])
@@ -201,8 +227,13 @@ def refine(
         from_own, from_outer = geodesic(own, paths[0], shape), geodesic(outer, paths[1], shape)
         enclosed = enclosure(mask, shape) if trust else mask
 
-        keep, cvx, cvm = np.float32(trust * w.keep), np.float32(trust * w.cvx), np.float32(w.cvm)
-        seed, seedr = np.float32(w.seed), np.float32(1 / (w.seedr * radius))
+        keep, cvx, cvm = (
+            np.float32(trust * w.keep),
+            np.float32(trust * w.cvx * compact**w.cc),
+            np.float32(w.cvm),
+        )
+        cvk = np.float32(w.cvk)
+        seed, seedr = np.float32(w.seed), np.float32(1 / (w.seedr * thick))
         geo, gk, gb = np.float32(w.geo), np.float32(w.gk), np.float32(w.gb)
         riv, riv0, rimw = np.float32(w.riv), np.float32(w.riv0), np.float32(w.rim)
         for i in range(size):
@@ -212,7 +243,7 @@ def refine(
                 + keep * (haze[i] + haze[i] - one)
                 + seed * _bell(to_own[i] * seedr)
             )
-            value += cvx * enclosed[i] * (one - cvm * mask[i])
+            value += cvx * min(cvk * enclosed[i], one) * (one - cvm * mask[i])
             value += geo * ((from_outer[i] - from_own[i]) / (from_outer[i] + from_own[i] + gk) + gb)
             value -= riv * max(
                 (to_own[i] - to_foreign[i]) / (to_own[i] + to_foreign[i] + np.float32(1e-6)) - riv0,
@@ -222,4 +253,4 @@ def refine(
             gain[i] = np.float32(20) if own[i] else np.float32(-20) if foreign[i] else value
         relaxed_cut(gain, cuts, shape, inside, flow, 25)
         mask = connected(inside, own, links, shape)
-    return mask, odds
+    return mask, odds, gain

@@ -8,26 +8,35 @@ from .. import boxes
 from ..boxes import Box
 from . import filters
 from .likelihood import binned, features
+from .reading import read
 from .region import Cells, Weights, jumps_of, radius_of, refine
 from .scene import Scene
 from .window import Window
+
+T = 0.8
 
 
 class View:
     """The object that holds the voxels `points`, as seen on `window`."""
 
     def __init__(
-        self, scene: Scene, label: int, points: np.ndarray, window: Window, weights: Weights
+        self,
+        scene: Scene,
+        label: int,
+        points: np.ndarray,
+        window: Window,
+        weights: Weights,
+        texture: bool = False,
     ) -> None:
         self.scene, self.label, self.points = scene, label, points
-        self.window, self.weights = window, weights
+        self.window, self.weights, self.texture = window, weights, texture
         ndim = len(window.shape)
         shape = (1, *window.shape)[-3:]
         self.unit = math.prod(window.spacing.tolist()) ** (1 / ndim)  # a cell's mean side
         spacing = np.concatenate([[self.unit], window.spacing])[-3:] / self.unit
 
-        channels, foreign = scene.read(window)
-        width = weights.smoothing * window.spacing.min() / self.unit
+        channels, foreign = read(scene.volume, window, scene.barrier, texture=texture)
+        width = (weights.smoothing + T * texture) * window.spacing.min() / self.unit
         rows = features(
             np.array([filters.blur(c.ravel(), shape, width, spacing) for c in channels])
         )
@@ -59,7 +68,9 @@ class View:
     ) -> "View":
         mask = (mask.ravel() | self.cells.own).astype(np.float32)
         prior = np.zeros_like(mask) if prior is None else prior.ravel().astype(np.float32)
-        self.mask, self.odds = refine(self.cells, mask, prior, self.weights, rounds, fresh)
+        self.mask, self.odds, self.gain = refine(
+            self.cells, mask, prior, self.weights, rounds, fresh
+        )
         return self
 
     def blur(self, values: np.ndarray, sigma: float) -> np.ndarray:
@@ -67,6 +78,15 @@ class View:
         flat = values.ravel().astype(np.float32)
         smooth = filters.blur(flat, self.cells.shape, float(sigma), self.cells.spacing)
         return smooth.reshape(self.window.shape)
+
+    @property
+    def values(self) -> np.ndarray:
+        """From -1 outside the object to 1 inside, with a smooth surface at 0."""
+        return 2 * self.blur(self.mask, 0.48) - 1
+
+    @property
+    def claim(self) -> np.ndarray:
+        return self.blur(self.gain.clip(-6, 6), 0.7)
 
     @property
     def radius(self) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import boxes
 from ..boxes import Box
+from ..fit import Patch
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class Window:
         size = boxes.shape(box)
         step = np.ones(len(size), int)
         while math.prod(-(-n // s) for n, s in zip(size, step.tolist(), strict=True)) > cells:
-            wider = step + np.where(step < 4, 1, 2)  # even from 4 on, so that `stride` divides it
+            wider = step + np.where(step < 4, 1, 2)  # even from 4 on, so that `samples` fit
             sides = np.where(step < size, wider * spacing, np.inf)
             step = np.where(sides <= 1.01 * sides.min(), wider, step)
         return cls(box, step, spacing)
@@ -53,16 +54,25 @@ class Window:
         return boxes.intersection(box, self.box)
 
     def mean(self, values: np.ndarray) -> np.ndarray:
-        """The mean in each cell of `values`, whose last axes are the voxels of the box.
+        """The mean in each cell of `values`, whose last axes are the voxels of the box."""
+        return self.pooled(self.samples(values))
 
-        Wide cells are sampled twice per axis, so the cost follows the cells, not the voxels.
-        """
+    @cached_property
+    def _strides(self) -> list[int]:
+        return [1 if step < 4 else step // 2 for step in self.step.tolist()]
+
+    def samples(self, values: np.ndarray) -> np.ndarray:
+        """A view with two voxels per axis of each wide cell, so that cost follows the cells."""
+        lead = values.ndim - len(self.step)
+        pairs = zip(self._strides, values.shape[lead:], strict=True)
+        picks = [slice(min(stride // 2, size - 1), None, stride) for stride, size in pairs]
+        return values[(slice(None),) * lead + tuple(picks)]
+
+    def pooled(self, values: np.ndarray) -> np.ndarray:
+        """The mean of each cell's `samples`, as float32 unless they need more digits."""
         dtype, lead = np.result_type(values.dtype, np.float32), values.ndim - len(self.step)
-        strides = [1 if step < 4 else step // 2 for step in self.step.tolist()]
-        sizes = values.shape[lead:]
-        samples = [slice(min(s // 2, n - 1), None, s) for s, n in zip(strides, sizes, strict=True)]
-        values = values[(slice(None),) * lead + tuple(samples)]
-        for axis, (count, size) in enumerate(zip(self.step // strides, self.shape, strict=True)):
+        counts = self.step // self._strides
+        for axis, (count, size) in enumerate(zip(counts, self.shape, strict=True)):
             if count > 1:
                 rows = values.swapaxes(0, lead + axis)
                 full = len(rows) // count
@@ -76,13 +86,10 @@ class Window:
                 values = means.swapaxes(0, lead + axis)
         return values.astype(dtype, order="C")
 
-    def spread(self, mask: np.ndarray) -> tuple[Box, np.ndarray]:
-        """The box of voxels round a mask of cells, and the mask on those voxels."""
-        cells = boxes.bounds(mask)
-        box, mask = self.voxels(cells), mask[cells]
-        for axis, step in enumerate(self.step):
-            mask = mask.repeat(step, axis)
-        return box, mask[boxes.whole(boxes.shape(box))]
+    def voxel_mask(self, values: np.ndarray) -> Patch:
+        """The voxels at which `values`, interpolated linearly, are positive."""
+        box = self.voxels(boxes.padded(boxes.bounds(values > 0), 1, boxes.whole(self.shape)))
+        return Patch(box, self.resample(values, Window(box, 0 * self.step + 1, self.voxel), -1) > 0)
 
     def resample(self, values: np.ndarray, target: "Window", fill: float) -> np.ndarray:
         """`values` on the cells of another window, interpolated linearly; `fill` beyond this."""

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import boxes
-from ..appearance.evidence import Evidence, competing, for_label
-from ..appearance.scene import Scene
+from ..appearance.evidence import Evidence, batches, competing
+from ..appearance.reading import read
+from ..appearance.scene import Scene, check_size
 from ..appearance.window import Window
 from ..errors import InputError
 from ..fit import Fit, Patch, label_dtype, last
-from ..kernel import thread_map
 from ..seeds import Seeds, spread_out
 from ..volume import Volume
 from .chan_vese import chan_vese
@@ -25,7 +25,6 @@ from .polytopes import Part, Polytopes
 Energy = Literal["edges", "chan-vese"]
 _MAX_FACES = 256
 _BALLS = 8  # per object at the start, however many seeds it has
-_BATCH = 16  # objects whose evidence is gathered between two steps
 
 
 def grow(
@@ -126,6 +125,11 @@ def grow_steps(
         _patch_of(guess, "guess", volume),
     )
     _check_options(energy, polytopes, faces, volume.ndim)
+    if scene.seeds.objects:
+        check_size(boxes.around(scene.seeds.points[scene.seeds.labels > 0]))
+    elif not (start or guess):
+        cause = "all seeds are background" if len(scene.seeds) else "there are no seeds"
+        raise InputError(f"{cause}: put at least one inside the object")
     history: list[float] = []
 
     def step(parts: Sequence[Part], found: Sequence[Evidence] = (), converged: bool = False) -> Fit:
@@ -135,14 +139,12 @@ def grow_steps(
 
     old = start.polytopes.parts if start and start.polytopes else ()
     old = tuple(part for part in old if part.weights.shape[1] == faces)
-    first = step(old if start else [_balls_at_seeds(scene, k, faces) for k in scene.seeds.objects])
+    yield (first := step(old if start else _balls_at_seeds(scene, faces)))
     settled = {part.label for part in old} - scene.corrected
-    pending = [label for label in scene.labels if label not in settled]
     found: list[Evidence] = []
-    for index in range(0, max(len(pending), 1), _BATCH):
+    for batch in batches(scene, [label for label in scene.labels if label not in settled]):
+        found += batch
         yield first
-        for pieces in thread_map(partial(for_label, scene), pending[index : index + _BATCH]):
-            found += pieces
     found = competing(found)
 
     kept = [part for part in old if part.label in settled]
@@ -150,7 +152,7 @@ def grow_steps(
     parts = [Part(e.label, e.window.box, d.weights) for e, d in zip(found, descents, strict=True)]
     energies = [descent.energy for descent in descents]
     running = {index: descent.steps() for index, descent in enumerate(descents)}
-    stride = 1 + len(descents) // _BATCH  # a crowd takes several steps between two frames
+    stride = 1 + len(descents) // 16  # a crowd takes several steps between two frames
     history.append(sum(energies))
     while running:
         for index in list(running):
@@ -193,11 +195,13 @@ def _check_options(energy: str, polytopes: int | None, faces: int, ndim: int) ->
             raise InputError(f"{name} must be a whole number from {least} to {most}; got {value!r}")
 
 
-def _balls_at_seeds(scene: Scene, label: int, faces: int) -> Part:
-    spacing = scene.volume.spacing
-    centres = spread_out(scene.seeds.points[scene.seeds.labels == label], spacing, _BALLS)
-    box = boxes.padded(boxes.around(centres), 3, scene.box)
-    return Part(label, box, balls(centres, spacing, faces))
+def _balls_at_seeds(scene: Scene, faces: int) -> list[Part]:
+    spacing, seeds, parts = scene.volume.spacing, scene.seeds, []
+    for label in seeds.objects:
+        centres = spread_out(seeds.points[seeds.labels == label], spacing, _BALLS)
+        box = boxes.padded(boxes.around(centres), 3, scene.box)
+        parts.append(Part(label, box, balls(centres, spacing, faces)))
+    return parts
 
 
 def _descent(
@@ -222,7 +226,7 @@ def _descent(
         weights = balls(centres, window.spacing, faces)
     revise = None
     if energy == "chan-vese" and evidence.free is None:
-        revise = partial(chan_vese, scene.read(window)[0])
+        revise = partial(chan_vese, read(scene.volume, window)[0])
     return Descent(window, evidence.values, weights, count, revise)
 
 
@@ -234,19 +238,19 @@ def _in_cells(weights: np.ndarray, window: Window) -> np.ndarray:
 def _draw(scene: Scene, model: Polytopes, found: Sequence[Evidence]) -> Patch:
     """The model's level set. Seeds, barriers and the parts of `start` that were right prevail."""
     start, marked = scene.start, scene.seeds[scene.seeds.labels > 0]
-    changed = [e for e in found if e.free is not None and e.free.any()]
-    covered = [e.window.box for e in changed] if start else [part.box for part in model.parts]
+    changed = [(e.label, e.free) for e in found if e.free and e.free.labels.any()]
+    covered = [free.box for _, free in changed] if start else [part.box for part in model.parts]
     covered += [start.box] if start else []
     covered += [boxes.around(marked.points)] if len(marked) else []
     box = boxes.intersection(boxes.union(covered or [(slice(0, 0),) * len(scene.box)]), scene.box)
     labels = (start.on(box) if start else model.draw(box).labels).astype(
         label_dtype(max(scene.labels, default=0)), copy=False
     )
-    for evidence in changed:
-        zone, free = evidence.window.spread(evidence.free)
-        drawn, view = model.draw(zone).labels, labels[boxes.within(zone, box)]
-        free &= (drawn == evidence.label) | (view == evidence.label)
-        view[free] = drawn[free]
+    for label, free in changed:
+        zone = boxes.intersection(boxes.moved(boxes.bounds(free.labels), boxes.low(free.box)), box)
+        drawn, view = model.implicit(label, zone) > 0, labels[boxes.within(zone, box)]
+        view[free.on(zone) & drawn] = label
+        view[free.on(zone) & ~drawn & (view == label)] = 0
     if scene.barrier is not None and labels.size:
         labels[np.asarray(scene.barrier[box]) != 0] = 0
     seeds = scene.seeds.inside(box)

@@ -1,0 +1,69 @@
+"""Finding objects again in the next frame or slice."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from .. import boxes
+from ..directions import ball_radius
+from ..fit import Patch
+from ..seeds import Seeds
+from . import search
+from .scene import Scene
+from .view import View
+from .window import Window
+
+_ROOM = 1.0  # how far the surface may move, in radii
+_FAINT = (
+    0.9  # the least contrast, in the sense of `search.Traits`, of an object that is still there
+)
+_OVERLAP = 0.25  # the least Dice between an object and its guess
+
+
+def anchored(scene: Scene) -> Scene:
+    """The scene with a seed deep in each object of its guess that has no seed of its own."""
+    spacing, seeds = scene.volume.spacing, scene.seeds
+    points, labels = list(seeds.points), list(seeds.labels)
+    for label in scene.earlier.keys() - set(seeds.objects):
+        for piece in scene.earlier[label].groups():
+            box = boxes.intersection(piece.box, scene.box)
+            if piece.on(box).any():
+                points.append(deepest(Patch(box, piece.on(box)), spacing))
+                labels.append(label)
+    rows = np.append(seeds.rows, np.full(len(points) - len(seeds), -1))
+    all_points = np.reshape(points, (-1, len(spacing))).astype(int)
+    return replace(scene, seeds=Seeds(all_points, np.array(labels, int), rows))
+
+
+def deepest(mask: Patch, spacing: np.ndarray) -> np.ndarray:
+    """A voxel far from the surface of a mask that is not empty."""
+    step = Window.over(mask.box, spacing, 4000).step
+    coarse = mask.labels[*(slice(None, None, n) for n in step)]
+    if not coarse.any():
+        return np.argwhere(mask.labels)[0] + boxes.low(mask.box)
+    depth = ndi.distance_transform_edt(np.pad(coarse, 1), step * spacing)
+    middle = np.array(
+        np.unravel_index((depth + 1e-2 * ndi.uniform_filter(depth, 5)).argmax(), depth.shape)
+    )
+    return (middle - 1) * step + boxes.low(mask.box)
+
+
+def followed(scene: Scene, label: int) -> list[View]:
+    """The objects of `label` that are still there. `scene` is `anchored`."""
+    spacing, own = scene.volume.spacing, scene.seeds[scene.seeds.labels == label]
+    found = []
+    for piece in scene.earlier[label].groups():
+        radius = ball_radius(np.count_nonzero(piece.labels) * spacing.prod(), len(spacing))
+        box = boxes.padded(piece.box, _ROOM * radius / spacing + 2, scene.box)
+        seeds = own.inside(piece.box if (own.rows < 0).all() else box)
+        if not len(seeds):
+            continue
+        window = Window.over(box, spacing, search.ROUGH_CELLS[len(box)])
+        was = window.mean(piece.on(box)).ravel()
+        view = View(scene, label, seeds.points, window, search.ROUGH).refine(was > 0.5, 3)
+        overlap = 2 * (was @ view.mask) / (was.sum() + view.mask.sum())
+        there = overlap > _OVERLAP and search.traits(view).contrast > _FAINT
+        if there or (seeds.rows >= 0).any():
+            found.append(search.polished(view))
+    return found
