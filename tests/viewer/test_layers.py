@@ -57,6 +57,7 @@ def test_every_axis_order_of_an_anisotropic_volume(user):
         user.viewer.reset_view()
         user.click(CENTRE)
         assert dice(user.data, BALL) > 0.9
+        assert len(user.seeds._view_indices) == 1
         user.key("Z", CONTROL)
         assert not user.data.any()
 

@@ -13,7 +13,6 @@ from ..errors import InputError
 from ..fit import Fit, Patch, last
 from . import geometry, planning, roles
 from .job import Aim, Job
-from .overlays import UNCERTAINTY
 from .session import Session
 from .stream import Stream
 
@@ -44,7 +43,7 @@ class Check:
         look = {"colormap": "inferno", "blending": "additive", "contrast_limits": (0, 1)}
         place = geometry.placement(labels, to_labels)
         layer = Image(np.expand_dims(patch.labels, fixed), **look, **place)
-        roles.add(self.session.viewer, UNCERTAINTY, layer)
+        roles.add(self.session.viewer, roles.UNCERTAINTY, layer)
         self._left = patch.labels.copy()
 
     def visit(self) -> bool:

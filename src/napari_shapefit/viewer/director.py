@@ -11,7 +11,7 @@ from qtpy.QtCore import QTimer
 from ..errors import InputError
 from ..frames import Frame
 from ..state import Clicks, State
-from . import guides, planning, roles
+from . import planning, roles
 from .job import Aim
 from .notices import report
 from .picture import Picture
@@ -103,7 +103,7 @@ class Director:
             clicks = self._wanted()
             self.session.seeds.write(clicks[~clicks.of(run.job.frame, list(run.job.objects))])
         if "pose" in run.job.options:
-            roles.remove(self.session.viewer, guides.PLACEMENT)
+            roles.remove(self.session.viewer, roles.PLACEMENT)
             self.session.offer_seeds()
         self.changed.emit()
 

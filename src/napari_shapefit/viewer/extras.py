@@ -49,7 +49,7 @@ class CheckPanel(Panel):
         state = session and session.ledger.state
         if self.check and (self.check.state is not state or (director and director.run)):
             self.stop()
-            if (layer := roles.find(self.viewer, overlays.UNCERTAINTY)) is not None:
+            if (layer := roles.find(self.viewer, roles.UNCERTAINTY)) is not None:
                 layer.visible = False  # removing a layer would stall the window
 
     def stop(self) -> None:

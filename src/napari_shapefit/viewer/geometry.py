@@ -7,7 +7,8 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer
 
-TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine", "units")
+# Units come first: napari goes on slicing with the old ones until another transform is set.
+TRANSFORMS = ("units", "scale", "translate", "rotate", "shear", "affine")
 
 
 def data_of(layer: Layer) -> Any:

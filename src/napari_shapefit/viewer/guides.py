@@ -10,23 +10,20 @@ from ..frames import Frame
 from ..template.template import Template
 from . import geometry, roles
 
-BOX = "Box"
-PLACEMENT = "Template"
-
 
 def box_layer(viewer: ViewerModel, labels: Labels) -> Shapes:
     """The layer of rectangles, which is added if there is none."""
-    if (layer := roles.find(viewer, BOX)) is not None:
+    if (layer := roles.find(viewer, roles.BOX)) is not None:
         return layer
     look = {"face_color": "transparent", "edge_color": "cyan", "opacity": 1}
     width = max(labels.data.shape[-2:]) / 400
     shapes = Shapes(ndim=labels.ndim, edge_width=width, **look, **geometry.placement(labels))
-    return roles.add(viewer, BOX, shapes)
+    return roles.add(viewer, roles.BOX, shapes)
 
 
 def rectangles(viewer: ViewerModel, labels: Labels) -> np.ndarray:
     """The low and high corner of each box in the labels' coordinates, shape (n, 2, ndim)."""
-    layer, found = roles.find(viewer, BOX), []
+    layer, found = roles.find(viewer, roles.BOX), []
     for shape in [] if layer is None else layer.data:
         corners = geometry.apply(geometry.between(layer, labels), shape)
         found.append([corners.min(0), corners.max(0)])
@@ -61,13 +58,15 @@ def place(
     to_labels[np.ix_(kept, kept)] = pose
     fixed = [axis for axis, at in enumerate(frame) if at is not None]
     data = np.expand_dims(template.shape_at(), fixed)
-    layer = Labels(data, opacity=0.5, **geometry.placement(labels, to_labels))
-    viewer.layers.selection.active = roles.add(viewer, PLACEMENT, layer)
+    layer = Labels(
+        data, opacity=0.6, colormap=labels.colormap, **geometry.placement(labels, to_labels)
+    )
+    viewer.layers.selection.active = roles.add(viewer, roles.PLACEMENT, layer)
     layer.mode = "transform"
     return layer
 
 
 def pose(viewer: ViewerModel, labels: Labels, frame: Frame) -> np.ndarray | None:
     """Where the user has put the template, if it is being placed."""
-    layer, kept = roles.find(viewer, PLACEMENT), [*frame.axes, len(frame)]
+    layer, kept = roles.find(viewer, roles.PLACEMENT), [*frame.axes, len(frame)]
     return None if layer is None else geometry.between(layer, labels)[np.ix_(kept, kept)]

@@ -13,25 +13,20 @@ from .chunked import empty_labels
 from .picture import Picture
 from .session import Session
 
-POLYTOPES = "Polytopes"
-PINNED = "Pinned"
-UNCERTAINTY = "Where to check"
-ROLES = (POLYTOPES, PINNED, UNCERTAINTY)
-
 
 def show_polytopes(session: Session, picture: Picture | None) -> None:
     """Outline the current object's polytopes in the slice on show, as of `picture` if given."""
     viewer, labels = session.viewer, session.labels
     if not session.settings.show_polytopes:
-        return roles.remove(viewer, POLYTOPES)
+        return roles.remove(viewer, roles.POLYTOPES)
     outline = session.ledger.state.outlines.get((session.frame, session.number))
     if picture is not None:
         edges = _edges(session, picture.job.frame, picture.fit.model)
     else:
         edges = _edges(session, session.frame, outline.model if outline else None)
-    if (layer := roles.find(viewer, POLYTOPES)) is None:
+    if (layer := roles.find(viewer, roles.POLYTOPES)) is None:
         look = {"edge_color": "yellow", "edge_width": 0.4, "vector_style": "line", "opacity": 1}
-        roles.add(viewer, POLYTOPES, Vectors(edges, **look, **geometry.placement(labels)))
+        roles.add(viewer, roles.POLYTOPES, Vectors(edges, **look, **geometry.placement(labels)))
     elif not np.array_equal(layer.data, edges):
         layer.data = edges
     return None
@@ -57,14 +52,16 @@ def _edges(session: Session, frame: Frame, model: Any) -> np.ndarray:
 def show_pins(session: Session) -> None:
     viewer, strokes = session.viewer, session.ledger.state.strokes
     if not session.settings.show_pins:
-        return roles.remove(viewer, PINNED)
-    layer = roles.find(viewer, PINNED)
+        return roles.remove(viewer, roles.PINNED)
+    layer = roles.find(viewer, roles.PINNED)
     data = empty_labels(session.axes.shape, np.uint8)
     data[tuple(Pins.merged(strokes).voxels(data.shape).T)] = 1
     if layer is None:
         colours = DirectLabelColormap(color_dict={1: "#ffd000", None: "transparent"})
         place = geometry.placement(session.labels)
-        layer = roles.add(viewer, PINNED, Labels(data, colormap=colours, opacity=0.5, **place))
+        layer = roles.add(
+            viewer, roles.PINNED, Labels(data, colormap=colours, opacity=0.5, **place)
+        )
     else:
         layer.data = data
     layer.editable = False

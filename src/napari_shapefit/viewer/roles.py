@@ -5,6 +5,15 @@ from typing import Any
 from napari.components import ViewerModel
 from napari.layers import Layer
 
+SEEDS = "Seeds"
+BOX = "Box"
+PLACEMENT = "Template"
+POLYTOPES = "Polytopes"
+PINNED = "Pinned"
+UNCERTAINTY = "Where to check"
+ON_GRID = (SEEDS, BOX, POLYTOPES, PINNED)  # they have the labels' coordinates
+OF_SESSION = (BOX, PLACEMENT, POLYTOPES, PINNED, UNCERTAINTY)  # they go when it ends
+
 
 def role(layer: Layer) -> str | None:
     """What a helper layer is for; None for any other layer."""

@@ -14,7 +14,6 @@ from skimage.draw import line_nd
 from ..state import Clicks
 from . import geometry, rays, roles
 
-SEEDS = "Seeds"
 _SYMBOLS = np.array(["x", "disc"])  # not this, this
 _COLOURS = transform_color(["#ff4040", "#30e060", "#ffd000"])  # not this, this, unmet
 
@@ -38,16 +37,16 @@ class SeedLayer:
         self._known: set[tuple[int, int]] = set()  # the (label, object) pairs that we gave out
         self._click: tuple[Any, Any] | None = None
         self.stroking = False
-        self.layer: Points = roles.find(viewer, SEEDS)
+        self.layer: Points = roles.find(viewer, roles.SEEDS)
         if self.layer is None or self.layer.ndim != labels.ndim:
-            self.layer = Points(ndim=labels.ndim, canvas_size_limits=(10, 16), border_width=0)
+            self.layer = Points(ndim=labels.ndim, canvas_size_limits=(0, 12), border_width=0)
             self.layer.blending = "translucent_no_depth"  # to show inside an object in 3D
-            self.align()
-            roles.add(viewer, SEEDS, self.layer)
+            self._align()
+            roles.add(viewer, roles.SEEDS, self.layer)
         else:
-            self.align()
+            self._align()
             viewer.layers.move(viewer.layers.index(self.layer), len(viewer.layers))
-        self.layer.current_size = 2
+        self.layer.current_size = max(2, max(labels.data.shape[-2:]) // 40)
         self._events = [getattr(self.layer.events, n) for n in ("features", *geometry.TRANSFORMS)]
         for emitter in self._events:
             emitter.connect(self._on_change)
@@ -60,7 +59,7 @@ class SeedLayer:
         self.layer.events.data.disconnect(self._on_data)
         self.layer.mouse_drag_callbacks.remove(self._on_drag)
 
-    def align(self) -> None:
+    def _align(self) -> None:
         geometry.place(self.layer, geometry.placement(self._labels))
 
     def read(self) -> Clicks:
@@ -78,6 +77,7 @@ class SeedLayer:
         self._known |= set(zip(clicks.labels.tolist(), clicks.objects.tolist(), strict=True))
         self.layer.selected_data = set()
         self.layer.data = geometry.apply(geometry.between(self._labels, self.layer), clicks.points)
+        self.layer.size = self.layer.current_size
         self.layer.features = {"label": clicks.labels, "object": clicks.objects}
 
     def restyle(self, clicks: Clicks, unmet: np.ndarray) -> None:
@@ -140,7 +140,7 @@ class SeedLayer:
                     event.handled = True
                     if np.abs(here - last).max() >= 1:
                         layer.add(np.column_stack(line_nd(last, here, endpoint=True)))
-                        last = here
+                        layer.selected_data, last = set(), here
                 yield
         finally:
             self.stroking = False

@@ -14,7 +14,7 @@ from .. import boxes
 from ..fit import Model, Patch
 from ..frames import Frame, View
 from ..state import Clicks
-from . import geometry, guides, masks, rays, roles
+from . import geometry, masks, rays, roles
 from .axes import Axes, Channels
 from .chunked import frames_in_use, viewable
 from .ledger import Ledger
@@ -96,13 +96,12 @@ class Session:
             self._seeds = None
 
     def align(self) -> None:
-        """Put the labels and the seeds on the image, whose scale the user may set at any time."""
+        """Put our layers on the image, whose scale the user may set at any time."""
         geometry.place(self.labels, self.axes.placement())
         self._matrix = geometry.matrix(self.labels)
-        if self._seeds is not None:
-            self._seeds.align()
-        if (box := roles.find(self.viewer, guides.BOX)) is not None:
-            geometry.place(box, geometry.placement(self.labels))
+        for layer in self.viewer.layers:
+            if roles.role(layer) in roles.ON_GRID:
+                geometry.place(layer, geometry.placement(self.labels))
 
     def stay_aligned(self) -> None:
         """Put the labels back if they were moved, since their voxels are those of the image."""

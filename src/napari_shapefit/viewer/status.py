@@ -7,7 +7,7 @@ import numpy as np
 from napari.layers import Image
 
 from .. import boxes
-from . import compiling, guides, roles
+from . import compiling, roles
 from .director import Director
 from .job import Aim
 from .picture import Picture
@@ -42,7 +42,7 @@ def status(director: Director | None, has_image: bool) -> str:
         return f"{text} (paused)" if run.paused else text
     if director.problem:
         return director.problem
-    if roles.find(session.viewer, guides.PLACEMENT) is not None:
+    if roles.find(session.viewer, roles.PLACEMENT) is not None:
         return "Drag, turn and scale the template, then press Fit."
     last = director.last
     if director.painted:

@@ -55,7 +55,7 @@ class Tools:
             return {"add": "inside" if session.inside else "outside"}.get(layer.mode)
         if layer is session.labels:
             return {"paint": "brush", "erase": "eraser"}.get(layer.mode)
-        return "box" if roles.role(layer) == guides.BOX and layer.mode == "add_rectangle" else None
+        return "box" if roles.role(layer) == roles.BOX and layer.mode == "add_rectangle" else None
 
     def take(self, tool: str) -> None:
         session, self._picking = self.session, tool == "pick"

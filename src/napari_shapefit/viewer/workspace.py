@@ -10,24 +10,22 @@ from psygnal import Signal
 from qtpy.QtCore import QTimer
 
 from ..errors import InputError
-from . import geometry, guides, masks, overlays, roles
+from . import geometry, masks, roles
 from .axes import Axes, guess_letters
 from .chunked import empty_labels, viewable
 from .director import Director
 from .ledger import Ledger
 from .notices import reporting
 from .picture import Picture
-from .seed_layer import SEEDS
 from .session import Session
 from .settings import Settings
 
 TO_CORRECT = "to_correct"  # metadata of a mask that is opened together with its image
-_HELPERS = (guides.BOX, guides.PLACEMENT, *overlays.ROLES)
 
 
 def _bright_colours() -> CyclicLabelColormap:
     """napari's own hues. As they are, the first is a brown that hardly shows on a dark image."""
-    colours = label_colormap().colors.copy()
+    colours = label_colormap(49).colors.copy()
     colours[1:, :3] /= colours[1:, :3].max(1, keepdims=True)
     return CyclicLabelColormap(colors=colours)
 
@@ -65,7 +63,7 @@ class Workspace:
     def update(self, **settings: Any) -> None:
         if "shape" in settings:
             settings.setdefault("template", None)
-            roles.remove(self.viewer, guides.PLACEMENT)
+            roles.remove(self.viewer, roles.PLACEMENT)
             if self.session:
                 self.session.structure = 0
         self.settings = replace(self.settings, **settings)
@@ -129,7 +127,7 @@ class Workspace:
         self._timer.stop()
         self._wanted = None
         if old is not None and old.labels is not labels:
-            roles.remove(self.viewer, *_HELPERS)
+            roles.remove(self.viewer, *roles.OF_SESSION)
             self._drop_if_unused(old.labels)
         if labels not in self.viewer.layers:
             self.viewer.layers.append(labels)
@@ -187,7 +185,7 @@ class Workspace:
             self.director.cancel()
         elif layer is session.image or layer is session.labels:
             self._end_session()
-            if layer is session.labels and roles.find(self.viewer, SEEDS) is not None:
+            if layer is session.labels and roles.find(self.viewer, roles.SEEDS) is not None:
                 self._wanted = self._wanted or session.image
             self._timer.start(0)
             self.changed.emit()
@@ -202,15 +200,15 @@ class Workspace:
         wanted, self._wanted = self._wanted, None
         ledgers = [Ledger.of(layer) for layer in roles.choices(self.viewer, Labels)]
         if self.session is None:
-            roles.remove(self.viewer, *_HELPERS)
+            roles.remove(self.viewer, *roles.OF_SESSION)
             for ledger in ledgers:
                 if ledger and ledger.image() not in self.viewer.layers:
                     self._drop_if_unused(ledger.layer)
         with reporting():
             if wanted in self.viewer.layers:
                 self.open(wanted)
-            elif self.session is None and roles.find(self.viewer, SEEDS) is not None:
+            elif self.session is None and roles.find(self.viewer, roles.SEEDS) is not None:
                 self.open_any()
         if self.session is None:
-            roles.remove(self.viewer, SEEDS)
+            roles.remove(self.viewer, roles.SEEDS)
         self.changed.emit()
