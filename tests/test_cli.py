@@ -98,6 +98,15 @@ def test_one_cell_in_a_huge_zarr(shapefit, tmp_path):
     assert dice(zarr.open("m.zarr")["0"][box] == 1, cell) > 0.9
 
 
+def test_lazy_images_as_channels(shapefit, tmp_path):
+    for name in ("a.zarr", "b.zarr"):
+        zarr.create_array(name, data=noisy(DISC))
+    write_points(tmp_path / "s.csv", [(25, 24)])
+    shapefit("grow a.zarr --channel b.zarr --seeds s.csv -o m.zarr --table t.csv")
+    assert float(rows("t.csv")[0]["intensity_mean_b"]) == approx(160, abs=5)
+    assert rows("t.csv")[0]["area"] in shapefit("measure m.zarr").split()
+
+
 def test_learn_a_template_and_deform_it(shapefit, tmp_path):
     shapefit("sample study --count 5")
     masks = " ".join(f"study/masks/case0{n}.nii.gz" for n in (1, 2, 3, 4))

@@ -12,7 +12,7 @@ from . import boxes, io
 from .errors import InputError
 from .fit import Fit, Patch, last
 from .io.formats import blocks, stem, suffix
-from .io.image import sliceable
+from .io.views import view
 from .propagation import propagate
 
 Steps = Callable[..., Iterator[Fit]]
@@ -26,13 +26,21 @@ def load(
     if others:
         parts, names = [], []
         for path, part in zip(paths, [image, *others], strict=True):
-            data = sliceable(part.on(image.geometry, path).data)
-            parts.append(data if part.channels else data[..., None])
+            data = part.on(image.geometry, path).data
+            parts.append(data if part.channels else view(data, [*range(len(data.shape)), None]))
             names += [f"{stem(path)} {name}".strip() for name in part.channels or [""]]
-        image = io.Image(np.concatenate(parts, -1), image.geometry, tuple(names))
+        image = io.Image(_stacked(parts), image.geometry, tuple(names))
     if spacing is not None:
         image = replace(image, geometry=image.geometry.with_spacing(spacing))
     return image
+
+
+def _stacked(parts: list[Any]) -> Any:
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return np.concatenate(parts, -1)
+    import dask.array as da
+
+    return da.concatenate([da.from_array(part, name=False) for part in parts], -1)
 
 
 def method(template: Path | str | None, ndim: int, **options: Any) -> Steps:

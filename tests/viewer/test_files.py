@@ -9,6 +9,7 @@ import PIL.Image
 import pytest
 import SimpleITK as sitk
 import tifffile
+import zarr
 from file_tools import DIRECTIONS, ball, lps_affine, noisy, write_dicom, write_itk, write_points
 from napari.layers import Labels
 from numpy.testing import assert_allclose, assert_array_equal
@@ -16,7 +17,7 @@ from viewer_tools import dice, wait
 
 import napari_shapefit as sf
 from napari_shapefit import cli
-from napari_shapefit.viewer import launch, readers
+from napari_shapefit.viewer import launch, readers, writers
 from napari_shapefit.viewer.chunked import Chunked
 
 PLUGIN = "napari-shapefit"
@@ -69,6 +70,19 @@ def test_channels_are_layers_with_spacing_and_units(viewer, tmp_path):
     assert str(first.units[0]) == "micrometer"
 
 
+def test_a_multiscale_zarr_with_channels_stays_lazy_and_is_outlined(user, viewer, tmp_path):
+    levels = [{"path": name} for name in "01"]
+    described = {"multiscales": [{"axes": list("tczyx"), "datasets": levels}]}
+    group = zarr.create_group(tmp_path / "a.zarr", attributes=described)
+    for name, step in (("0", 1), ("1", 2)):
+        group.create_array(name, data=np.stack([noisy(BALL)] * 2)[None, ..., ::step, ::step])
+    first, _ = viewer.open(tmp_path / "a.zarr", plugin=PLUGIN)
+    assert first.multiscale and not isinstance(first.data[0], np.ndarray)
+    wait(lambda: user.session)
+    user.click((6, 18, 30))
+    assert dice(user.data, BALL) > 0.85
+
+
 def test_a_mask_on_an_image_from_naparis_own_reader_gets_the_files_calibration(viewer, tmp_path):
     viewer.open(hyperstack(tmp_path / "a.tif"), plugin="napari")
     viewer.add_labels(BALL[:, None]).save(str(tmp_path / "m.tif"), plugin=PLUGIN)
@@ -87,9 +101,7 @@ def test_chunked_labels_are_saved_without_being_made_whole(viewer, tmp_path):
     data = Chunked((2, 30000, 30000), np.uint16)
     data[1, 500:600, 20000:20010] = 300
     meta = Labels(np.zeros((2, 2, 2), np.uint16)).as_layer_data_tuple()[1]
-    from napari_shapefit.viewer.writers import write_labels
-
-    write_labels(str(tmp_path / "m.zarr"), data, meta)
+    writers.write_labels(str(tmp_path / "m.zarr"), data, meta)
     assert (sf.read_image(tmp_path / "m.zarr").data[:, 400:700, 19000:21000] == 300).sum() == 1000
 
 

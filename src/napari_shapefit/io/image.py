@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from .geometry import Geometry, regridded
+from .views import view
 
 AXES = "tzyxc"
 # Files up to this many bytes are read whole; larger ones as needed, if their format allows.
@@ -61,21 +62,14 @@ class Image:
 
     def frame(self, index: int) -> Any:
         """The voxels of one time point, still lazy if the image is. A still image is frame 0."""
-        return self.data if self.geometry.frames is None else sliceable(self.data)[index]
+        if self.geometry.frames is None:
+            return self.data
+        return view(self.data, range(1, len(self.data.shape)), {0: index})
 
     def channels_first(self, index: int = 0) -> Any:
         """That frame as (channels, *shape), with a first axis even if there is one channel."""
-        data = sliceable(self.frame(index))
-        return np.moveaxis(data, -1, 0) if self.channels else data[None]
-
-
-def sliceable(array: Any) -> Any:
-    """`array` in a form whose slices and transposes read nothing."""
-    if hasattr(array, "transpose"):
-        return array
-    import dask.array
-
-    return dask.array.from_array(array, chunks=array.chunks, name=False)
+        ndim = self.geometry.ndim
+        return view(self.frame(index), [ndim if self.channels else None, *range(ndim)])
 
 
 def arranged(
@@ -111,10 +105,7 @@ def arranged(
             f"cannot use {axes!r} as the axes of shape {tuple(shape[i] for i in kept)}: "
             f"name them with y, x and any of t, z, c, each once (--axes)"
         )
-    order = [axes.index(axis) for axis in AXES if axis in axes]
-    if order != list(range(len(shape))):
-        index = tuple(slice(None) if i in kept else 0 for i in range(len(shape)))
-        levels = [sliceable(level)[index].transpose(order) for level in levels]
+    levels = [view(level, [kept[axes.index(a)] for a in AXES if a in axes]) for level in levels]
     size = {axis: int(shape[i]) for axis, i in zip(axes, kept, strict=True)}
     space = tuple(size[axis] for axis in "zyx" if axis in size)
     count = size.get("c", 0)

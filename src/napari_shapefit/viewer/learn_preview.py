@@ -111,13 +111,11 @@ class Preview(QWidget):
             return
         # Beside the images, and in their unit, which is the one that the examples had.
         others = [it for it in self.viewer.layers if it.ndim >= labels.ndim]
-        shown = Labels(labels, scale=spacing, opacity=1)
+        place = {}
         if others:
             low, high = self.viewer.layers.extent.world[:, -labels.ndim :]
             middle = (low + high - np.multiply(labels.shape, spacing)) / 2
-            shown.translate, shown.units = (
-                (*middle[:-1], high[-1]),
-                others[-1].units[-labels.ndim :],
-            )
-        roles.add(self.viewer, LAYER, shown)
+            units = others[-1].units[-labels.ndim :]
+            place = {"translate": (*middle[:-1], high[-1]), "units": units}
+        roles.add(self.viewer, LAYER, Labels(labels, scale=spacing, opacity=1, **place))
         self.viewer.reset_view()

@@ -22,8 +22,8 @@ from .. import io, pipeline
 from ..errors import InputError
 from ..io import formats, seeds
 from ..io.geometry import UNIT_NAMES
-from ..io.image import sliceable
 from ..io.records import Record
+from ..io.views import view
 from . import grids, roles
 from .geometry import placement as placement_of
 
@@ -71,13 +71,13 @@ def seeds_for(layer: Layer, path: str | os.PathLike[str]) -> tuple[np.ndarray, n
 
 def layers_of(image: io.Image, name: str, path: Path | None = None) -> list[LayerData]:
     """An Image layer for each channel, or one for a colour picture."""
-    levels = [image.data, *image.coarser]
+    levels, last = [image.data, *image.coarser], len(image.geometry.full_shape)
     if image.rgb or not image.channels:
         channels = [(levels, {"name": name, "rgb": image.rgb})]
     else:
         channels = [
             (
-                [sliceable(level)[..., n] for level in levels],
+                [view(level, range(last), {last: n}) for level in levels],
                 {"name": f"{name} {channel}", "rgb": False, "blending": "additive"}
                 | {"colormap": _COLOURS[n % len(_COLOURS)]},
             )
