@@ -13,6 +13,7 @@ import zarr
 from file_tools import DIRECTIONS, ball, lps_affine, noisy, write_dicom, write_itk, write_points
 from napari.layers import Labels
 from numpy.testing import assert_allclose, assert_array_equal
+from qtpy.QtWidgets import QFileDialog
 from viewer_tools import dice, wait
 
 import napari_shapefit as sf
@@ -133,13 +134,20 @@ def test_what_napari_opens_well_is_left_to_it(tmp_path):
     assert not any(readers.get_reader(str(path)) for path in [tmp_path, *tmp_path.iterdir()])
 
 
-def test_a_batchs_case_opens_for_correction(user, viewer, tmp_path):
+def test_a_batchs_case_is_corrected_and_saved_back(user, viewer, tmp_path, monkeypatch):
     hyperstack(tmp_path / "a.tif")
     write_points(tmp_path / "a.csv", [(6, 18, 30)])
-    assert cli.run(["batch", str(tmp_path), "-o", str(tmp_path / "out"), "--workers", "0"]) == 0
+    batch = ["batch", str(tmp_path), "-o", str(tmp_path / "out"), "--workers", "0"]
+    assert cli.run(batch) == 0
     launch.fill(viewer, tmp_path / "out/cases/a.shapefit-case")
     wait(lambda: user.session and user.labels.name == "a labels")
     assert dice(user.data, BALL) > 0.85
+
+    user.labels.paint((2, 3, 4), 2)
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *offered: (offered[2], ""))
+    user.widget.results.save_mask()
+    assert cli.run(batch) == 0
+    assert "\na,2," in (tmp_path / "out/measurements.csv").read_text(encoding="utf-8-sig")
 
 
 @pytest.mark.parametrize("key", ["cell", "nuclei_3d", "tumour", "moving_cells", "population"])

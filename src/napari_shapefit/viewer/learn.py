@@ -26,9 +26,9 @@ from ..template.learning import Learning
 from ..template.template import Template
 from . import learn_examples, roles
 from .controls import button, folded, row, text_label
+from .dialogs import ask_to_save
 from .launch import segment_widget
 from .learn_preview import Preview
-from .results import ask_to_save
 from .segment import Segment
 from .watching import Watch
 
@@ -134,7 +134,9 @@ class LearnShape(QScrollArea):
     def save(self) -> None:
         assert self.template is not None
         kinds = {"Template": Template.SUFFIX}
-        if path := ask_to_save(self, "Save the template", Path("template"), kinds):
+        if path := ask_to_save(
+            self, "Save the template", Path(f"template{Template.SUFFIX}"), kinds
+        ):
             self.template.save(path)
             self.status.setText(f"Saved {path.name}")
 

@@ -204,5 +204,5 @@ def _case(path: Path) -> list[LayerData]:
         layers += layers_of(image, formats.stem(file), file)
     mask = path.parent.parent / record.mask
     data, keywords, kind = _labels(io.read_labels(mask, on=image.geometry), mask)
-    keywords["metadata"]["to_correct"] = True
+    keywords["metadata"] |= {"to_correct": True, "batch_mask": str(mask)}
     return [*layers, (data, keywords | {"name": f"{path.stem} labels"}, kind)]

@@ -9,13 +9,14 @@ from napari.components import ViewerModel
 from napari.layers import Layer, Surface
 from qtpy.QtCore import QModelIndex, Qt, QTimer
 from qtpy.QtGui import QShowEvent
-from qtpy.QtWidgets import QFileDialog, QTableView, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QTableView, QVBoxLayout, QWidget
 
 from .. import io
 from ..errors import InputError
 from ..io import formats
 from . import roles, writers
 from .controls import button, row, text_label
+from .dialogs import ask_to_save
 from .notices import reporting
 from .results_survey import Measured, Survey
 from .results_table import Table
@@ -30,6 +31,7 @@ _MASKS = {
     "TIFF": ".tif",
     "OME-Zarr": ".ome.zarr",
 }
+_MESHES = {"STL": ".stl", "PLY": ".ply"}
 
 
 class ResultsPanel(QWidget):
@@ -102,7 +104,8 @@ class ResultsPanel(QWidget):
     def save_mask(self) -> None:
         session = self._session()
         usual = formats.mask_suffix(_source(session), Survey(session).space)
-        if path := self._ask("Save the mask", "-labels", _MASKS, usual):
+        offer = session.labels.metadata.get("batch_mask") or _beside(session, f"-labels{usual}")
+        if path := ask_to_save(self, "Save the mask", Path(offer), _MASKS):
             writers.write_labels(str(path), *session.labels.as_layer_data_tuple()[:2])
             self.status.setText(f"Saved {path.name}")
 
@@ -113,7 +116,10 @@ class ResultsPanel(QWidget):
             io.write_table(path, [entry.row for entry in entries])
 
         survey = Survey(self._session())
-        self._save(self._ask("Save the table", "", {"CSV": ".csv"}), survey.measurements, write)
+        path = ask_to_save(
+            self, "Save the table", _beside(survey.session, "-table.csv"), {"CSV": ".csv"}
+        )
+        self._save(path, survey.measurements, write)
 
     def save_mesh(self) -> None:
         def write(path: Path, borders: list[Any]) -> None:
@@ -122,7 +128,7 @@ class ResultsPanel(QWidget):
         survey = Survey(self._session())
         if len(survey.frame.axes) != 3:
             raise InputError("a mesh needs objects in 3D")
-        path = self._ask("Save the mesh", "", {"STL": ".stl", "PLY": ".ply"})
+        path = ask_to_save(self, "Save the mesh", _beside(survey.session, ".stl"), _MESHES)
         self._save(path, lambda: survey.borders(survey.frame), write)
 
     def _session(self) -> Session:
@@ -175,30 +181,14 @@ class ResultsPanel(QWidget):
             self.status.setText("Saving…")
             self._saving.run(steps, finish, self.status.setText)
 
-    def _ask(self, title: str, tail: str, kinds: dict[str, str], usual: str = "") -> Path | None:
-        source = _source(self._session())
-        return ask_to_save(self, title, source.with_name(formats.stem(source) + tail), kinds, usual)
-
-
-def ask_to_save(
-    parent: QWidget, title: str, base: Path, kinds: dict[str, str], usual: str = ""
-) -> Path | None:
-    """Ask for a file's name. `kinds` gives each format's suffix; `usual` is the one to offer."""
-    filters = {f"{name} (*{end})": end for name, end in kinds.items()}
-    first = next((text for text, end in filters.items() if end == usual), next(iter(filters)))
-    name, chosen = QFileDialog.getSaveFileName(
-        parent, title, f"{base}{filters[first]}", ";;".join(filters), first
-    )
-    if not name or name.lower().endswith((*kinds.values(), *formats.WRITTEN)):
-        return Path(name) if name else None
-    path = Path(name + filters.get(chosen, filters[first]))
-    if path.exists():  # the dialog has not asked about this name
-        raise InputError(f"{path.name} exists: choose that very file to replace it")
-    return path
-
 
 def _source(session: Session) -> Path:
     image = session.image
     return Path(
         image.metadata.get("path") or image.source.path or image.name.strip("./") or "image"
     )
+
+
+def _beside(session: Session, ending: str) -> Path:
+    source = _source(session)
+    return source.with_name(formats.stem(source) + ending)
