@@ -38,6 +38,13 @@ def test_a_shell_finds_its_size_and_place_from_one_click(ndim):
     assert dice(fit.labels > 0, truth) > 0.9
 
 
+@pytest.mark.parametrize("size", [0.35, 1, 4])
+def test_a_solid_templates_size_is_only_a_hint(size):
+    template = sf.Template.from_labels(ellipsoid((50, 50), (10, 15)))
+    truth = ellipsoid((160, 160), (15 * size, 10 * size))
+    assert dice(sf.deform(noisy(truth), template, [(81, 80)]).labels > 0, truth) > 0.9
+
+
 def test_the_heart_band_is_found_turned():
     band = ndi.rotate(np.pad(sf.Template.heart().shape_at(), 20)[::2, ::2], 125, order=0) > 0
     assert dice(sf.deform(noisy(band), sf.Template.heart(), [middle(band)]).labels > 0, band) > 0.85

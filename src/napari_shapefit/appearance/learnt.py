@@ -125,4 +125,6 @@ def _varied(
     seen = np.expm1(bend * seen) / bend  # another response curve
     seen = _standardised((seen + 3) * np.exp(bias * smooth[0]), prior)
     seen += grain * rng.standard_normal(seen.shape, np.float32)
-    return np.concatenate([seen, prior.values]), sample(example.truth.values, cells)
+    truth = sample(example.truth.values, cells)
+    truth *= np.square(truth)  # undoes some of the interpolation's blur
+    return np.concatenate([seen, prior.values]), truth / truth.sum(0)

@@ -193,7 +193,7 @@ def _term(site: Site, template: Template, probability: Any, nodes: np.ndarray | 
     if template.appearance:
         return terms.Learnt(site, template.appearance)
     if template.shape.solid:
-        return terms.Clicked(site, nodes)
+        return terms.Clicked(site, nodes, template.sized)
     return terms.Histograms(site, template.sized)
 
 

@@ -1,25 +1,24 @@
 """Finding a template's pose: try many, then refine the best by random search."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
 
 from .. import boxes
-from ..field import Field, floats, moved, sample_with_slopes, splat
+from ..field import Field, floats, moved, splat
 from ..kernel import thread_map
 from ..poses import jitters, orientations, rotations, scales, taking
+from .merits import Merit, centred, contrast
 from .shape import Samples, Shape, spread
-
-Merit = Callable[[np.ndarray], np.ndarray]  # of each of a stack of poses; a perfect one has 1
+from .site import Site, averaged, read
 
 SIZES = 1.6  # how much larger or smaller than expected an object may be
 TRIES = {2: 600, 3: 3000}
 TURNED = 0.01  # what a right angle costs, so that a symmetrical shape stays upright
 REFLECTED = 0.03
 CLOSE = 0.15  # how far a rival may fall short of the best
-FAINT = 0.3  # a variance, as a share of the image's, below which contrast counts for little
+ODD_SIZE = 0.3  # what a pose pays for the square of its log size
 ASTRAY = 1.5  # what a click costs that lies a radius from its structure
 
 
@@ -66,7 +65,7 @@ def rivals(shape: Shape, found: Found, most: int) -> Found:
     """The poses that are nearly as good as the best, without those that repeat a better one."""
     points = moved(found.poses, shape.inside(24).points)
     kept: list[int] = []
-    for i in np.flatnonzero(found.merits > found.merits[0] - CLOSE):
+    for i in np.flatnonzero(found.merits > found.merits[0] - CLOSE).tolist():
         apart = np.linalg.norm(points[:, kept] - points[:, [i]], axis=0).mean(1)
         if len(kept) < most and (apart > 0.25 * shape.radius * scales(found.poses[i])).all():
             kept.append(i)
@@ -116,7 +115,7 @@ def at_matches(
     axes, crop = tuple(range(-shape.ndim, 0)), boxes.whole(image.shape)
     spectra = fft.rfftn([*image.values, np.square(image.values).sum(0)], size, axes)
     middle, count = np.array(size) // 2, points.shape[1]
-    stencils = np.vstack([_centred(pattern), np.ones(count)]) / count
+    stencils = np.vstack([centred(pattern), np.ones(count)]) / count
     width = 0.5 * shape.radius * shape.pitch
 
     def matches(linear: np.ndarray) -> np.ndarray:
@@ -137,64 +136,32 @@ def at_matches(
     return np.concatenate(thread_map(matches, list(linears)))
 
 
-def correlations(
-    image: Field, poses: np.ndarray, points: np.ndarray, pattern: np.ndarray
-) -> np.ndarray:
-    """As (channels, poses): of the image at the posed `points` with `pattern` (channels, n)."""
-    seen = _centred(image.at(moved(poses, points)))
-    pattern = _centred(pattern)
-    norms = np.einsum("cpn,cpn->cp", seen, seen) * np.square(pattern).sum(1, keepdims=True)
-    return np.einsum("cpn,cn->cp", seen, pattern) / np.sqrt(norms + 1e-20)
+def refined(site: Site, merit: Merit, poses: np.ndarray, free: Field, scale: float) -> Found:
+    """Search for poses that also are of about that scale, lie on free cells and suit the clicks."""
+    shape = site.shape
+    free, points = free.bordered([0]), shape.inside(24).points
+
+    def judged(poses: np.ndarray) -> np.ndarray:
+        blocked = 1 - free.at(moved(poses, points))[0].mean(1)
+        odd = ODD_SIZE * np.log(scales(poses) / scale) ** 2
+        return merit(poses) - misfit(shape, poses, site.clicks) - blocked - odd
+
+    return search(shape, judged, poses, 16 * shape.ndim * (1 if site.certain else 2))
 
 
-def _centred(values: np.ndarray) -> np.ndarray:
-    return values - values.mean(-1, keepdims=True)
-
-
-def contrast(shape: Shape, image: Field) -> Merit:
-    """How well a pose parts the image, when nothing is known of the structures' looks."""
-    evenness, sharpness = _evenness(shape, image), _sharpness(shape, image)
-    return lambda poses: 0.4 * evenness(poses) + 0.6 * sharpness(poses)
-
-
-def _evenness(shape: Shape, image: Field) -> Merit:
-    """The share of the variance that lies between the structures, their holes and a rim."""
-    parts, points = shape.parts.values.ravel(), shape.parts.points().reshape(shape.ndim, -1)
-    near = np.flatnonzero((shape.field.at(points)[0] < 0.2 * shape.radius) | (parts > 0))
-    chosen = near[spread(len(near), 100 * shape.ndim)]
-    points = points[:, chosen]
-    members = parts[chosen, None] == np.unique(parts[chosen])
-    basis = floats(members / np.sqrt(members.sum(0)))
-
-    def merit(poses: np.ndarray) -> np.ndarray:
-        seen = _centred(image.at(moved(poses, points)))
-        between = np.square(seen @ basis).sum((0, 2))
-        return between / (np.square(seen).sum((0, 2)) + FAINT * len(chosen))
-
-    return merit
-
-
-def _sharpness(shape: Shape, image: Field) -> Merit:
-    """How steadily the image steps the same way across the surface between each two regions."""
-    surface, field = shape.surface, shape.field
-    chosen = spread(len(surface.behind), 60 * shape.ndim)
-    points, each = surface.points[:, chosen], np.arange(len(chosen))
-    low, high = np.sort([surface.behind[chosen], surface.ahead[chosen]], 0)
-    slopes = sample_with_slopes(field.values, field.cells(points))[1]
-    normals = (slopes[:, high, each] - slopes[:, low, each]) / field.step[:, None]
-    across = 0.06 * shape.radius * normals / (np.linalg.norm(normals, axis=0) + 1e-9)
-    sides = np.stack([points + across, points - across], 1)
-    pairs = high.astype(int) * len(field.values) + low
-    members = pairs[:, None] == np.unique(pairs)
-    means, shares = floats(members / members.sum(0)), np.sqrt(members.sum(0))
-
-    def merit(poses: np.ndarray) -> np.ndarray:
-        seen = image.at(moved(poses, sides))
-        steps = seen[:, :, 0] - seen[:, :, 1]
-        steady = np.square(steps @ means).sum(0) / ((np.square(steps) @ means).sum(0) + FAINT / 3)
-        return np.sqrt(steady) @ shares / shares.sum()
-
-    return merit
+def by_contrast(site: Site, sized: bool) -> Found:
+    """Poses at the clicks for a shape of unknown looks, and unless `sized`, of any size."""
+    shape, spacing = site.shape, site.volume.spacing
+    window = site.window(site.survey(2.5 * shape.radius * shape.pitch if sized else None))
+    merit = contrast(shape, read(site.volume, window).blurred(window.spacing.min()))
+    free = averaged(site.free(window.box)[None], window)
+    largest = max(boxes.shape(window.box) * spacing) / 3
+    octaves = np.arange(max(int(np.log2(largest / (3 * spacing.min()))), 1))
+    found = (
+        refined(site, merit, at_clicks(shape, site.clicks, scale, reflect=False), free, scale)
+        for scale in ([shape.pitch] if sized else largest / shape.radius / 2**octaves)
+    )
+    return max(found, key=lambda each: each.merits[0])
 
 
 def onto(

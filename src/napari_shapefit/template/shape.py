@@ -217,7 +217,7 @@ def _thickness(mask: np.ndarray, spacing: np.ndarray) -> float:
     """That of a wall with the mask's volume and surface."""
     mask = np.pad(mask, 1)
     faces = [np.count_nonzero(np.diff(mask, axis=axis)) for axis in range(mask.ndim)]
-    return float(2 * np.count_nonzero(mask) / max(np.linalg.norm(faces / spacing), 1e-30))
+    return float(2 * np.count_nonzero(mask) / (np.linalg.norm(faces / spacing) + 1e-30))
 
 
 def pitch_of(nodes: np.ndarray) -> float:

@@ -19,6 +19,7 @@ from ..volume import Volume
 from .shape import Samples, Shape
 
 MAX_VOXELS = 2**27  # in a box that is read or drawn at once
+SURVEY = {2: 1024, 3: 224}  # voxels a side round the clicks, when the object's size is unknown
 CELLS = {2: 60_000, 3: 200_000}  # at most, in a grid of scores
 
 
@@ -75,6 +76,14 @@ class Site:
         if not all(boxes.shape(box)):
             raise InputError("the template lies wholly outside the image or the box")
         return checked_size(box)
+
+    def survey(self, reach: float | None = None) -> Box:
+        """Where to look: within `reach` of the clicks, or without any, everywhere."""
+        points, spacing = self.seeds.points[self.seeds.labels > 0], self.volume.spacing
+        if not len(points):
+            return checked_size(self.limits, "the part to search, for want of a click or a box,")
+        reach = reach or SURVEY[len(spacing)] / 2 * spacing.min()
+        return checked_size(boxes.padded(boxes.around(points), reach / spacing, self.limits))
 
     def window(self, box: Box) -> Window:
         return Window.over(box, self.volume.spacing, CELLS[self.volume.ndim])

@@ -12,23 +12,21 @@ from .. import boxes
 from ..appearance.learnt import Appearance, near
 from ..appearance.likelihood import log_likelihoods
 from ..appearance.window import Window
-from ..boxes import Box
 from ..errors import InputError
 from ..field import Field, blurred, moved
 from ..fit import Patch
 from ..kernel import thread_map
-from ..poses import jitters, scales
+from ..poses import jitters
 from ..topology import winners
 from ..volume import Volume
 from . import placing
 from .descent import COARSE, FINE, MEDIUM, pose_of
+from .merits import correlations
 from .shape import pitch_of, spread
-from .site import CELLS, Site, averaged, checked_size, on_window, read
+from .site import CELLS, Site, averaged, on_window, read
 
-ODD_SIZE = 0.3  # what a pose pays for the square of its log size
 GRAIN = {2: 0.08, 3: 0.2}  # the cells of a search without clicks, in radii
 MOST_CELLS = 2_000_000
-SURVEY = {2: 1024, 3: 224}  # voxels a side round the clicks, when the object's size is unknown
 
 
 class Term(ABC):
@@ -47,29 +45,6 @@ class Term(ABC):
     @abstractmethod
     def scores(self, nodes: np.ndarray, final: bool) -> Field | None:
         """Each region's score round the deformed shape; None if there is no object."""
-
-    def _survey(self, reach: float | None = None) -> Box:
-        """Where to look: within `reach` of the clicks, or without any, everywhere."""
-        site, spacing = self.site, self.site.volume.spacing
-        points, box = site.seeds.points[site.seeds.labels > 0], site.limits
-        if len(points):
-            reach = reach or SURVEY[len(spacing)] / 2 * spacing.min()
-            return checked_size(boxes.padded(boxes.around(points), reach / spacing, box))
-        return checked_size(box, "the part to search, for want of a click or a box,")
-
-    def _searched(
-        self, merit: placing.Merit, poses: np.ndarray, free: Field, scale: float
-    ) -> placing.Found:
-        """Refine poses, which should be of about that scale, on free cells, and suit the clicks."""
-        site, shape = self.site, self.shape
-        free, points = free.bordered([0]), shape.inside(24).points
-
-        def judged(poses: np.ndarray) -> np.ndarray:
-            blocked = 1 - free.at(moved(poses, points))[0].mean(1)
-            odd = ODD_SIZE * np.log(scales(poses) / scale) ** 2
-            return merit(poses) - placing.misfit(shape, poses, site.clicks) - blocked - odd
-
-        return placing.search(shape, judged, poses, 16 * shape.ndim * (1 if site.certain else 2))
 
 
 class Learnt(Term):
@@ -96,7 +71,7 @@ class Learnt(Term):
 
     def _alike(self, image: Field, poses: np.ndarray) -> np.ndarray:
         """The correlation with the mean image at each pose; negative if the image is inverted."""
-        return placing.correlations(image, poses, self.points, self.pattern).mean(0)
+        return correlations(image, poses, self.points, self.pattern).mean(0)
 
     def _seen(self, pose: np.ndarray) -> tuple[Field, float]:
         """The image round a pose, the same way up as the examples, and how alike it is."""
@@ -108,7 +83,7 @@ class Learnt(Term):
 
     def placed(self) -> np.ndarray:
         site, shape, size = self.site, self.shape, self.shape.radius * self.shape.pitch
-        box, spacing = self._survey(2.5 * size), site.volume.spacing
+        box, spacing = site.survey(2.5 * size), site.volume.spacing
         cells = np.prod(boxes.shape(box) * spacing / np.maximum(spacing, size * GRAIN[shape.ndim]))
         if cells > MOST_CELLS:
             raise InputError("the image is too large to search whole: give a click or a box")
@@ -135,7 +110,7 @@ class Learnt(Term):
             sizes = np.maximum(found.sum(axes), 0.7 * self.appearance.prior.values.sum(axes))
             return float(np.mean(np.square(found).sum(axes) / sizes))
 
-        found = self._searched(merit, poses, free, shape.pitch)
+        found = placing.refined(site, merit, poses, free, shape.pitch)
         poses, merits = placing.rivals(shape, found, self.RIVALS)
         if len(poses) > 1:
             merits = merits + 2 * np.array(thread_map(certainty, list(poses)))
@@ -174,22 +149,7 @@ class Histograms(Term):
         self.sized = sized
 
     def placed(self) -> np.ndarray:
-        shape, spacing = self.shape, self.site.volume.spacing
-        window = self.site.window(self._survey(2.5 * shape.radius * shape.pitch * self.sized))
-        image = read(self.site.volume, window).blurred(window.spacing.min())
-        if self.sized:
-            middles = [shape.pitch]
-        else:
-            largest = max(boxes.shape(window.box) * spacing) / 3
-            octaves = max(int(np.log2(largest / (3 * spacing.min()))), 1)
-            middles = [largest / shape.radius / 2**octave for octave in range(octaves)]
-        merit = placing.contrast(shape, image)
-        free = averaged(self.site.free(window.box)[None], window)
-        found = [
-            self._searched(merit, placing.at_clicks(shape, self.site.clicks, m, False), free, m)
-            for m in middles
-        ]
-        return moved(max(found, key=lambda f: f.merits[0]).poses[0], shape.nodes)
+        return moved(placing.by_contrast(self.site, self.sized).poses[0], self.shape.nodes)
 
     def scores(self, nodes: np.ndarray, final: bool) -> Field | None:
         site, shape = self.site, self.shape
@@ -231,7 +191,7 @@ class Probability(Term):
 
     def placed(self) -> np.ndarray:
         """On the clicked objects, or else on the largest, for the map may show many."""
-        site, window = self.site, self.site.window(self._survey())
+        site, window = self.site, self.site.window(self.site.survey())
         scores = self._read(window)
         touching = np.ones((3,) * self.shape.ndim)
         pieces = ndi.label(winners(scores.values) > 0, touching)[0]
@@ -252,12 +212,19 @@ class Probability(Term):
 
 
 class Clicked(Term):
-    """For one solid structure: the evidence that `grow` finds from the same clicks."""
+    """For one solid structure: the evidence that `grow` finds from the same clicks.
+
+    A template of known size that matches the image somewhere tells it where to look.
+    """
 
     stiffness = 0.15
+    MATCH = 0.55  # the least merit of such a match
 
-    def __init__(self, site: Site, nodes: np.ndarray | None) -> None:
+    def __init__(self, site: Site, nodes: np.ndarray | None, sized: bool) -> None:
         super().__init__(site)
+        if nodes is None and sized:
+            poses, merits = placing.by_contrast(site, sized)
+            nodes = moved(poses[0], self.shape.nodes) if merits[0] > self.MATCH else None
         guess = None
         if nodes is not None:
             box = site.around(nodes)

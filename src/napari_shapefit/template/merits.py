@@ -1,0 +1,72 @@
+"""How well each of many poses of a template suits an image of variance 1."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..field import Field, floats, moved, sample_with_slopes
+from .shape import Shape, spread
+
+Merit = Callable[[np.ndarray], np.ndarray]  # of each of a stack of poses; a perfect one has 1
+
+FAINT = 0.3  # a variance, as a share of the image's, below which contrast counts for little
+
+
+def correlations(
+    image: Field, poses: np.ndarray, points: np.ndarray, pattern: np.ndarray
+) -> np.ndarray:
+    """As (channels, poses): of the image at the posed `points` with `pattern` (channels, n)."""
+    seen = centred(image.at(moved(poses, points)))
+    pattern = centred(pattern)
+    norms = np.einsum("cpn,cpn->cp", seen, seen) * np.square(pattern).sum(1, keepdims=True)
+    return np.einsum("cpn,cn->cp", seen, pattern) / np.sqrt(norms + 1e-20)
+
+
+def centred(values: np.ndarray) -> np.ndarray:
+    return values - values.mean(-1, keepdims=True)
+
+
+def contrast(shape: Shape, image: Field) -> Merit:
+    """How well a pose parts the image, when nothing is known of the structures' looks."""
+    evenness, sharpness = _evenness(shape, image), _sharpness(shape, image)
+    return lambda poses: 0.4 * evenness(poses) + 0.6 * sharpness(poses)
+
+
+def _evenness(shape: Shape, image: Field) -> Merit:
+    """The share of the variance that lies between the structures, their holes and a rim."""
+    parts, points = shape.parts.values.ravel(), shape.parts.points().reshape(shape.ndim, -1)
+    near = np.flatnonzero((shape.field.at(points)[0] < 0.2 * shape.radius) | (parts > 0))
+    chosen = near[spread(len(near), 100 * shape.ndim)]
+    points = points[:, chosen]
+    members = parts[chosen, None] == np.unique(parts[chosen])
+    basis = floats(members / np.sqrt(members.sum(0)))
+
+    def merit(poses: np.ndarray) -> np.ndarray:
+        seen = centred(image.at(moved(poses, points)))
+        between = np.square(seen @ basis).sum((0, 2))
+        return between / (np.square(seen).sum((0, 2)) + FAINT * len(chosen))
+
+    return merit
+
+
+def _sharpness(shape: Shape, image: Field) -> Merit:
+    """How steadily the image steps the same way across the surface between each two regions."""
+    surface, field = shape.surface, shape.field
+    chosen = spread(len(surface.behind), 60 * shape.ndim)
+    points, each = surface.points[:, chosen], np.arange(len(chosen))
+    low, high = np.sort([surface.behind[chosen], surface.ahead[chosen]], 0)
+    slopes = sample_with_slopes(field.values, field.cells(points))[1]
+    normals = (slopes[:, high, each] - slopes[:, low, each]) / field.step[:, None]
+    across = 0.06 * shape.radius * normals / (np.linalg.norm(normals, axis=0) + 1e-9)
+    sides = np.stack([points + across, points - across], 1)
+    pairs = high.astype(int) * len(field.values) + low
+    members = pairs[:, None] == np.unique(pairs)
+    means, shares = floats(members / members.sum(0)), np.sqrt(members.sum(0))
+
+    def merit(poses: np.ndarray) -> np.ndarray:
+        seen = image.at(moved(poses, sides))
+        steps = seen[:, :, 0] - seen[:, :, 1]
+        steady = np.square(steps @ means).sum(0) / ((np.square(steps) @ means).sum(0) + FAINT / 3)
+        return np.sqrt(steady) @ shares / shares.sum()
+
+    return merit
