@@ -1,9 +1,11 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import basic_indices
 
-from napari_shapefit.viewer.chunked import Chunked
+from napari_shapefit import InputError
+from napari_shapefit.viewer.chunked import Chunked, empty_labels
 
 SHAPE = (70, 130, 5)
 voxel_lists = st.lists(st.tuples(*(st.integers(0, n - 1) for n in SHAPE)), min_size=1, unique=True)
@@ -27,3 +29,8 @@ def test_background_takes_no_memory():
     chunked[5] = 0
     chunked[100, 100, 100] = 1
     assert len(chunked.stored) == 1
+
+
+def test_a_plane_too_large_to_draw_is_refused():
+    with pytest.raises(InputError, match="crop the image"):
+        empty_labels((100_000, 100_000))

@@ -186,13 +186,6 @@ def test_a_huge_image_is_read_round_the_object_and_its_labels_are_chunked(user, 
     np.testing.assert_array_equal(user.data[box], fitted)
 
 
-def test_a_slide_too_large_to_draw_is_refused(user, notices):
-    user.viewer.add_image([da.zeros((n, n), dtype=np.uint8) for n in (100_000, 200)])
-    wait(lambda: notices)
-    assert "crop the image" in notices.pop()
-    assert len(user.viewer.layers) == 1
-
-
 def test_a_multiscale_zarr_image_is_fitted_at_full_resolution(user):
     user.open([zarr.array(DISCS, chunks=(32, 32)), zarr.array(DISCS[::4, ::4])], multiscale=True)
     user.click(A)
