@@ -65,6 +65,18 @@ def test_painting(user, mouse):
     assert not user.data.any()
 
 
+def test_a_script_replaces_the_image(user):
+    image = user.open()
+    old = user.labels
+    user.start(A)
+    image.data = DISCS[:80]
+    user.finish()
+    wait(lambda: user.session)
+    user.click(A)
+    assert not old.data.any()
+    assert dice(user.data, DISC_A[:80]) > 0.95
+
+
 def test_undoing_takes_back_the_run_and_nothing_else(user):
     user.open()
     user.click(A)

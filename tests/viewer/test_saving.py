@@ -34,7 +34,7 @@ def test_everything_comes_back_even_when_the_folder_has_moved(viewer, tmp_path, 
     (old := tmp_path / "old").mkdir()
     tifffile.imwrite(old / "discs.tif", DISCS)
     user = reopened(viewer, old / "discs.tif")
-    user.session.image.scale = (0.5, 0.5)
+    user.session.image.units, user.session.image.scale = ("mm", "mm"), (0.5, 0.5)
     viewer.reset_view()
     user.click(A)
     first = user.data.copy()
@@ -57,7 +57,7 @@ def test_everything_comes_back_even_when_the_folder_has_moved(viewer, tmp_path, 
     np.testing.assert_allclose(user.seeds.data, seeds)
     np.testing.assert_array_equal(user.state.strokes[0], Pins.merged(state.strokes))
     assert guides.rectangles(viewer, user.labels).tolist() == [[[2, 3], [94, 126]]]
-    assert user.session.spacing(user.session.frame)[0] == (0.5, 0.5)
+    assert user.session.spacing(user.session.frame) == ((0.5, 0.5), "mm")
     assert user.workspace.settings.stiffness == 2.5
     assert user.widget.source.shape.currentText() == "Template: disc"
     assert [it.model and it.model.kind for it in user.session.objects()] == [
@@ -68,6 +68,17 @@ def test_everything_comes_back_even_when_the_folder_has_moved(viewer, tmp_path, 
     user.seeds.remove([1])
     user.settle()
     np.testing.assert_array_equal(user.data == 1, first == 1)
+
+
+def test_further_channels_are_reopened_with_the_work(viewer, tmp_path):
+    for name, image in (("t1", DISCS), ("t2", -DISCS)):
+        tifffile.imwrite(tmp_path / f"{name}.tif", image)
+    user = reopened(viewer, tmp_path / "t1.tif", tmp_path / "t2.tif")
+    user.workspace.update(channels=(viewer.layers["t1"],))
+    user.widget.autosave.save(tmp_path / "a.shapefit-work")
+    user = reopened(viewer, tmp_path / "a.shapefit-work")
+    assert user.session.channels(user.session.frame).names == ["t2", "t1"]
+    assert viewer.layers.selection.active is user.seeds
 
 
 def test_work_is_not_opened_on_another_image(user, tmp_path):

@@ -95,6 +95,14 @@ def test_next_object_takes_a_new_label_in_the_same_layer(user):
     assert len(user.seeds.data) == 1
 
 
+def test_each_click_can_be_a_new_object(user):
+    user.open()
+    user.widget.more.fields["one_each"].setChecked(True)
+    user.click(A, settle=False)
+    user.click(B)
+    assert (user.data[A], user.data[B]) == (1, 2)
+
+
 def test_seeds_that_lead_to_nothing_are_explained(user, notices):
     user.open()
     user.press("Fit")

@@ -38,10 +38,14 @@ def _prepare(ready: dict[str, Event]) -> None:
     for method, event in ready.items():
         module = f"{_PACKAGE.name}.{method}.fitting"
         with suppress(Exception):  # the first fit will meet the same fault, and report it
-            if not any((_PACKAGE / method).glob("__pycache__/*.nbi")):
+            if _newest(f"{method}/__pycache__/*.nbi") < _newest(f"{method}/*.py"):
                 _compile_apart(module)
             import_module(module).warm_up()
         event.set()
+
+
+def _newest(pattern: str) -> float:
+    return max((path.stat().st_mtime for path in _PACKAGE.glob(pattern)), default=0)
 
 
 def _compile_apart(module: str) -> None:

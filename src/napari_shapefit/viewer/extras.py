@@ -182,6 +182,8 @@ class MorePanel(Panel):
         )
         self.form.addRow("Polytopes", polytopes)
         self.form.addRow("Faces", self.number("faces", QSpinBox(), 6, 128, tip))
+        tip = "For many cells: no need to press 'Next object'. 'Not this' corrects the last one."
+        self.form.addRow(self.tick("one_each", "Each click is a new object", tip))
         tip = "Draw the convex pieces that the shape is made of."
         self.form.addRow(self.tick("show_polytopes", "Show polytopes", tip))
         tip = "Let the shape follow each stroke of the brush at once, without pressing Fit."

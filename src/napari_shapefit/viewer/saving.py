@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from . import geometry, guides, roles
 from .axes import Axes
 from .chunked import empty_labels, occupied
 from .ledger import Ledger
+from .notices import reporting
 from .readers import open_path
 from .session import Session
 from .settings import Settings
@@ -44,17 +46,22 @@ def source_of(image: Image) -> Path | None:
     return Path(path).absolute() if path else None
 
 
+def _reference(image: Image) -> Callable[[], dict[str, Any]]:
+    """How to find an image again. The function returned reads its voxels, on any thread."""
+    path = source_of(image)
+    about = {"name": image.name, "path": path and str(path), "sample": image.source.sample}
+    about["matrix"] = geometry.matrix(image).tolist()
+    about["units"] = [str(unit) for unit in image.units]
+    return lambda: about | {"fingerprint": fingerprint(image)}
+
+
 def snapshot(session: Session) -> Callable[[], Work]:
     """Note what the viewer shows. The function returned reads the arrays, on any thread."""
     image, settings, data = session.image, session.settings, session.labels.data
-    path, state = source_of(image), session.ledger.state
-    about = {"name": image.name, "path": path and str(path), "sample": image.source.sample}
-    about |= {"axes": session.axes.letters, "matrix": geometry.matrix(image).tolist()}
-    chosen = {name: getattr(settings, name) for name in _PLAIN} | {
-        "channels": [layer.name for layer in settings.channels],
-        "probability": settings.probability and settings.probability.name,
-        "object": session.number,
-    }
+    state, letters = session.ledger.state, session.axes.letters
+    chosen = {name: getattr(settings, name) for name in _PLAIN} | {"object": session.number}
+    own, channels = _reference(image), [_reference(layer) for layer in settings.channels]
+    probability = _reference(settings.probability) if settings.probability else lambda: None
     rectangles = guides.rectangles(session.viewer, session.labels)
 
     def read() -> Work:
@@ -62,8 +69,9 @@ def snapshot(session: Session) -> Callable[[], Work]:
         for piece in occupied(data, Frame([None] * data.ndim)):
             box = boxes.moved(boxes.bounds(data[piece]), boxes.low(piece))
             tiles.append(Patch(box, data[box].copy()))
-        known = about | {"fingerprint": fingerprint(image)}
-        return Work(known, chosen, data.shape, tiles, state, rectangles, settings.template)
+        about = own() | {"axes": letters}
+        full = chosen | {"channels": [read() for read in channels], "probability": probability()}
+        return Work(about, full, data.shape, tiles, state, rectangles, settings.template)
 
     return read
 
@@ -71,7 +79,14 @@ def snapshot(session: Session) -> Callable[[], Work]:
 def restore(workspace: Workspace, path: str | os.PathLike[str]) -> None:
     """Open saved work in a new Labels layer, with its image. Nothing on show is replaced."""
     work, viewer = Work.load(path), workspace.viewer
-    axes = Axes(_image(viewer, work.image, Path(path).parent), work.image["axes"])
+    find = partial(_image, viewer, Path(path).parent)
+    axes, channels, probability = Axes(find(work.image), work.image["axes"]), [], None
+    for about in work.settings["channels"]:
+        with reporting():  # the labels are worth having without it
+            channels.append(find(about))
+    if work.settings["probability"]:
+        with reporting():
+            probability = find(work.settings["probability"])
     largest = max((int(tile.labels.max(initial=0)) for tile in work.tiles), default=0)
     data = empty_labels(work.shape, np.promote_types(np.uint16, np.min_scalar_type(largest)))
     for tile in work.tiles:
@@ -79,19 +94,14 @@ def restore(workspace: Workspace, path: str | os.PathLike[str]) -> None:
     labels = workspace.new_labels(axes, data)
     Ledger(labels, viewer.dims).state = work.state
     session = workspace.begin(axes, labels)
-    images = {layer.name: layer for layer in roles.choices(viewer, Image)}
     chosen = {name: work.settings[name] for name in _PLAIN if name in work.settings}
     workspace.settings = replace(Settings(), **chosen)
-    workspace.update(
-        template=work.template,
-        channels=tuple(images[name] for name in work.settings["channels"] if name in images),
-        probability=images.get(work.settings["probability"]),
-    )
+    workspace.update(template=work.template, channels=tuple(channels), probability=probability)
     guides.draw_rectangles(viewer, labels, work.rectangles)
     session.select(work.settings["object"])
 
 
-def _image(viewer: ViewerModel, about: dict[str, Any], folder: Path) -> Image:
+def _image(viewer: ViewerModel, folder: Path, about: dict[str, Any]) -> Image:
     """The image that work was done on: open already, beside the work, or where it was."""
 
     def match() -> Image | None:
@@ -109,10 +119,11 @@ def _image(viewer: ViewerModel, about: dict[str, Any], folder: Path) -> Image:
             open_path(viewer, path)
     if (image := match()) is None:
         raise InputError(
-            f"this work belongs to the image '{about['path'] or about['name']}', which is missing "
+            f"this work needs the image '{about['path'] or about['name']}', which is missing "
             "or has changed: open that image first"
         )
-    if not np.allclose(geometry.matrix(image), about["matrix"]):  # calibrated by hand
+    image.units = about["units"]  # the user may have calibrated the layer by hand
+    if not np.allclose(geometry.matrix(image), about["matrix"]):
         image.affine = (
             about["matrix"] @ np.linalg.inv(geometry.matrix(image)) @ image.affine.affine_matrix
         )

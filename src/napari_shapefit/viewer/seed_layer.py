@@ -25,6 +25,7 @@ class SeedLayer:
     """
 
     changed = Signal()
+    clicking = Signal()  # the user's click is about to become a point
 
     def __init__(
         self,
@@ -102,6 +103,8 @@ class SeedLayer:
         self.changed.emit()
 
     def _on_data(self, event: Any) -> None:
+        if event.action == "adding" and self._click is not None:
+            self.clicking.emit()
         if event.action in ("adding", "changing"):  # now, since selecting a point sets them too
             label, number = self._kind()
             self._known.add((label, number))

@@ -82,6 +82,7 @@ class Session:
             self._seeds = SeedLayer(self.viewer, self.labels, self._kind, self._depth)
             self._seeds.write(self.ledger.state.clicks)
             self._seeds.changed.connect(self.seeded.emit)
+            self._seeds.clicking.connect(self._on_clicking)
             layer, ledger = self._seeds.layer, self.ledger
             layer.bind_key("Control-Z", lambda _: ledger.undo(), overwrite=True)
             layer.bind_key("Control-Shift-Z", lambda _: ledger.redo(), overwrite=True)
@@ -228,6 +229,10 @@ class Session:
         if hit is None:
             hit = rays.on_image(self.axes, Frame.through(ray[0], self.displayed), ray)
         return hit
+
+    def _on_clicking(self) -> None:
+        if self.inside and self.settings.one_each:
+            self.select(self.free_label())
 
     def _on_ndisplay(self) -> None:
         if not viewable(self.labels.data, 3):

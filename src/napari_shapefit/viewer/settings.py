@@ -33,6 +33,7 @@ class Settings:
     channels: tuple[Image, ...] = ()
     slice_only: bool = False
     refit_strokes: bool = False
+    one_each: bool = False
     pace: float = 0.4
     show_polytopes: bool = False
     show_pins: bool = False

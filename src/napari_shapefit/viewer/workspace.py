@@ -30,6 +30,10 @@ def _bright_colours() -> CyclicLabelColormap:
     return CyclicLabelColormap(colors=colours)
 
 
+def _array_events(session: Session) -> list[Any]:
+    return [session.image.events.data, session.labels.events.data, session.labels.events.editable]
+
+
 class Workspace:
     """Follows the viewer's layers, so that there is a session whenever there can be one."""
 
@@ -140,7 +144,8 @@ class Workspace:
         session.changed.connect(self.changed.emit)
         self.director.changed.connect(self.changed.emit)
         self.director.shown.connect(self.shown.emit)
-        axes.image.events.data.connect(self._on_new_image_array)
+        for emitter in _array_events(session):
+            emitter.connect(self._on_new_array)
         self.changed.emit()
         return session
 
@@ -149,7 +154,8 @@ class Workspace:
             director.close()
             self.closing.emit(director)
             self.director = None
-            director.session.image.events.data.disconnect(self._on_new_image_array)
+            for emitter in _array_events(director.session):
+                emitter.disconnect(self._on_new_array)
             director.session.close()
 
     def _drop_if_unused(self, labels: Labels) -> None:
@@ -190,10 +196,16 @@ class Workspace:
             self._timer.start(0)
             self.changed.emit()
 
-    def _on_new_image_array(self) -> None:
-        session = self.session
-        if session and geometry.shape_of(session.image) != session.image_shape:
-            self.open(session.image)
+    def _on_new_array(self) -> None:
+        """Move to new labels if a script has made the present ones unsuitable."""
+        if (session := self.session) and not (
+            geometry.shape_of(session.image) == session.image_shape
+            and session.labels.data.shape == session.axes.shape
+            and masks.editable(session.labels)
+        ):
+            self._end_session()
+            self._wanted = session.image
+            self._timer.start(0)
 
     def _on_settled(self) -> None:
         """Layers come and go in bursts, and must not be changed from within napari's events."""
