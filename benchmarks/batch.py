@@ -1,6 +1,6 @@
 """Throughput and memory of `shapefit batch` on generated 3D cases.
 
-    python benchmarks/batch.py [--cases 96] [--workers 1 2]
+    python benchmarks/batch.py [--cases 200] [--workers 1 2]
 
 Each line is one whole command, from its start to its exit. Memory is the peak of the command and
 its workers together; a last run on a quarter of the cases shows whether it grows with their number.
@@ -14,11 +14,23 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import psutil
+from scipy import ndimage
 
 from napari_shapefit import io, samples
 
-DISTINCT = 8  # heads; generating one takes longer than segmenting it
+SHAPE = (155, 240, 240)
+DISTINCT = 4  # heads; generating one takes longer than segmenting it
+
+
+def head(seed: int) -> samples.Sample:
+    """The sample tumour on the grid of a clinical scan."""
+    image, labels, seeds = samples.tumour(seed)
+    zoom = np.divide(SHAPE, labels.shape)
+    voxels, labels = (ndimage.zoom(array, zoom, order=0) for array in (image.data, labels))
+    grid = io.Geometry.regular(SHAPE, image.spacing / zoom, unit="mm", patient=True)
+    return samples.Sample(io.Image(voxels, grid), labels, seeds * zoom)
 
 
 def run(study: Path, cases: int, workers: int) -> tuple[float, float]:
@@ -35,7 +47,7 @@ def run(study: Path, cases: int, workers: int) -> tuple[float, float]:
         start, peak = time.perf_counter(), 0
         process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         while process.poll() is None:
-            with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
+            with suppress(psutil.NoSuchProcess):
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
             time.sleep(0.1)
@@ -47,12 +59,12 @@ def run(study: Path, cases: int, workers: int) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=96)
+    parser.add_argument("--cases", type=int, default=200)
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2])
     options = parser.parse_args()
     with TemporaryDirectory() as folder:
         study = Path(folder)
-        samples.write_study(study, [samples.tumour(seed) for seed in range(DISTINCT)])
+        samples.write_study(study, [head(seed) for seed in range(DISTINCT)])
         run(study, 1, 0)  # compiles the kernels, if that is still to do
         runs = [(options.cases, workers) for workers in options.workers]
         print("cases  workers  seconds  cases/s  speed-up  peak MB")

@@ -71,4 +71,4 @@ def _write_sheet(path: Path, tiles: Sequence[tuple[Path, str]]) -> None:
         ImageDraw.Draw(cell).text((3, height + 2), text, "white", font_size=13)
         sheet.paste(cell, (n % _ACROSS * step[0] + _GAP // 2, n // _ACROSS * step[1] + _GAP // 2))
     with atomic(path) as draft:
-        sheet.save(draft)
+        sheet.save(draft, compress_level=1)
