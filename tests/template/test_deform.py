@@ -167,7 +167,7 @@ def test_a_lazy_image_is_read_only_round_the_object():
     fit = sf.deform(image, learnt(), [150_000 + middle(truth == 3)], [3])
     assert least_dice(fit.patch.on(image.patch.box), truth) > 0.88
     assert image.read < 200_000
-    with pytest.raises(sf.InputError, match="for want of a click"):
+    with pytest.raises(sf.InputError, match="too large to search"):
         sf.deform(image, learnt())
 
 

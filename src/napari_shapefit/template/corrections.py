@@ -1,38 +1,34 @@
 """Seeds as constraints: each that a shape misses moves the whole stretch of surface near it."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import ndimage as ndi
 from scipy.spatial import KDTree
 
 from .. import boxes
+from ..appearance.corrections import mended
 from ..appearance.window import Window
 from ..boxes import Box
 from ..fit import Patch
 from ..seeds import Seeds
-from ..topology import morph
-from .site import Site
+from ..topology import morph, winners
+from .site import Site, one_hot
 
 REACH = 1.8  # how far along the surface a seed acts, in units of its depth in the error
 LEAST_REACH = 0.1  # and at least, in radii
 TENDRIL = 4  # the longest line of voxels that may join a seed to its region
 
 
-def reconsidered(site: Site, start: Patch, regions: np.ndarray, window: Window) -> np.ndarray:
-    """The regions of a window's cells, with a solid `start` put right as the image suggests."""
-    found = site.evidence(start=start) if site.shape.solid else None
-    if found is None:
-        return regions
-    inside = found.on(window.origin * window.voxel, window.spacing, window.shape).values[0] > 0
-    # Grids differ, which leaves slivers all round: an error is thicker, or next to a missed seed.
-    seeds = site.seeds.inside(window.box)
-    missed = np.zeros(window.shape, bool)
-    missed[window.cells(seeds.points[start.at(seeds.points) != seeds.labels])] = True
-    changed = inside != regions
-    thick = ndi.binary_opening(
-        changed, np.ones(np.where(window.spacing < 2 * window.spacing.min(), 2, 1))
-    )
-    errors = ndi.binary_dilation(ndi.binary_propagation(missed, mask=thick | missed), iterations=2)
-    return np.where(errors, inside, regions)
+def reconsidered(site: Site, drawn: Patch, window: Window) -> np.ndarray:
+    """The regions of a window's cells, with the errors that hold seeds as the image bounds them."""
+    scene, regions = replace(site, start=drawn), drawn.on(window.box)
+    had, wanted = drawn.at(site.seeds.points), site.seeds.labels
+    for region in np.unique(np.where(wanted > 0, wanted, had)[had != wanted]).tolist():
+        given = np.where(wanted > 0, wanted, had) != region
+        mask = mended(scene, region, scene.earlier[region], given).on(window.box)
+        regions = np.where(mask, region, regions * (regions != region))
+    return winners(window.mean(one_hot(regions, len(site.shape.distances))))
 
 
 def corrected(regions: np.ndarray, seeds: Seeds, window: Window, radius: float) -> np.ndarray:

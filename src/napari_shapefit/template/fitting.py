@@ -105,7 +105,7 @@ def deform_steps(
         raise InputError(f"the template is {template.ndim}D, but the image is {volume.ndim}D")
     if not 0 <= stiffness < np.inf:
         raise InputError(f"stiffness must be finite and not negative; got {stiffness}")
-    for name, given in (("start", start), ("guess", guess), ("barrier", barrier)):
+    for name, given in (("start", start), ("guess", guess)):
         if given is not None and tuple(given.shape) != volume.shape:
             raise InputError(f"{name} has shape {given.shape}, but the image {volume.shape}")
     if start and guess:
@@ -116,7 +116,7 @@ def deform_steps(
     template = _labelled(template.mirrored() if mirror else template, checked, earlier)
     marks = replace(checked, labels=regions_with(checked.labels, template.labels).astype(int))
     certain = bool(checked.objects) or (pose is not None and not guess)
-    site = Site(template.shape, volume, marks, limits, barrier, certain)
+    site = Site(volume, marks, limits, barrier, shape=template.shape, certain=certain)
     run = Run(site, template, stiffness)
     regions = run.regions_in(earlier) if earlier else None
     nodes = None if pose is None else _posed(template, pose, volume.spacing)

@@ -42,7 +42,7 @@ class Run:
         """The template's structures in an earlier result, if it holds any."""
         regions = Patch(fit.patch.box, regions_with(fit.patch.labels, self.template.labels))
         box = boxes.moved(boxes.bounds(regions.labels), boxes.low(regions.box))
-        box = checked_size(boxes.intersection(box, self.site.limits))
+        box = checked_size(boxes.intersection(box, self.site.box))
         regions = Patch(box, regions.on(box))
         return regions if regions.labels.any() else None
 
@@ -50,7 +50,7 @@ class Run:
         """Nodes to show while the template's place is sought."""
         site, shape, spacing = self.site, self.shape, self.site.volume.spacing
         points = site.seeds.points[site.seeds.labels > 0]
-        middle = (boxes.low(site.limits) + boxes.high(site.limits) - 1) / 2
+        middle = (boxes.low(site.box) + boxes.high(site.box) - 1) / 2
         centre = (points.mean(0) if len(points) else middle) * spacing
         scale = shape.pitch if self.template.appearance else 8 * spacing.min() / shape.radius
         return moved(taking(np.eye(shape.ndim) * scale, shape.centre, centre), shape.nodes)
@@ -66,7 +66,7 @@ class Run:
             raise InputError(
                 f"the labels to go on from lack the template's {self.template.labels[missing - 1]}"
             )
-        window = site.window(boxes.padded(regions.box, 3, site.limits))
+        window = site.window(boxes.padded(regions.box, 3, site.box))
         scores = scores_of(regions.on(window.box), len(shape.distances), window)
         nodes = onto(shape, scores, reflect=self.template.has_appearance)
         if nodes is None:
@@ -95,7 +95,7 @@ class Run:
     ) -> Iterator[Fit]:
         """Meet the seeds by overruling the scores round those that are missed, and finish."""
         site, spacing, count = self.site, self.site.volume.spacing, len(self.shape.distances)
-        seeds = site.seeds.inside(self.shape.bounds(nodes, spacing, site.limits, FARTHEST))
+        seeds = site.seeds.inside(self.shape.bounds(nodes, spacing, site.box, FARTHEST))
         drawn = self._drawn(nodes, self.kept)
         for pull in PULLS:
             missed = seeds.points[drawn.at(seeds.points) != seeds.labels]
@@ -103,12 +103,12 @@ class Run:
                 break
             radius = self.shape.radius * pitch_of(nodes)
             box = boxes.union([drawn.box, boxes.around(missed)])
-            window = site.window(checked_size(boxes.padded(box, radius / 2 / spacing, site.limits)))
+            window = site.window(checked_size(boxes.padded(box, radius / 2 / spacing, site.box)))
             held = scores_of(drawn.on(window.box), count, window)
             before = after = winners(held.values)
-            if scores is None:
-                after = reconsidered(site, drawn, before, window)
-            else:
+            if pull == PULLS[0]:
+                after = reconsidered(site, drawn, window)
+            if scores is not None:
                 held = scores.bordered(np.arange(count) == 0).on(held.origin, held.step, held.shape)
             after = corrected(after, seeds.inside(window.box), window, radius)
             zone = after != before
@@ -128,7 +128,7 @@ class Run:
         if self.kept:
             box = boxes.union([self.kept.box, window.box])
             regions = self.kept.on(box)
-            regions[Patch(*window.spread(zone)).on(box)] = OPEN
+            regions[window.voxel_mask(zone - np.float32(0.4)).on(box)] = OPEN
             self.kept = Patch(box, regions)
 
     def _descent(

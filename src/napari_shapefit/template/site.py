@@ -1,24 +1,23 @@
-"""What a template is fitted to: the image, the seeds, and where the result may lie."""
+"""What a template is fitted to: a scene, read round the deformed shape."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from .. import boxes
-from ..appearance.evidence import gather
+from ..appearance import reading
+from ..appearance.scene import Scene, check_size
 from ..appearance.window import Window
 from ..boxes import Box
 from ..errors import InputError
 from ..field import Field, floats, signed_distances
-from ..fit import Patch
-from ..seeds import Seeds
 from ..topology import winners
 from ..volume import Volume
 from .shape import Samples, Shape
 
 MAX_VOXELS = 2**27  # in a box that is read or drawn at once
+TOO_WIDE = "the image is too large to search whole: give a click or a box"
 SURVEY = {2: 1024, 3: 224}  # voxels a side round the clicks, when the object's size is unknown
 CELLS = {2: 60_000, 3: 200_000}  # at most, in a grid of scores
 
@@ -33,15 +32,11 @@ def averaged(values: np.ndarray, window: Window) -> Field:
 
 
 def read(volume: Volume, window: Window) -> Field:
-    """The image in a window, with each channel scaled to variance 1 and NaNs at the mean."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        image = window.mean(volume.read(window.box))
+    """The image in a window, with each channel at mean 0 and variance 1."""
+    image = reading.read(volume, window)[0]
     for channel in image:
-        known = np.isfinite(channel)
-        values = channel[known] if known.any() else np.zeros(1)
-        channel[~known] = mean = values.mean(dtype=float)
-        channel -= mean
-        channel /= values.std(dtype=float) or 1
+        channel -= channel.mean()
+        channel /= channel.std() or 1
     return on_window(image, window)
 
 
@@ -57,13 +52,11 @@ def scores_of(regions: np.ndarray, count: int, window: Window) -> Field:
     return shares.holding(0.7 * distances / (abs(distances) + 1))
 
 
-@dataclass(frozen=True, eq=False)
-class Site:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Site(Scene):
+    """Its seeds have regions in place of labels."""
+
     shape: Shape
-    volume: Volume
-    seeds: Seeds  # with regions in place of labels
-    limits: Box
-    barrier: Any
     certain: bool  # whether the user has said that there is an object
 
     @cached_property
@@ -72,7 +65,7 @@ class Site:
 
     def around(self, nodes: np.ndarray, room: float = 0) -> Box:
         """The voxels round the deformed shape, with `room` radii to spare."""
-        box = self.shape.bounds(nodes, self.volume.spacing, self.limits, room)
+        box = self.shape.bounds(nodes, self.volume.spacing, self.box, room)
         if not all(boxes.shape(box)):
             raise InputError("the template lies wholly outside the image or the box")
         return checked_size(box)
@@ -81,9 +74,11 @@ class Site:
         """Where to look: within `reach` of the clicks, or without any, everywhere."""
         points, spacing = self.seeds.points[self.seeds.labels > 0], self.volume.spacing
         if not len(points):
-            return checked_size(self.limits, "the part to search, for want of a click or a box,")
+            if np.prod(boxes.shape(self.box), dtype=float) > MAX_VOXELS:
+                raise InputError(TOO_WIDE)
+            return self.box
         reach = reach or SURVEY[len(spacing)] / 2 * spacing.min()
-        return checked_size(boxes.padded(boxes.around(points), reach / spacing, self.limits))
+        return checked_size(boxes.padded(boxes.around(points), reach / spacing, self.box))
 
     def window(self, box: Box) -> Window:
         return Window.over(box, self.volume.spacing, CELLS[self.volume.ndim])
@@ -103,18 +98,7 @@ class Site:
         lead[1:] = free * lead[1:] - 2 * (1 - free)
         return scores.holding(lead)
 
-    def evidence(self, start: Patch | None = None, guess: Patch | None = None) -> Field | None:
-        """For a solid shape, what `grow` would fit: positive inside, with -1 all round."""
-        found = gather(
-            self.volume, self.seeds, self.limits, barrier=self.barrier, start=start, guess=guess
-        )
-        return on_window(found[1].values[None], found[1].window).bordered([-1]) if found else None
 
-
-def checked_size(box: Box, what: str = "the box round the object") -> Box:
-    if np.prod(boxes.shape(box), dtype=float) > MAX_VOXELS:
-        raise InputError(
-            f"{what} has shape {boxes.shape(box)}, and a template handles at most "
-            f"{MAX_VOXELS:,} voxels at once"
-        )
+def checked_size(box: Box) -> Box:
+    check_size(box, MAX_VOXELS)
     return box

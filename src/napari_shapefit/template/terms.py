@@ -9,6 +9,7 @@ from scipy import ndimage as ndi
 from scipy.special import softmax
 
 from .. import boxes
+from ..appearance.evidence import gather
 from ..appearance.learnt import Appearance, near
 from ..appearance.likelihood import log_likelihoods
 from ..appearance.window import Window
@@ -23,7 +24,7 @@ from . import placing
 from .descent import COARSE, FINE, MEDIUM, pose_of
 from .merits import correlations
 from .shape import pitch_of, spread
-from .site import CELLS, Site, averaged, on_window, read
+from .site import CELLS, TOO_WIDE, Site, averaged, on_window, read
 
 GRAIN = {2: 0.08, 3: 0.2}  # the cells of a search without clicks, in radii
 MOST_CELLS = 2_000_000
@@ -86,7 +87,7 @@ class Learnt(Term):
         box, spacing = site.survey(2.5 * size), site.volume.spacing
         cells = np.prod(boxes.shape(box) * spacing / np.maximum(spacing, size * GRAIN[shape.ndim]))
         if cells > MOST_CELLS:
-            raise InputError("the image is too large to search whole: give a click or a box")
+            raise InputError(TOO_WIDE)
         window = Window.over(box, spacing, max(cells, CELLS[shape.ndim]))
         image = read(site.volume, window).blurred(0.04 * size)
         free = averaged(site.free(box)[None], window)
@@ -229,8 +230,10 @@ class Clicked(Term):
         if nodes is not None:
             box = site.around(nodes)
             guess = Patch(box, self.shape.drawn(nodes, box, site.volume.spacing, site.free(box)))
-        found = site.evidence(guess=guess)
-        self.found = found and found.holding([np.zeros(found.shape), *found.values])
+        found = gather(site.volume, site.seeds, site.box, barrier=site.barrier, guess=guess).get(1)
+        self.found: Field | None = None
+        if found:
+            self.found = on_window(np.array([0 * found.values, found.values]), found.window)
 
     def placed(self) -> np.ndarray:
         nodes = None if self.found is None else placing.onto(self.shape, self.found)
