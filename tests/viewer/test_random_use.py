@@ -3,14 +3,21 @@
 import numpy as np
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    rule,
+    run_state_machine_as_test,
+)
 from qtpy.QtTest import QTest
-from viewer_tools import DISC_A, DISC_B, DISCS, ball, noisy
+from viewer_tools import DISC_A, DISC_B, DISCS, A, ball, noisy, wait
 
 from napari_shapefit.state import Pins
 
 OTHER = ball(DISCS.shape, (60, 62), 12)
-voxels = st.tuples(st.integers(20, 75), st.integers(15, 110))
+voxels = st.sampled_from([(y, x) for y in range(24, 76, 7) for x in range(22, 110, 9)])
+shapes = st.sampled_from(["free", "ball"])
 
 
 def test_pins_and_other_objects_survive_anything(user, notices):
@@ -23,14 +30,21 @@ def test_pins_and_other_objects_survive_anything(user, notices):
             user.workspace.use_labels(user.viewer.add_labels(9 * OTHER.astype(np.uint8)))
             if old in user.viewer.layers:
                 user.viewer.layers.remove(old)
-            user.workspace.update(shape="free", pace=0.05)
+            user.workspace.update(pace=0.05)
             user.labels.brush_size = 5
             self.by_hand = {}  # for each stroke ever made, what it should leave in the layer
 
-        @rule(voxel=voxels, inside=st.booleans())
-        def click(self, voxel, inside):
+        @initialize(shape=shapes)
+        def outline_one(self, shape):
+            user.workspace.update(shape=shape)
+            user.click(A)
+
+        @rule(voxel=voxels, inside=st.booleans(), patient=st.booleans())
+        def click(self, voxel, inside, patient):
             user.widget.tools.take("inside" if inside else "outside")
             user.click(voxel, settle=False)
+            if patient:
+                wait(lambda: user.director.idle or (user.director.run and user.director.run.paused))
 
         @rule(voxel=voxels, erase=st.booleans())
         def paint(self, voxel, erase):
@@ -54,12 +68,12 @@ def test_pins_and_other_objects_survive_anything(user, notices):
             if count := len(user.seeds.data):
                 user.seeds.remove([index % count])
 
-        @rule(shape=st.sampled_from(["free", "ball"]))
+        @rule(shape=shapes)
         def change_method(self, shape):
             user.workspace.update(shape=shape)
 
         @rule(milliseconds=st.sampled_from([5, 40, 120]))
-        def wait(self, milliseconds):
+        def linger(self, milliseconds):
             QTest.qWait(milliseconds)
 
         @invariant()

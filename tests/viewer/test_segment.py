@@ -18,7 +18,7 @@ from viewer_tools import (
     wait,
 )
 
-from napari_shapefit.viewer import launch, roles
+from napari_shapefit.viewer import guides, launch, roles
 from napari_shapefit.viewer.commands import COMMANDS
 
 
@@ -164,6 +164,8 @@ def test_a_box_confines_its_own_object_only(user):
     assert dice(user.data[:, :44], DISC_A[:, :44]) > 0.9
     user.key("N")
     user.click(B)
+    guides.draw_rectangles(user.viewer, user.labels, np.array([[(0, 0), (95, 84)]]))
+    user.click((60, 81))  # in the part that the neighbour's box holds
     assert dice(user.data == 2, DISC_B) > 0.95
 
 

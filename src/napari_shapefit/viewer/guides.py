@@ -38,9 +38,10 @@ def draw_rectangles(viewer: ViewerModel, labels: Labels, corners: np.ndarray) ->
 
 
 def confines(viewer: ViewerModel, labels: Labels, frame: Frame) -> list[Box]:
-    """Each rectangle as a box in `frame`. It reaches through every slice."""
+    """Each rectangle of `frame` as a box, which reaches through every slice."""
     shape, found = np.take(labels.data.shape, frame.axes), []
-    for low, high in rectangles(viewer, labels)[..., frame.axes]:
+    corners = rectangles(viewer, labels)
+    for low, high in corners[frame.holds(corners[:, 0].round())][..., frame.axes]:
         flat = high - low < 1e-6
         box = boxes.between(np.where(flat, 0, np.ceil(low)), np.where(flat, shape, high // 1 + 1))
         if (~flat).sum() >= 2:

@@ -171,15 +171,14 @@ class Job:
         return Outline(labels, unpainted) if unpainted.labels.size else None
 
     def _confines(self) -> Box:
-        """What the rectangles round these objects share; those round others do not count."""
-        inside = self.clicks.voxels[self.clicks.labels > 0][:, self.frame.axes]
-        chosen = [
-            box
-            for box in self.rectangles
-            if boxes.contains(box, inside).any()
-            or self.present.on(boxes.intersection(box, self.present.box)).any()
-        ]
-        if not len(inside) and not self.present.labels.size:
+        """What this object's rectangles share. A neighbour's may touch it, and must not cut it."""
+        first = self.clicks.voxels[self.clicks.labels > 0][:1, self.frame.axes]
+        present = self.present
+        if len(first) and not self.origins:
+            chosen = [box for box in self.rectangles if boxes.contains(box, first)[0]]
+        elif present.labels.size:
+            chosen = [box for box in self.rectangles if masks.share(present, box) > 0.5]
+        else:
             chosen = self.rectangles[-1:]
         result = boxes.whole(self.view.shape)
         for box in reversed(chosen):

@@ -75,6 +75,12 @@ def overwritten(patch: Patch, voxels: np.ndarray, labels: np.ndarray) -> Patch:
     return Patch(box, result)
 
 
+def share(patch: Patch, box: Box) -> float:
+    """How much of what a patch holds lies in `box`."""
+    inside = patch.on(boxes.intersection(box, patch.box))
+    return float(np.count_nonzero(inside) / np.count_nonzero(patch.labels))
+
+
 def agree(first: Patch, second: Patch, ignored: np.ndarray) -> bool:
     """Whether two patches are equal, but for the voxels `ignored`."""
     box = spanning([first.box, second.box])

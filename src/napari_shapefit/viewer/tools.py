@@ -222,6 +222,6 @@ class Tools:
         outline = session.ledger.state.outlines.get((frame, session.number))
         box = guides.confines(self.viewer, session.labels, frame)[-1:]
         mine = clicks[clicks.of(frame, [session.number]) & (clicks.labels > 0)]
-        boxed = box and boxes.contains(box[0], mine.voxels[:, frame.axes]).any()
+        boxed = box and boxes.contains(box[0], mine.voxels[:1, frame.axes]).any()
         if outline and boxed and boxes.intersection(box[0], outline.patch.box) != outline.patch.box:
             self.director.request(Aim.ANEW)
