@@ -48,7 +48,8 @@ def dice(first, second):
 
 
 def test_grow_on_a_picture(shapefit, picture):
-    printed = shapefit("grow a.png --seeds a.csv -o m.png --each --spacing 0.5 --table t.csv")
+    printed = shapefit("grow a.png --seeds a.csv -o m.png --each --spacing 0.5um --table t.csv")
+    assert rows("t.csv")[0]["unit"] == "µm"
     assert printed == "m.png: 2 objects\n"
     labels = np.array(PIL.Image.open("m.png"))
     assert dice(labels == 1, DISC) > 0.95 and dice(labels == 2, OTHER) > 0.95
@@ -137,6 +138,7 @@ def test_a_file_is_replaced_only_on_request_and_an_input_never(shapefit, picture
         ("grow a.png --seeds a.csv -o m.jpg", 1, "end it in"),
         ("grow a.png --seeds a.csv -o new/m.tif", 1, "does not exist"),
         ("grow a.png --seeds a.csv -o m.tif --spacing 1,2,3", 1, "2 numbers"),
+        ("grow a.png --seeds a.csv -o m.tif --spacing 1ft", 1, "like 0.5um"),
         ("grow a.png --seeds a.csv -o m.tif --propagate", 1, "time series"),
         ("grow a.png -o m.tif", 2, "--seeds"),
         ("deform a.png --template a.csv -o m.tif", 1, "not a shapefit template"),

@@ -57,7 +57,7 @@ def measure(
     else:
         world = 3 if geometry.sliced else ndim
         steps, origin = geometry.affine[:world, :ndim].T[::-1], geometry.affine[:world, 3]
-    unit = {} if geometry is None else {"unit": geometry.unit or "pixel"}
+    unit = {} if geometry is None else {"unit": geometry.unit_name}
     return [
         {"label": shape.label, **unit}
         | _size(shape, steps)

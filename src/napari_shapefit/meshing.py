@@ -61,16 +61,7 @@ class Shape(NamedTuple):
 def shapes(labels: Fit | ArrayLike) -> Iterator[Shape]:
     """The objects in a fit or a mask, by rising label."""
     fit = labels if isinstance(labels, Fit) else Fit.from_labels(np.asarray(labels))
-    box, patch = fit.patch
-    if not patch.size:
-        return
-    values, numbered = np.arange(min(int(patch.max()), 2**16) + 1), patch
-    if patch.max() > 2**16:  # find_objects makes a list as long as the largest label
-        values = np.union1d(patch, 0)
-        numbered = np.searchsorted(values, patch)
-    for label, found in zip(values[1:].tolist(), ndi.find_objects(numbered), strict=True):
-        if found is not None:
-            yield Shape(label, boxes.moved(found, boxes.low(box)), patch[found] == label, fit.model)
+    return (Shape(label, *own, fit.model) for label, own in fit.patch.masks().items())
 
 
 def surfaces(labels: Fit | ArrayLike) -> dict[int, Mesh]:

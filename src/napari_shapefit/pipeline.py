@@ -18,9 +18,7 @@ from .propagation import propagate
 Steps = Callable[..., Iterator[Fit]]
 
 
-def load(
-    paths: Sequence[Path], axes: str | None = None, spacing: Sequence[float] | None = None
-) -> io.Image:
+def load(paths: Sequence[Path], axes: str | None = None, spacing: str | None = None) -> io.Image:
     """One image whose channels are those of all the files."""
     image, *others = (io.read_image(path, axes=axes) for path in paths)
     if others:

@@ -118,6 +118,13 @@ def test_a_huge_mask_is_written_only_where_its_objects_are(tmp_path):
         io.write_labels(tmp_path / "m.nii.gz", fit)
 
 
+def test_a_stack_that_was_cut_short_is_not_taken_for_its_first_plane(tmp_path):
+    hyperstack(tmp_path / "a.tif")
+    (tmp_path / "a.tif").write_bytes((tmp_path / "a.tif").read_bytes()[:1000])
+    with pytest.raises(InputError, match="ends before its last plane"):
+        io.read_image(tmp_path / "a.tif")
+
+
 def test_a_plain_stack_is_slices_unless_told_otherwise(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", STACK[0, :, 0], photometric="minisblack", metadata=None)
     assert io.read_image(tmp_path / "a.tif").geometry.shape == (4, 5, 6)

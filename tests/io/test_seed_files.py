@@ -44,6 +44,11 @@ def test_grouped_thousands_are_read_where_they_are_clear(read):
     assert read("X;Y\n1.040,25;1 040,5\n", None) == ([[1040.5, 1040.25]], [1])
 
 
+def test_an_axis_of_channels_in_naparis_points_is_dropped(read):
+    text = "axis-0,axis-1,axis-2,axis-3,axis-4\n0,5,0,10,20\n"
+    assert read(text, io.Geometry((9, 50, 60), frames=4)) == ([[0, 5, 10, 20]], [1])
+
+
 def test_fiji_has_x_first_slices_from_one_and_a_title_for_a_label(read):
     text = " \tLabel\tX\tY\tSlice\tCounter\n1\ta.tif:1\t20\t10\t1\t0\n2\ta.tif:9\t40\t30\t9\t1\n"
     assert read(text, STACK) == ([[0, 10, 20], [8, 30, 40]], [1, 2])

@@ -84,11 +84,16 @@ def test_a_multiscale_zarr_with_channels_stays_lazy_and_is_outlined(user, viewer
     assert dice(user.data, BALL) > 0.85
 
 
-def test_a_mask_on_an_image_from_naparis_own_reader_gets_the_files_calibration(viewer, tmp_path):
+def test_an_image_from_naparis_own_reader_keeps_its_files_calibration(user, viewer, tmp_path):
     viewer.open(hyperstack(tmp_path / "a.tif"), plugin="napari")
-    viewer.add_labels(BALL[:, None]).save(str(tmp_path / "m.tif"), plugin=PLUGIN)
+    wait(lambda: user.session)
+    (tmp_path / "fiji.csv").write_text(" ,X,Y,Ch,Slice\n1,15.000,12.600,2,7\n")
+    user.widget.tools.load_seeds(tmp_path / "fiji.csv")
+    user.settle()
+    assert_allclose(user.seeds.data, [(6, 0, 18, 30)])
+    user.labels.save(str(tmp_path / "m.tif"), plugin=PLUGIN)
     saved = sf.read_labels(tmp_path / "m.tif")
-    assert_array_equal(saved.data, BALL)
+    assert dice(saved.data, BALL) > 0.7
     assert_allclose(saved.spacing, (2, 0.7, 0.5))
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..io.formats import WRITTEN
+from ..io.geometry import parsed_spacing
 from . import report
 from .cases import Case, check_names
 from .worker import Outcome, Settings, failure, run_case
@@ -64,6 +65,8 @@ def run_batch(
 
 def _checked(settings: Settings, cases: Sequence[Case]) -> Settings:
     """Refuse at once what would make every case fail."""
+    if settings.spacing is not None:
+        parsed_spacing(settings.spacing)
     if settings.mask_format is not None:
         settings = replace(settings, mask_format="." + settings.mask_format.lower().lstrip("."))
         if settings.mask_format not in WRITTEN:

@@ -26,7 +26,7 @@ class Settings:
     each: bool = False
     propagate: bool = False
     axes: str | None = None
-    spacing: tuple[float, ...] | None = None
+    spacing: str | None = None
     mask_format: str | None = None
 
 

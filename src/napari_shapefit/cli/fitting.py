@@ -57,7 +57,7 @@ def grow(
     opt.check_outputs([output, table], [*paths, seeds], overwrite)
     from .. import io, pipeline
 
-    loaded = pipeline.load(paths, axes, opt.numbers(spacing))
+    loaded = pipeline.load(paths, axes, spacing)
     io.formats.writer(output, loaded.geometry)
     steps = pipeline.method(None, loaded.geometry.ndim, energy=energy, polytopes=polytopes)
     _save(pipeline.segment(loaded, seeds, steps, each=each, carry=propagate), loaded, output, table)
@@ -85,7 +85,7 @@ def deform(
     opt.check_outputs([output, table], [*paths, seeds, template, probability], overwrite)
     from .. import io, pipeline
 
-    loaded = pipeline.load(paths, axes, opt.numbers(spacing))
+    loaded = pipeline.load(paths, axes, spacing)
     io.formats.writer(output, loaded.geometry)
     steps = pipeline.method(
         template,

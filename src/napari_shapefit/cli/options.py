@@ -23,7 +23,7 @@ Axes = Annotated[
 ]
 Spacing = Annotated[
     str | None,
-    Option(metavar="[Z,]Y,X", help="Voxel sizes to use, and to save, in place of the file's."),
+    Option(help="Voxel sizes in place of the file's: 0.5um, or z,y,x as in 2,0.8,0.8mm."),
 ]
 Table = Annotated[Path | None, Option(help="Also write the measurements to this CSV file.")]
 Each = Annotated[bool, Option("--each", help="Make every seed an object of its own.")]
@@ -34,13 +34,6 @@ Stiffness = Annotated[float, Option(help="Higher keeps closer to the template's 
 Mirror = Annotated[bool, Option("--mirror", help="Use the template's mirror image.")]
 SEEDS = "Points from napari (CSV), Fiji (CSV) or 3D Slicer (.fcsv, .mrk.json)."
 TEMPLATE = "A template file, a mask file, or one of: ball, shell, heart."
-
-
-def numbers(text: str | None) -> tuple[float, ...] | None:
-    try:
-        return None if text is None else tuple(map(float, text.split(",")))
-    except ValueError:
-        raise InputError(f"--spacing takes numbers such as 2,0.5,0.5; got {text!r}") from None
 
 
 def check_outputs(

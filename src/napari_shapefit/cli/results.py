@@ -1,5 +1,6 @@
 """The commands that take masks: measure, mesh and evaluate."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -83,13 +84,15 @@ def evaluate(
         masks.append(io.read_labels(true, on=geometry))
         for frame in range(geometry.frames or 1):
             fit, truth = (pipeline.fit_of(mask, frame, merge=merge) for mask in masks)
-            case = {"case": name, **when(frame, geometry), "unit": geometry.unit or "pixel"}
+            case = {"case": name, **when(frame, geometry), "unit": geometry.unit_name}
             rows += [case | row for row in evaluation.evaluate(fit, truth)]
     if not rows:
         raise InputError("neither mask holds an object")
     if output:
         io.write_table(output, rows)
     _print(rows, list(rows[0])[: list(rows[0]).index("same_topology") + 1])
+    if not merge and not any(row["pieces"] and row["reference_pieces"] for row in rows):
+        print("shapefit: the masks share no label; --merge compares them anyway", file=sys.stderr)
     if len(rows) > 1:
         print(f"mean Dice {np.mean([row['dice'] for row in rows]):.4f}")
 

@@ -79,9 +79,7 @@ def batch(
     from ..batch.report import CASES, SHEET
 
     found = find_cases(cases, pattern, seeds, output)
-    settings = Settings(
-        template, stiffness, mirror, each, propagate, axes, opt.numbers(spacing), mask_format
-    )
+    settings = Settings(template, stiffness, mirror, each, propagate, axes, spacing, mask_format)
     outcomes = run_batch(
         found, output, settings, workers=workers, scheduler=scheduler, overwrite=overwrite
     )

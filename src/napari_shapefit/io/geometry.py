@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import permutations
+from string import ascii_letters
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,15 @@ def length_unit(name: object) -> str | None:
     """The symbol of a unit of length however a file spells it; None for pixels and the unknown."""
     text = str(name).strip().lower().replace("metre", "meter")
     return text if text in MICRONS else _SPELLINGS.get(text)
+
+
+def parsed_spacing(text: str) -> tuple[list[float], str | None]:
+    numbers = text.rstrip(ascii_letters + "µμ ")
+    name = text[len(numbers) :].strip()
+    with suppress(ValueError):
+        if not name or length_unit(name):
+            return [float(part) for part in numbers.split(",")], length_unit(name)
+    raise InputError(f"spacing must be like 0.5um or 2,0.8,0.8mm; got {text!r}")
 
 
 def ratio(unit: str | None, to: str | None) -> float:
@@ -109,8 +120,13 @@ class Geometry:
         """The size of a voxel in array order."""
         return tuple(self.sizes[: self.ndim][::-1].tolist())
 
-    def with_spacing(self, spacing: Sequence[float] | float, unit: str | None = None) -> "Geometry":
-        """The same grid with other voxel sizes."""
+    @property
+    def unit_name(self) -> str:
+        return self.unit or ("pixel" if set(self.spacing) == {1} else "unit")
+
+    def with_spacing(self, text: str) -> "Geometry":
+        """The same grid with voxel sizes as a user types them, such as '2,0.5,0.5um'."""
+        spacing, unit = parsed_spacing(text)
         affine = self.affine.copy()
         affine[:, : self.ndim] *= (checked_spacing(spacing, self.ndim) / self.spacing)[::-1]
         return replace(self, affine=affine, unit=unit or self.unit, header=None)

@@ -21,7 +21,7 @@ class Record:
     images: list[str]
     seeds: str | None
     axes: str | None
-    spacing: tuple[float, ...] | None
+    spacing: str | None
     mask: str
     inputs: str
     digest: str

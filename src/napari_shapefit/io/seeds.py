@@ -56,8 +56,9 @@ def is_markups(path: Path) -> bool:
 
 def _on_grid(points: np.ndarray, geometry: Geometry, path: Path) -> np.ndarray:
     shape = geometry.full_shape
-    while points.shape[1] > len(shape) and (abs(points[:, 0]) <= 0.5).all():
-        points = points[:, 1:]  # the only slice of a 2D image
+    for column in reversed(range(points.shape[1] - 2)):
+        if points.shape[1] > len(shape) and (abs(points[:, column]) <= 0.5).all():
+            points = np.delete(points, column, axis=1)  # an only slice, or an axis of channels
     if points.shape[1] == geometry.ndim < len(shape):
         points = np.insert(points, 0, 0, axis=1)  # the first frame
     if points.shape[1] != len(shape):
@@ -108,8 +109,6 @@ def _fiji(table: Table, geometry: Geometry | None) -> np.ndarray:
     for counted in ("slice", "frame"):
         if counted in table.columns:
             points = np.insert(points, 0, np.subtract(table.numbers(counted), 1), axis=1)
-    if geometry and geometry.ndim == 2 and points.shape[1] == 4 and not points[:, 1].any():
-        points = np.delete(points, 1, axis=1)  # frames of a single slice
     return points
 
 

@@ -1,5 +1,6 @@
 """ImageJ, OME and plain TIFF, through tifffile."""
 
+import struct
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
+from ..errors import InputError
 from .geometry import MICRONS, Geometry, length_unit, ratio
 from .image import EAGER_BYTES, Image, Segment, arranged
 
@@ -23,6 +25,8 @@ def is_plain(path: Path) -> bool:
 
 def read(path: Path, axes: str | None) -> Image:
     with tifffile.TiffFile(path) as file:
+        if _is_cut_short(file):
+            raise InputError("the file ends before its last plane: was it copied completely?")
         series = file.series[0]
         describe = _ome if file.is_ome else _imagej if file.is_imagej else _plain
         affine, note, others = describe(file)
@@ -64,6 +68,15 @@ def write(path: Path, labels: np.ndarray, geometry: Geometry, _: Mapping[int, Se
             metadata |= {f"{axis}origin": at for axis, at in zip("xyz", zero, strict=True) if at}
         options["imagej"] = True
     tifffile.imwrite(path, labels, metadata=metadata, compression="zlib", **options)
+
+
+def _is_cut_short(file: tifffile.TiffFile) -> bool:
+    """tifffile would only log this, and give the planes that are left."""
+    if (place := file.pages.next_page_offset) is None:
+        return False
+    file.filehandle.seek(place)
+    (offset,) = struct.unpack(file.tiff.offsetformat, file.filehandle.read(file.tiff.offsetsize))
+    return offset >= file.filehandle.size
 
 
 def _axes(axes: str, shape: tuple[int, ...]) -> str:

@@ -12,6 +12,7 @@ from napari.layers import Image, Layer
 from .. import io
 from ..errors import InputError
 from ..frames import Frame
+from ..io.formats import READ, suffix
 from ..io.geometry import length_unit
 from . import geometry, roles
 
@@ -29,9 +30,10 @@ def of_file(layer: Layer) -> io.Geometry | None:
         found = other.metadata.get("geometry")
         if other is not layer and not _aligned(layer, other):
             continue
-        if found is None and isinstance(other, Image) and other.source.path:
+        path = other.source.path if isinstance(other, Image) else None
+        if found is None and path and READ.get(suffix(path)) != "picture":
             with suppress(InputError, OSError):  # another reader has opened it
-                found = _read(other.source.path, Path(other.source.path).stat().st_mtime_ns)
+                found = _read(path, Path(path).stat().st_mtime_ns)
         if isinstance(found, io.Geometry) and found.full_shape == tuple(
             shape[axis] for axis in real_axes(shape)
         ):

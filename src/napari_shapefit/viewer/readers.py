@@ -24,8 +24,7 @@ from ..io import formats, seeds
 from ..io.geometry import UNIT_NAMES
 from ..io.records import Record
 from ..io.views import view
-from . import grids, roles
-from .geometry import placement as placement_of
+from . import geometry, grids, roles
 
 LayerData = tuple[Any, dict[str, Any], str]
 
@@ -65,8 +64,11 @@ def open_path(
 
 
 def seeds_for(layer: Layer, path: str | os.PathLike[str]) -> tuple[np.ndarray, np.ndarray]:
-    """The seeds in a file, in the data coordinates of an image layer, and their labels."""
-    return io.read_seeds(path, grids.of_file(layer) or grids.of_layer(layer))
+    """A file's seeds in the data coordinates of a layer without channels, and their labels."""
+    found, labels = io.read_seeds(path, grids.of_file(layer) or grids.of_layer(layer))
+    points = np.zeros((len(found), layer.ndim))
+    points[:, grids.real_axes(geometry.shape_of(layer))] = found
+    return points, labels
 
 
 def layers_of(image: io.Image, name: str, path: Path | None = None) -> list[LayerData]:
@@ -93,18 +95,18 @@ def layers_of(image: io.Image, name: str, path: Path | None = None) -> list[Laye
     ]
 
 
-def placement(geometry: io.Geometry, path: Path | None = None) -> dict[str, Any]:
-    """Keywords that show a layer on the grid `geometry` unmirrored, slice by slice."""
-    signs, origin = geometry.view()
-    time = int(geometry.frames is not None)
-    unit = UNIT_NAMES.get(geometry.unit or "", "pixel")
+def placement(grid: io.Geometry, path: Path | None = None) -> dict[str, Any]:
+    """Keywords that show a layer on `grid` unmirrored, slice by slice."""
+    signs, origin = grid.view()
+    time = int(grid.frames is not None)
+    unit = UNIT_NAMES.get(grid.unit or "", "pixel")
     return {
-        "scale": (1.0,) * time + geometry.spacing,
+        "scale": (1.0,) * time + grid.spacing,
         "translate": (0.0,) * time + tuple(signs * origin),
         "affine": np.diag([*[1.0] * time, *signs, 1.0]),
-        "units": ("pixel",) * time + (unit,) * geometry.ndim,
-        "axis_labels": ("t",) * time + tuple("zyx"[-geometry.ndim :]),
-        "metadata": {"geometry": geometry} | ({"path": str(path)} if path else {}),
+        "units": ("pixel",) * time + (unit,) * grid.ndim,
+        "axis_labels": ("t",) * time + tuple("zyx"[-grid.ndim :]),
+        "metadata": {"geometry": grid} | ({"path": str(path)} if path else {}),
     }
 
 
@@ -155,11 +157,11 @@ def _contrast(data: Any) -> dict[str, Any]:
 def _mask(path: Path, under: Layer | None) -> LayerData:
     """A mask on the grid of the image `under` if it belongs there, and otherwise on its own."""
     mask = io.read_labels(path)
-    if under is not None and (geometry := grids.of_file(under)):
+    if under is not None and (grid := grids.of_file(under)):
         calibrated = mask.geometry.unit and not mask.geometry.patient
-        if not calibrated or np.allclose(mask.spacing[-2:], geometry.spacing[-2:], 1e-3):
+        if not calibrated or np.allclose(mask.spacing[-2:], grid.spacing[-2:], 1e-3):
             with suppress(InputError):
-                mask = mask.on(geometry, path)
+                mask = mask.on(grid, path)
     return _labels(mask, path)
 
 
@@ -182,15 +184,14 @@ def _labels(mask: io.Image, path: Path) -> LayerData:
 
 
 def _points(path: Path, under: Layer | None) -> LayerData:
+    """Points on the image `under` if they belong there, and otherwise in their own coordinates."""
+    points, labels = io.read_seeds(path)
+    keywords: dict[str, Any] = {}
+    if seeds.is_markups(path):
+        keywords = placement(io.Geometry((1, 1, 1), unit="mm", patient=True)) | {"metadata": {}}
     if under is not None:
-        points, labels = seeds_for(under, path)
-        keywords = placement_of(under)
-    else:
-        points, labels = io.read_seeds(path)
-        keywords = {}
-        if seeds.is_markups(path):
-            keywords = placement(io.Geometry((1, 1, 1), unit="mm", patient=True))
-            del keywords["metadata"]
+        with suppress(InputError):
+            points, keywords = seeds_for(under, path)[0], geometry.placement(under)
     return points, keywords | {"name": path.stem, "features": {"label": labels}}, "points"
 
 

@@ -172,7 +172,7 @@ class Tools:
         guides.place(self.viewer, session.labels, frame, template, pose)
 
     def load_seeds(self, path: str | Path) -> None:
-        self._add_seeds(self.session.image, *seeds_for(self.session.image, path))
+        self._add_seeds(self.session.labels, *seeds_for(self.session.labels, path))
 
     def take_seeds(self, layer: Points) -> None:
         """Use another layer's points as seeds: with their `label`, or else one object each."""
