@@ -1,10 +1,8 @@
-"""Seeds as constraints: each that a shape misses moves the whole stretch of surface near it."""
+"""Seeds as constraints: what the shape should become, and the last voxel of the way."""
 
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage as ndi
-from scipy.spatial import KDTree
 
 from .. import boxes
 from ..appearance.corrections import mended
@@ -15,60 +13,20 @@ from ..seeds import Seeds
 from ..topology import morph, winners
 from .site import Site, one_hot
 
-REACH = 1.8  # how far along the surface a seed acts, in units of its depth in the error
-LEAST_REACH = 0.1  # and at least, in radii
 TENDRIL = 4  # the longest line of voxels that may join a seed to its region
 
 
-def reconsidered(site: Site, drawn: Patch, window: Window) -> np.ndarray:
-    """The regions of a window's cells, with the errors that hold seeds as the image bounds them."""
+def corrected(site: Site, drawn: Patch, window: Window) -> np.ndarray:
+    """The regions of a window's cells, with each error that holds a seed put right."""
     scene, regions = replace(site, start=drawn), drawn.on(window.box)
     had, wanted = drawn.at(site.seeds.points), site.seeds.labels
-    for region in np.unique(np.where(wanted > 0, wanted, had)[had != wanted]).tolist():
-        given = np.where(wanted > 0, wanted, had) != region
-        mask = mended(scene, region, scene.earlier[region], given).on(window.box)
+    concerned, count = np.where(wanted > 0, wanted, had), len(site.shape.distances)
+    for region in np.unique(concerned[had != wanted]).tolist():
+        mask = mended(scene, region, scene.earlier[region], concerned != region).on(window.box)
         regions = np.where(mask, region, regions * (regions != region))
-    return winners(window.mean(one_hot(regions, len(site.shape.distances))))
-
-
-def corrected(regions: np.ndarray, seeds: Seeds, window: Window, radius: float) -> np.ndarray:
-    """The regions of a window's cells, with the errors that hold `seeds` put right.
-
-    A user clicks in the middle of an error, so the surface moves by nearly twice a lone seed's
-    distance from it. A stroke says by itself how deep the error is. Seeds that are met hold
-    the surface where it is.
-    """
-    cells = np.transpose(window.cells(seeds.points))
-    had = regions[*cells.T]
-    result, spacing, half = regions.copy(), window.spacing, window.spacing.min() / 2
-    for index in np.unique(seeds.labels[had != seeds.labels]):
-        wrong = np.unique(cells[(seeds.labels == index) & (had != index)], axis=0)
-        away = np.full(regions.shape, half)
-        if (regions == index).any():
-            away = ndi.distance_transform_edt(regions != index, spacing) - half
-        depths = away[*wrong.T]
-        marked = np.zeros(regions.shape, bool)
-        marked[*wrong.T] = True
-        lone = ndi.uniform_filter(marked.astype(np.float32), 3)[*wrong.T] * 3**regions.ndim < 2.5
-        lift = np.where(lone, 1.7, 1) * depths + half
-        width = np.maximum(
-            np.where(lone, REACH, 1) * depths, LEAST_REACH * radius * np.where(lone, 1, 0.5)
-        )
-
-        near = np.argwhere((away < lift.max()) & (regions != index))
-        apart, nearest = KDTree(wrong * spacing).query(near * spacing)
-        depth = away[*near.T]
-        along = np.maximum(apart**2 - (depth - depths[nearest]) ** 2, 0)
-        taken = depth < lift[nearest] * np.exp(-along / (2 * width[nearest] ** 2))
-        taken &= (regions[*near.T] == regions[*wrong[nearest].T]) | (apart < depths[nearest])
-        others = cells[seeds.labels != index]
-        if len(others):
-            taken[taken] = KDTree(others * spacing).query(near[taken] * spacing)[0] > apart[taken]
-        pieces = np.zeros(regions.shape, bool)
-        pieces[*near[taken].T] = True
-        result[ndi.binary_propagation(marked, mask=pieces | marked)] = index
-    result[*cells.T] = seeds.labels
-    return result
+    cells, seeds = winners(window.mean(one_hot(regions, count))), site.seeds.inside(window.box)
+    cells[window.cells(seeds.points)] = seeds.labels
+    return cells
 
 
 def honoured(regions: np.ndarray, box: Box, seeds: Seeds, free: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from ..fit import Fit, Patch, last
 from ..poses import taking
 from ..seeds import Seeds
 from ..topology import morph, winners
-from .corrections import corrected, honoured, reconsidered
+from .corrections import corrected, honoured
 from .deformed import Deformed
 from .descent import FINE, MEDIUM, descend
 from .placing import onto
@@ -105,13 +105,10 @@ class Run:
             box = boxes.union([drawn.box, boxes.around(missed)])
             window = site.window(checked_size(boxes.padded(box, radius / 2 / spacing, site.box)))
             held = scores_of(drawn.on(window.box), count, window)
-            before = after = winners(held.values)
-            if pull == PULLS[0]:
-                after = reconsidered(site, drawn, window)
+            after = corrected(replace(site, seeds=seeds), drawn, window)
+            zone = after != winners(held.values)
             if scores is not None:
                 held = scores.bordered(np.arange(count) == 0).on(held.origin, held.step, held.shape)
-            after = corrected(after, seeds.inside(window.box), window, radius)
-            zone = after != before
             zone[window.cells(missed)] = True
             zone = ndi.maximum_filter(zone, 3)
             values = np.where(zone, pull * one_hot(after, count), held.values)
