@@ -190,7 +190,7 @@ def test_where_to_check_goes_to_the_least_certain_place(user):
 
 def test_a_click_in_3d_display_finds_its_depth(user):
     truth = ball((40, 48, 48), (10, 20, 28), 8)
-    user.open(noisy(truth))
+    user.open(noisy(truth + 2 * ball(truth.shape, (20, 24, 24), 21)))
     user.viewer.dims.ndisplay = 3
     user.viewer.scene.camera.angles = (10, 25, 20)
     user.press("This object")

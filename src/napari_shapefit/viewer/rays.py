@@ -48,7 +48,9 @@ def on_image(axes: Axes, frame: Frame, ray: np.ndarray) -> np.ndarray:
     box = boxes.around(voxels)
     values = np.nan_to_num(view[box][tuple((voxels - boxes.low(box)).T)].astype(float))
     values = ndimage.uniform_filter1d(-values if image.rendering == "minip" else values, 3)
-    return ray[_middle(values >= (values.max() + values.min()) / 2, int(values.argmax()))]
+    # Halfway twice: the first step only tells the body from the air round it.
+    body = values[values >= (values.max() + values.min()) / 2]
+    return ray[_middle(values >= (body.max() + body.min()) / 2, int(values.argmax()))]
 
 
 def values(layer: Labels, ray: np.ndarray) -> np.ndarray:
