@@ -99,7 +99,7 @@ def study() -> None:
     options = ["--seeds", "study/seeds", "--template", "organ.shapefit"]
     cli.run(["batch", "study/images", *options, "-o", "results"])
     sheet = PIL.Image.open("results/contact-sheet.png")
-    save(sheet.crop((0, 0, sheet.width, sheet.height // 2)), "contact-sheet")
+    save(sheet.crop((0, 0, sheet.width * 2 // 3, sheet.height // 4)), "contact-sheet")
 
 
 if __name__ == "__main__":

@@ -81,3 +81,11 @@ def test_masks_pair_with_their_images_and_keep_their_structures(viewer):
     for example, case in zip(learn_examples.from_layers(pairs, None, True), cases, strict=True):
         assert example.spacing == (2, 2) and np.array_equal(example.mask, 3 * case.labels)
         assert np.array_equal(example.image[0], case.image.data)
+
+
+def test_layers_of_differently_numbered_objects_give_one_example_each(viewer):
+    labels = np.zeros((9, 9), np.uint8)
+    labels[1:3, 1:3], labels[5:8, 5:8] = 1, 2
+    pairs = [(viewer.add_labels(labels * n), None) for n in (1, 2, 3)]
+    examples = learn_examples.from_layers(pairs, None, False)
+    assert [example.mask.sum() for example in examples] == [4, 9] * 3

@@ -55,7 +55,7 @@ class LearnShape(QScrollArea):
         self.appearance.setChecked(True)
         self.unit = _choice(_UNITS, "Whether a layer's labels are many examples or parts of one.")
         self.start = _choice(_STARTS, "The shape that is deformed onto every example.")
-        self.progress, self.status = QProgressBar(), text_label()
+        self.progress, self.status, self.notes = QProgressBar(), text_label(), text_label()
         self.preview = Preview(self.viewer)
         self.go = button("Learn", "Needs three examples or more.", self._toggle)
         self.use = button("Use in Segment", "Then click in a new object.", self.hand_over)
@@ -71,12 +71,19 @@ class LearnShape(QScrollArea):
         content = QWidget()
         form = QFormLayout(content)
         above = self.sources, row(masks, images), self.appearance, self.go, self.progress
-        below = self.status, self.preview, row(self.use, self.keep), folded("More", more)
+        below = (
+            self.status,
+            self.preview,
+            row(self.use, self.keep),
+            self.notes,
+            folded("More", more),
+        )
         for part in (*above, *below):
             form.addRow(part)
         self.setWidget(content)
         self.setWidgetResizable(True)
-        self.setMinimumWidth(300)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setMinimumWidth(330)
 
         events = self.viewer.layers.events
         self._signals = [events.inserted, events.removed, events.renamed, events.reordered]
@@ -159,11 +166,16 @@ class LearnShape(QScrollArea):
     def _finish(self, step: Learning) -> None:
         self.template = step.template
         what = "shape and appearance" if step.template.has_appearance else "the shape"
-        self._settle("\n".join([f"Learnt {what} from {self._count} examples.", *step.notes]))
+        count = len(step.template.labels)
+        parts = f" of {count} structures" if count > 1 else ""
+        odd = " Some differ from the rest: see below." if step.notes else ""
+        self._settle(f"Learnt {what} from {self._count} examples{parts}.{odd}")
+        self.notes.setText("\n\n".join(step.notes))
 
     def _settle(self, message: str) -> None:
         """Show the state, with the last template that was learnt to its end."""
         self.status.setText(message)
+        self.notes.clear()
         self.go.setText("Cancel" if self.running else "Learn")
         self.progress.setVisible(self.running)
         for action in (self.use, self.keep):

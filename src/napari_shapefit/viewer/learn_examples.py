@@ -1,5 +1,6 @@
 """Examples to learn from, out of the viewer's layers."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -40,11 +41,12 @@ def from_layers(
 ) -> list[Example]:
     """An example per labelled frame of each layer or, with `each_object`, per object in it.
 
-    By default objects are the examples if there are too few frames to learn from.
+    By default frames are the examples if there are several, and most hold the same labels.
     """
     frames = list(_frames(pairs, appearance, more_channels))
     if each_object is None:
-        each_object = len(frames) < 3
+        kinds = Counter(tuple(fit.patch.masks()) for _, fit, _ in frames)
+        each_object = max(kinds.values(), default=0) <= max(len(frames) / 2, 1)
     examples = []
     for name, fit, channels in frames:
         if not each_object:
