@@ -41,11 +41,11 @@ def fill(
 
 def view(*paths: Path, labels: Path | None = None, seeds: Path | None = None) -> None:
     """Show a window made by `fill`, and return once the user has closed it."""
-    viewer = napari.Viewer(title="Shapefit", show=False)
+    # Shown first: napari drops its queued drawing commands if a layer is removed before that.
+    viewer = napari.Viewer(title="Shapefit")
     try:
         fill(viewer, *paths, labels=labels, seeds=seeds)
     except Exception:
         viewer.close()
         raise
-    viewer.show()
     napari.run()
