@@ -144,7 +144,7 @@ def test_a_failure_in_the_worker_is_reported_and_undone(user, notices, monkeypat
 
 def test_closing_the_viewer_under_the_workqueue_layer(window, tmp_path):
     script = """
-        import napari
+        import napari, zarr
         from viewer_tools import *
         from napari_shapefit.viewer.launch import segment_widget
 
@@ -159,7 +159,7 @@ def test_closing_the_viewer_under_the_workqueue_layer(window, tmp_path):
 
         viewer = napari.Viewer()  # and one that is still running when Python exits
         user = User(viewer, segment_widget(viewer))
-        user.open()
+        user.open(zarr.array(DISCS))
         user.click(B)
         user.start(A)
     """

@@ -186,6 +186,17 @@ def test_a_huge_image_is_read_round_the_object_and_its_labels_are_chunked(user, 
     np.testing.assert_array_equal(user.data[box], fitted)
 
 
+def test_chunked_labels_stay_out_of_3d_display(user, notices):
+    user.open([zarr.zeros((n, n, n), dtype="u1") for n in (700, 175, 44)], contrast_limits=(0, 1))
+    user.viewer.dims.ndisplay = 3
+    assert not user.labels.visible
+    user.seeds.add((5, 5, 5))
+    user.settle()
+    assert "too large for 3D display" in notices.pop()
+    user.viewer.dims.ndisplay = 2
+    assert user.labels.visible
+
+
 def test_a_multiscale_zarr_image_is_fitted_at_full_resolution(user):
     user.open([zarr.array(DISCS, chunks=(32, 32)), zarr.array(DISCS[::4, ::4])], multiscale=True)
     user.click(A)

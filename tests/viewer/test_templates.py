@@ -53,7 +53,7 @@ def test_a_dropped_template_of_two_structures_takes_a_row_of_labels(user, tmp_pa
     user.choose(user.widget.source.shape, "Any shape")
     user.press("Pick")
     user.click(other)
-    assert user.session.number == 3
+    assert (user.session.number, user.session.structure) == (3, 1)
     assert user.workspace.settings.template.labels == (1, 2)
 
 

@@ -1,11 +1,13 @@
 """Labels for images that do not fit in memory."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any
 
 import numpy as np
+from napari.components import Dims
+from napari.layers import Labels
 from numpy.typing import DTypeLike
 
 from .. import boxes
@@ -28,6 +30,7 @@ class Chunked:
         self.ndim, self.size = len(shape), math.prod(shape)
         self.sides = chunk_shape(self.shape)
         self.stored: dict[tuple[int, ...], np.ndarray] = {}
+        self.withheld: Callable[[], bool] = bool  # whether to deny the whole volume to its reader
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[()], dtype)
@@ -43,6 +46,8 @@ class Chunked:
                     result[rows] = self.stored[place][index]
             return result
         box, rest = self._box(key)
+        if boxes.shape(box)[-3:] == self.shape[-3:] and self.withheld():
+            return np.zeros([1] * self.ndim, self.dtype)[rest]
         result = np.zeros(boxes.shape(box), self.dtype)
         for place, chunk in self.stored.copy().items():
             own = self.box_of(place)
@@ -66,6 +71,7 @@ class Chunked:
     def astype(self, dtype: DTypeLike) -> "Chunked":
         result = Chunked(self.shape, dtype)
         result.stored = {place: chunk.astype(dtype) for place, chunk in self.stored.items()}
+        result.withheld = self.withheld
         return result
 
     def max(self) -> int:
@@ -149,6 +155,21 @@ def viewable(labels: np.ndarray | Chunked, ndisplay: int) -> bool:
     """Whether napari can show the labels. For 3D display it would make a dense copy."""
     huge = isinstance(labels, Chunked) and math.prod(labels.shape[-3:]) > MAX_DENSE
     return ndisplay == 2 or not huge
+
+
+def spare_3d_display(layer: Labels, dims: Dims) -> None:
+    """Hide the layer whenever it is not `viewable`.
+
+    napari slices its layers before a plugin hears of the switch, so the read itself is the cue.
+    """
+
+    def hide() -> bool:
+        if due := layer.visible and not viewable(layer.data, dims.ndisplay):
+            layer.visible = False
+        return due
+
+    if not viewable(layer.data, 3):
+        layer.data.withheld = hide
 
 
 def empty_labels(shape: tuple[int, ...], dtype: DTypeLike = np.uint16) -> np.ndarray | Chunked:

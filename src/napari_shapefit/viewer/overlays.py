@@ -9,7 +9,7 @@ from napari.utils import DirectLabelColormap
 from ..frames import Frame
 from ..state import Pins
 from . import geometry, roles
-from .chunked import empty_labels
+from .chunked import empty_labels, spare_3d_display, viewable
 from .picture import Picture
 from .session import Session
 
@@ -56,13 +56,14 @@ def show_pins(session: Session) -> None:
     layer = roles.find(viewer, roles.PINNED)
     data = empty_labels(session.axes.shape, np.uint8)
     data[tuple(Pins.merged(strokes).voxels(data.shape).T)] = 1
+    if not viewable(data, viewer.dims.ndisplay):
+        return roles.remove(viewer, roles.PINNED)
     if layer is None:
         colours = DirectLabelColormap(color_dict={1: "#ffd000", None: "transparent"})
-        place = geometry.placement(session.labels)
-        layer = roles.add(
-            viewer, roles.PINNED, Labels(data, colormap=colours, opacity=0.5, **place)
-        )
+        layer = Labels(data, colormap=colours, opacity=0.5, **geometry.placement(session.labels))
+        roles.add(viewer, roles.PINNED, layer)
     else:
         layer.data = data
+    spare_3d_display(layer, viewer.dims)
     layer.editable = False
     return None

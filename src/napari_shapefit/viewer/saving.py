@@ -7,6 +7,7 @@ from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from napari.components import ViewerModel
@@ -28,16 +29,20 @@ from .settings import Settings
 from .workspace import Workspace
 
 _PLAIN = [it.name for it in fields(Settings) if isinstance(it.default, str | float | int)]
+_fingerprints: WeakKeyDictionary[Image, tuple[Any, str]] = WeakKeyDictionary()
 
 
 def fingerprint(image: Image) -> str:
     """Tells images apart by their shape and by three samples along their diagonal."""
     shape, data = geometry.shape_of(image), geometry.data_of(image)
+    if (known := _fingerprints.get(image)) and known[0] is data:
+        return known[1]  # a lazy image cannot be read once Python is exiting
     digest = hashlib.sha256(repr(shape).encode())
     for quarter in (1, 2, 3):
         *plane, y, x = (size * quarter // 4 for size in shape)
         part = data[(*plane, slice(max(y - 64, 0), y + 64), slice(max(x - 64, 0), x + 64))]
         digest.update(np.asarray(part, "<f4").tobytes())
+    _fingerprints[image] = data, digest.hexdigest()
     return digest.hexdigest()
 
 

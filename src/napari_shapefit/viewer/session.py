@@ -8,7 +8,6 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels
 from psygnal import Signal
-from qtpy.QtCore import QTimer
 
 from .. import boxes
 from ..fit import Model, Patch
@@ -57,7 +56,7 @@ class Session:
         self._moves = [getattr(self.image.events, name) for name in geometry.TRANSFORMS]
         for emitter in self._moves:
             emitter.connect(self.align)
-        viewer.dims.events.ndisplay.connect(self._on_ndisplay, position="first")
+        viewer.dims.events.ndisplay.connect(self._on_ndisplay)
         self.offer_seeds()
 
     def close(self) -> None:
@@ -235,11 +234,8 @@ class Session:
             self.select(self.free_label())
 
     def _on_ndisplay(self) -> None:
-        if not viewable(self.labels.data, 3):
-            if self.viewer.dims.ndisplay == 3:
-                self.labels.visible = False
-            else:
-                QTimer.singleShot(0, lambda: setattr(self.labels, "visible", True))
+        if self.viewer.dims.ndisplay == 2 and not viewable(self.labels.data, 3):
+            self.labels.visible = True
 
     def _on_selected(self) -> None:
         if (label := int(self.labels.selected_label)) > 0:  # 0 only makes the brush an eraser

@@ -121,6 +121,7 @@ class Tools:
             if not same:
                 name = FREE if template is None else f"as object {session.number}"
                 self.workspace.update(shape=name, template=template, mirror=False)
+                session.structure = label - session.number
         self.take("inside")
 
     def use_template(self, template: Template, name: str) -> None:

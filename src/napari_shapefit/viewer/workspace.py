@@ -12,7 +12,7 @@ from qtpy.QtCore import QTimer
 from ..errors import InputError
 from . import geometry, masks, roles
 from .axes import Axes, guess_letters
-from .chunked import empty_labels, viewable
+from .chunked import empty_labels, spare_3d_display, viewable
 from .director import Director
 from .ledger import Ledger
 from .notices import reporting
@@ -67,9 +67,10 @@ class Workspace:
     def update(self, **settings: Any) -> None:
         if "shape" in settings:
             settings.setdefault("template", None)
-            roles.remove(self.viewer, roles.PLACEMENT)
             if self.session:
                 self.session.structure = 0
+        if settings.keys() & {"shape", "mirror"}:
+            roles.remove(self.viewer, roles.PLACEMENT)
         self.settings = replace(self.settings, **settings)
         self.changed.emit()
 
@@ -133,6 +134,7 @@ class Workspace:
         if old is not None and old.labels is not labels:
             roles.remove(self.viewer, *roles.OF_SESSION)
             self._drop_if_unused(old.labels)
+        spare_3d_display(labels, self.viewer.dims)
         if labels not in self.viewer.layers:
             self.viewer.layers.append(labels)
         elif self.viewer.layers.index(labels) < self.viewer.layers.index(axes.image):
