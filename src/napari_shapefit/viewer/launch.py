@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import napari
+from qtpy.QtCore import QTimer
 
 from ..io.work import SUFFIX
 from .readers import open_path
@@ -48,4 +49,5 @@ def view(*paths: Path, labels: Path | None = None, seeds: Path | None = None) ->
     except Exception:
         viewer.close()
         raise
+    QTimer.singleShot(100, viewer.fit_to_view)  # once the dock has taken its room
     napari.run()
