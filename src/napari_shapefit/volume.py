@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from . import boxes
 from .boxes import Box
 from .errors import InputError
+
+_LEAST_SIDE = {2: 256, 3: 56}  # of a block that is read from a lazy image
 
 
 def checked_spacing(spacing: Sequence[float] | float | None, ndim: int) -> np.ndarray:
@@ -47,12 +50,25 @@ class Volume:
         self.shape = tuple(shape)
         self.ndim = len(shape)
         self.spacing = checked_spacing(spacing, self.ndim)
+        self._last = boxes.whole([0] * self.ndim), np.empty(0)
 
     def read(self, box: Box) -> np.ndarray:
         """The voxels in `box` as (channels, *box's shape), in the image's own dtype.
 
         The result may be a view of the image and may hold NaNs.
         """
+        if isinstance(self._image, np.ndarray):
+            return self._sliced(box)
+        # Each read of a lazy array has a price of its own, and a fit reads many nested boxes.
+        held, block = self._last
+        if boxes.intersection(box, held) != box:
+            spare = np.maximum(_LEAST_SIDE[self.ndim] - np.array(boxes.shape(box)), 0) / 2
+            held = boxes.padded(box, spare, boxes.whole(self.shape))
+            block = self._sliced(held)
+            self._last = held, block
+        return block[:, *boxes.within(box, held)]
+
+    def _sliced(self, box: Box) -> np.ndarray:
         if self._channel_axis is None:
             return np.asarray(self._image[box])[None]
         index = (*box[: self._channel_axis], slice(None), *box[self._channel_axis :])

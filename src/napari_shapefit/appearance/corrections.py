@@ -10,12 +10,21 @@ from ..directions import ball_radius
 from ..fit import Patch
 from ..seeds import Seeds, spread_out
 from . import filters, search
+from .region import Weights
 from .scene import Scene
-from .view import View
+from .view import Target, View
 from .window import Window
 
-MEND = search.FINE._replace(
-    geo=0.0, seed=0.0, riv=0.0, rim=0.0, keep=0.0, cvx=0.2, lam=0.3, smoothing=0.4
+MEND = Weights(
+    smoothing=0.4,
+    area=0.3,
+    paths=0.0,
+    memory=0.0,
+    convex=0.2,
+    seeds=0.0,
+    repel=0.0,
+    rim=0.0,
+    odds=0.4,
 )
 Q = dict(
     deep=0.55,
@@ -94,7 +103,7 @@ def _depth(mask: Patch, point: np.ndarray, spacing: np.ndarray) -> float:
 def _error_by_search(scene: Scene, label: int, mask: Patch, wrong: Seeds, own: np.ndarray) -> Patch:
     """A gross error: find the object anew, and take the difference that holds the seeds."""
     adding = wrong.labels[0] == label
-    views = search.find(scene, label, own)
+    views = search.find(Target(scene, label, own))
     if adding:
         views = [v for v in views if boxes.contains(v.window.box, wrong.points).any()]
     box = boxes.union([v.bounds for v in views]) if adding else mask.box
@@ -121,7 +130,7 @@ def _error_nearby(
     window = Window.over(box, spacing, Q["cells"] * search.FINE_CELLS[len(box)])
     before = mask.on(box)
     was = window.mean(before).ravel() > 0.5
-    view = View(scene, label, scene.seeds.points[scene.seeds.labels == label], window, MEND)
+    view = View(Target(scene, label, scene.seeds.points[scene.seeds.labels == label]), window, MEND)
     cells, clicked = view.cells, np.zeros(window.shape, bool)
     clicked[window.cells(wrong.inside(box).points)] = True
     clicked = clicked.ravel()
@@ -137,10 +146,10 @@ def _error_nearby(
         cells.jumps / typical - Q["et"], 0
     )
     away = filters.geodesic(
-        clicked, np.where(cells.links, costs, filters.FAR).astype(np.float32), shape
+        clicked, np.where(cells.links, costs, filters.FAR).astype(np.float32), shape, True
     )
     to_click = filters.distance(clicked, shape, cells.spacing)
-    to_other = cells.to_foreign if adding else cells.to_own
+    to_other = cells.to_other if adding else cells.to_own
     pull = np.exp(-(np.minimum(away, 4) ** 2)) * np.minimum(
         Q["guard"] * to_other / (to_other + to_click + 1e-6), 1
     )

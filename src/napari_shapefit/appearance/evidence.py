@@ -16,11 +16,13 @@ from ..seeds import Seeds
 from ..volume import Volume
 from .corrections import mended
 from .following import anchored, deepest, followed
+from .region import proportions
 from .scene import Scene
 from .search import FINE_CELLS, find
-from .view import View
+from .view import Target, View
 from .window import Window
 
+CL = [0.3, 5.0, 0.5]
 _BATCH = 16
 _SEED = 3  # the evidence at a seed
 
@@ -74,7 +76,7 @@ def _for_label(scene: Scene, label: int) -> list[Evidence]:
         return [_of_view(view) for view in followed(scene, label)]
     prompt = scene.prompt
     first = scene if prompt.all() else replace(scene, seeds=seeds[prompt])
-    views = find(first, label, seeds.points[prompt & (seeds.labels == label)])
+    views = find(Target(first, label, seeds.points[prompt & (seeds.labels == label)]))
     found = [_of_view(view) for view in views]
     if scene.start is None and prompt.all():
         return found
@@ -111,7 +113,12 @@ def competing(found: Sequence[Evidence]) -> list[Evidence]:
 
 def _of_view(view: View) -> Evidence:
     centres = np.argwhere(view.cells.own.reshape(view.window.shape))
-    return Evidence(view.label, view.window, view.values, centres, view.claim)
+    claim = (
+        CL[0] * view.blur(view.gain.clip(-6, 6), 0.7)
+        + CL[1] * proportions(view.cells, view.mask)[1]
+        - CL[2] * view.cells.to_own.reshape(view.window.shape) * view.unit / view.radius
+    )
+    return Evidence(view.target.label, view.window, view.values, centres, claim.astype(np.float32))
 
 
 def _of_mask(scene: Scene, label: int, mask: Patch, free: Patch | None = None) -> list[Evidence]:

@@ -85,8 +85,11 @@ def distance(sources: np.ndarray, shape: Shape, spacing: np.ndarray) -> np.ndarr
 
 
 @kernel
-def geodesic(sources: np.ndarray, costs: np.ndarray, shape: Shape) -> np.ndarray:
-    """The cost of the cheapest path over links from `sources`, by four raster sweeps."""
+def geodesic(sources: np.ndarray, costs: np.ndarray, shape: Shape, summed: bool) -> np.ndarray:
+    """The cost of the cheapest path from `sources`, by four raster sweeps.
+
+    A path costs the sum of its links if `summed`, and else its dearest link.
+    """
     size, width = len(sources), shape[2]
     result = np.empty(size, np.float32)
     for i in range(size):
@@ -101,13 +104,15 @@ def geodesic(sources: np.ndarray, costs: np.ndarray, shape: Shape) -> np.ndarray
                 if 0 <= other < size:
                     near, cost = result[other:], costs[axis, min(first, other) :]
                     for x in range(width):
-                        row[x] = min(row[x], near[x] + cost[x])
+                        row[x] = min(row[x], near[x] + cost[x] if summed else max(near[x], cost[x]))
             cost, best = costs[2, first:], row[0]
             for x in range(width - 1):
-                row[x + 1] = best = min(row[x + 1], best + cost[x])
+                row[x + 1] = best = min(
+                    row[x + 1], best + cost[x] if summed else max(best, cost[x])
+                )
             for back in range(width - 1):
                 at = np.uint64(width - 2 - back)
-                row[at] = best = min(row[at], best + cost[at])
+                row[at] = best = min(row[at], best + cost[at] if summed else max(best, cost[at]))
     return result
 
 

@@ -11,13 +11,12 @@ from ..fit import Patch
 from ..seeds import Seeds
 from . import search
 from .scene import Scene
-from .view import View
+from .traits import traits_of
+from .view import Target, View
 from .window import Window
 
 _ROOM = 1.0  # how far the surface may move, in radii
-_FAINT = (
-    0.9  # the least contrast, in the sense of `search.Traits`, of an object that is still there
-)
+_FAINT = 0.9  # the least contrast, in the sense of `Traits`, of an object that is still there
 _OVERLAP = 0.25  # the least Dice between an object and its guess
 
 
@@ -61,9 +60,9 @@ def followed(scene: Scene, label: int) -> list[View]:
             continue
         window = Window.over(box, spacing, search.ROUGH_CELLS[len(box)])
         was = window.mean(piece.on(box)).ravel()
-        view = View(scene, label, seeds.points, window, search.ROUGH).refine(was > 0.5, 3)
+        view = View(Target(scene, label, seeds.points), window, search.ROUGH).refine(was > 0.5, 3)
         overlap = 2 * (was @ view.mask) / (was.sum() + view.mask.sum())
-        there = overlap > _OVERLAP and search.traits(view).contrast > _FAINT
+        there = overlap > _OVERLAP and traits_of(view.cells, view.mask).contrast > _FAINT
         if there or (seeds.rows >= 0).any():
             found.append(search.polished(view))
     return found

@@ -1,6 +1,7 @@
-"""One window of a scene, prepared for one label, with the cells that it takes for the object."""
+"""One object as seen on one window."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,89 +10,91 @@ from ..boxes import Box
 from . import filters
 from .likelihood import binned, features
 from .reading import read
-from .region import Cells, Weights, jumps_of, radius_of, refine
+from .region import Cells, Weights, jumps_of, proportions, refine
 from .scene import Scene
 from .window import Window
 
-T = 0.8
+_TEXTURE_SMOOTHING = 0.8  # in cells, on top of the usual: roughness is noisy
+_SOFT = 0.48  # the smoothing, in cells, that turns a mask into a surface
+
+
+class Target(NamedTuple):
+    """The object of `label` that holds the voxels `points`."""
+
+    scene: Scene
+    label: int
+    points: np.ndarray
+    texture: bool = False  # whether it stands out by its roughness, not by its values
 
 
 class View:
-    """The object that holds the voxels `points`, as seen on `window`."""
+    """A window of the image round a target, and the cells that `refine` has found for it.
+
+    The window's border stands for the outside, except where it is the border of `open_box`.
+    By default that is the image, which may cut through an object.
+    """
 
     def __init__(
-        self,
-        scene: Scene,
-        label: int,
-        points: np.ndarray,
-        window: Window,
-        weights: Weights,
-        texture: bool = False,
+        self, target: Target, window: Window, weights: Weights, open_box: Box | None = None
     ) -> None:
-        self.scene, self.label, self.points = scene, label, points
-        self.window, self.weights, self.texture = window, weights, texture
-        ndim = len(window.shape)
-        shape = (1, *window.shape)[-3:]
-        self.unit = math.prod(window.spacing.tolist()) ** (1 / ndim)  # a cell's mean side
-        spacing = np.concatenate([[self.unit], window.spacing])[-3:] / self.unit
+        self.target, self.window, self.weights = target, window, weights
+        scene, points = target.scene, target.points
+        *_, depth, height, width = 1, *window.shape
+        shape = (depth, height, width)
+        self.unit = math.prod(window.spacing.tolist()) ** (1 / len(window.shape))  # a cell's side
+        spacing = np.array([1, *window.spacing / self.unit])[-3:]
 
-        channels, foreign = read(scene.volume, window, scene.barrier, texture=texture)
-        width = (weights.smoothing + T * texture) * window.spacing.min() / self.unit
-        rows = features(
-            np.array([filters.blur(c.ravel(), shape, width, spacing) for c in channels])
-        )
-        own, rim = np.zeros(window.shape, bool), np.zeros(window.shape, bool)
-        own[window.cells(points[boxes.contains(window.box, points)])] = True
-        others = np.zeros(window.shape, bool)
+        channels, closed = read(scene.volume, window, scene.barrier, texture=target.texture)
+        sigma = weights.smoothing + _TEXTURE_SMOOTHING * target.texture
+        sigma *= window.spacing.min() / self.unit
+        smooth = [filters.blur(channel.ravel(), shape, sigma, spacing) for channel in channels]
+        self.rows = features(np.array(smooth))
+
         seeds = scene.seeds.inside(window.box)
-        others[window.cells(seeds.points[seeds.labels != label])] = True
-        for axis, (side, size) in enumerate(zip(window.box, scene.volume.shape, strict=True)):
-            before = (slice(None),) * axis
-            rim[(*before, 0)] |= side.start > 0
-            rim[(*before, -1)] |= side.stop < size
-        self.rows = rows
-        self.cells = Cells(
-            shape,
-            spacing,
-            *jumps_of(rows, shape),
-            *binned(rows),
-            own.ravel(),
-            (foreign | others).ravel(),
-            rim.ravel(),
-            filters.distance(own.ravel(), shape, spacing),
-            filters.distance(others.ravel(), shape, spacing),
+        own, others = (
+            window.marked(points),
+            window.marked(seeds.points[seeds.labels != target.label]),
         )
-        self.mask = self.odds = own.ravel().astype(np.float32)
+        rim = np.zeros(window.shape, bool)
+        limits = open_box or boxes.whole(scene.volume.shape)
+        for axis, (side, limit) in enumerate(zip(window.box, limits, strict=True)):
+            rim.swapaxes(0, axis)[0] |= side.start > limit.start
+            rim.swapaxes(0, axis)[-1] |= side.stop < limit.stop
+        links, jumps = jumps_of(self.rows, shape)
+        bins, histogram = binned(self.rows)
+        marks = own.ravel(), (closed | others).ravel(), rim.ravel()
+        to_own, to_other = (filters.distance(m.ravel(), shape, spacing) for m in (own, others))
+        self.cells = Cells(shape, spacing, links, jumps, bins, histogram, *marks, to_own, to_other)
+        self.mask = self.gain = own.ravel().astype(np.float32)
 
     def refine(
         self, mask: np.ndarray, rounds: int, *, fresh: bool = False, prior: np.ndarray | None = None
     ) -> "View":
+        """Find the object, starting from `mask`; see `region.refine`."""
         mask = (mask.ravel() | self.cells.own).astype(np.float32)
-        prior = np.zeros_like(mask) if prior is None else prior.ravel().astype(np.float32)
-        self.mask, self.odds, self.gain = refine(
-            self.cells, mask, prior, self.weights, rounds, fresh
-        )
+        prior = np.zeros_like(mask) if prior is None else prior.astype(np.float32)
+        self.mask, self.gain = refine(self.cells, mask, prior, self.weights, rounds, fresh)
         return self
 
-    def blur(self, values: np.ndarray, sigma: float) -> np.ndarray:
-        """`values`, in the window's shape, smoothed by `sigma` cells."""
+    def blur(self, values: np.ndarray, sigma: float = _SOFT) -> np.ndarray:
+        """`values` smoothed by `sigma` cells, in the window's shape."""
         flat = values.ravel().astype(np.float32)
         smooth = filters.blur(flat, self.cells.shape, float(sigma), self.cells.spacing)
         return smooth.reshape(self.window.shape)
 
+    def distance(self, sources: np.ndarray) -> np.ndarray:
+        """The distance in cells from those where the flat array `sources` is set."""
+        return filters.distance(sources, self.cells.shape, self.cells.spacing)
+
     @property
     def values(self) -> np.ndarray:
         """From -1 outside the object to 1 inside, with a smooth surface at 0."""
-        return 2 * self.blur(self.mask, 0.48) - 1
-
-    @property
-    def claim(self) -> np.ndarray:
-        return self.blur(self.gain.clip(-6, 6), 0.7)
+        return 2 * self.blur(self.mask) - 1
 
     @property
     def radius(self) -> float:
         """The physical radius of the ball that is as large as the object."""
-        return radius_of(self.mask, self.cells.shape) * self.unit
+        return proportions(self.cells, self.mask)[0] * self.unit
 
     @property
     def bounds(self) -> Box:

@@ -47,6 +47,12 @@ class Window:
         """The index of the cells that hold the voxels `points`."""
         return tuple(((points - boxes.low(self.box)) // self.step).T)
 
+    def marked(self, points: np.ndarray) -> np.ndarray:
+        """Which cells hold one of the voxels `points`."""
+        result = np.zeros(self.shape, bool)
+        result[self.cells(points[boxes.contains(self.box, points)])] = True
+        return result
+
     def voxels(self, cells: Box) -> Box:
         """The voxels that a box of cells covers."""
         low = boxes.low(self.box)
