@@ -9,7 +9,7 @@ from .shape import Shape, spread
 
 Merit = Callable[[np.ndarray], np.ndarray]  # of each of a stack of poses; a perfect one has 1
 
-FAINT = 0.3  # a variance, as a share of the image's, below which contrast counts for little
+FAINT = 0.1  # a variance, as a share of the image's, below which contrast counts for little
 
 
 def correlations(
@@ -33,18 +33,19 @@ def contrast(shape: Shape, image: Field) -> Merit:
 
 
 def _evenness(shape: Shape, image: Field) -> Merit:
-    """The share of the variance that lies between the structures, their holes and a rim."""
+    """How much less the image varies within each structure and hole than over all with a rim."""
     parts, points = shape.parts.values.ravel(), shape.parts.points().reshape(shape.ndim, -1)
     near = np.flatnonzero((shape.field.at(points)[0] < 0.2 * shape.radius) | (parts > 0))
     chosen = near[spread(len(near), 100 * shape.ndim)]
     points = points[:, chosen]
-    members = parts[chosen, None] == np.unique(parts[chosen])
-    basis = floats(members / np.sqrt(members.sum(0)))
+    members = parts[chosen, None] == np.setdiff1d(parts[chosen], 0)
+    means = floats(members / members.sum(0))
 
     def merit(poses: np.ndarray) -> np.ndarray:
         seen = centred(image.at(moved(poses, points)))
-        between = np.square(seen @ basis).sum((0, 2))
-        return between / (np.square(seen).sum((0, 2)) + FAINT * len(chosen))
+        squares = np.square(seen).sum(0)
+        within = abs(squares @ means - np.square(seen @ means).sum(0)) + FAINT / 3
+        return 1 - np.sqrt(within / (squares.mean(1, keepdims=True) + FAINT / 3)).mean(1)
 
     return merit
 
@@ -62,11 +63,12 @@ def _sharpness(shape: Shape, image: Field) -> Merit:
     pairs = high.astype(int) * len(field.values) + low
     members = pairs[:, None] == np.unique(pairs)
     means, shares = floats(members / members.sum(0)), np.sqrt(members.sum(0))
+    shares[low[members.argmax(0)] == 0] /= 2  # the background differs from side to side
 
     def merit(poses: np.ndarray) -> np.ndarray:
         seen = image.at(moved(poses, sides))
         steps = seen[:, :, 0] - seen[:, :, 1]
-        steady = np.square(steps @ means).sum(0) / ((np.square(steps) @ means).sum(0) + FAINT / 3)
+        steady = np.square(steps @ means).sum(0) / ((np.square(steps) @ means).sum(0) + FAINT)
         return np.sqrt(steady) @ shares / shares.sum()
 
     return merit

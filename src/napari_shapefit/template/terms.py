@@ -31,7 +31,7 @@ MOST_CELLS = 2_000_000
 
 
 class Term(ABC):
-    stiffness: ClassVar[float]  # the paper's lambda, when the user's stiffness is 1
+    stiffness: float  # the paper's lambda, when the user's stiffness is 1
     rounds: ClassVar[Sequence[Sequence[float]]] = (
         (COARSE, FINE),
     )  # the scores are renewed for each
@@ -141,13 +141,13 @@ class Learnt(Term):
 class Histograms(Term):
     """The paper's term: how likely each intensity is in each region, as the regions now lie."""
 
-    stiffness = 3.0
     CLEAR = 0.8  # cells between a surface and those that the histograms count
     rounds = ((COARSE,), (COARSE,), (MEDIUM,), (FINE,))
 
     def __init__(self, site: Site, sized: bool) -> None:
         super().__init__(site)
         self.sized = sized
+        self.stiffness = 12 if len(self.shape.modes) else 3  # modes leave less to explain
 
     def placed(self) -> np.ndarray:
         return moved(placing.by_contrast(self.site, self.sized).poses[0], self.shape.nodes)
@@ -219,7 +219,7 @@ class Clicked(Term):
     """
 
     stiffness = 0.15
-    MATCH = 0.55  # the least merit of such a match
+    MATCH = 0.6  # the least merit of such a match
 
     def __init__(self, site: Site, nodes: np.ndarray | None, sized: bool) -> None:
         super().__init__(site)
