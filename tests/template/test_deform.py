@@ -73,6 +73,13 @@ def test_learnt_appearance_needs_no_click(change):
     assert least_dice(sf.deform(change(picture(truth)), learnt()).labels, truth) > 0.88
 
 
+def test_learnt_appearance_is_mirrored_with_the_shape():
+    truth = acorn(long=1.1)
+    fit = sf.deform(picture(truth), learnt())
+    other = sf.deform(picture(truth)[:, ::-1], learnt(), mirror=True)
+    assert least_dice(other.labels[:, ::-1], fit.labels) > 0.96
+
+
 def test_a_blank_image_holds_no_object():
     with pytest.raises(sf.InputError, match="nothing like the template"):
         sf.deform(np.zeros((80, 80)), learnt())

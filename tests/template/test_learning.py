@@ -68,6 +68,13 @@ def test_odd_examples_are_named():
     assert topologies(template.shape_at(), template)[0] == (1, 1, 0)
 
 
+def test_one_structure_may_have_any_number():
+    disc = ellipsoid((30, 30), 9)
+    assert sf.learn([disc * label for label in (4, 5, 6)]).labels == (4,)
+    with pytest.warns(UserWarning, match=r"example 1 has labels \[255\] instead of \[1\]"):
+        assert sf.learn([255 * disc, disc, disc]).labels == (1,)
+
+
 def test_steps_report_progress_and_repeat_exactly():
     masks = population()[0][:3]
     images = [picture(mask) for mask in masks]

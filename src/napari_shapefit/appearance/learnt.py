@@ -17,7 +17,7 @@ from . import learnt_network as network
 
 CELLS = {2: 7000, 3: 50_000}  # at most, in the network's window
 WIDTHS = {2: (16, 32, 48, 48), 3: (8, 16, 32)}  # channels from level to level
-STEPS = {2: 2000, 3: 1600}  # of training, at most
+STEPS = {2: 2000, 3: 2000}  # of training, at most
 BATCH = 2
 RATE = 0.03
 MARGIN = {2: 0.4, 3: 0.25}  # of the window round the structures, in radii
@@ -25,7 +25,9 @@ JITTER = {2: 0.12, 3: 0.08}  # how far training misplaces an example, in radii
 WARP = {2: 0.09, 3: 0.06}  # how far they bend it
 
 
-class Example(NamedTuple):
+class Posed(NamedTuple):
+    """An example, and where the template lies in it."""
+
     image: Field
     truth: Field  # each region's share of each cell
     pose: np.ndarray  # from the template to the image
@@ -78,7 +80,7 @@ def window(distances: Field, radius: float, voxel: float) -> Field:
 
 
 def training(
-    prior: Field, radius: float, examples: Sequence[Example], effort: float
+    prior: Field, radius: float, examples: Sequence[Posed], effort: float
 ) -> Iterator[tuple[float, Appearance]]:
     """Learn the appearance, and yield it as it improves, with the share of the work done."""
     ndim, points = len(prior.shape), prior.points()
@@ -106,7 +108,7 @@ def training(
 
 
 def _varied(
-    rng: np.random.Generator, example: Example, prior: Field, points: np.ndarray, radius: float
+    rng: np.random.Generator, example: Posed, prior: Field, points: np.ndarray, radius: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Inputs and truth of an example as another patient, scanner or first guess might give it."""
     ndim = len(points)

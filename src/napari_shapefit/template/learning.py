@@ -1,7 +1,6 @@
 """Learning a template from examples (equations 4 and 5 of the paper)."""
 
 import warnings
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,19 +12,17 @@ from .. import boxes
 from ..appearance import learnt
 from ..appearance.window import Window
 from ..errors import InputError
-from ..field import Field, floats, moved, sample
+from ..field import floats, moved, sample
 from ..fit import last
 from ..kernel import cores, thread_map
 from ..poses import scales
-from ..topology import topology
-from ..volume import Volume, checked_spacing
 from .descent import descend, pose_of
+from .examples import Example, agreed, picture, read_examples
 from .placing import onto
-from .shape import Shape, regions_of, regions_with, spread
-from .site import averaged, one_hot, read, scores_of
+from .shape import Shape, spread
+from .site import scores_of
 from .template import Template
 
-FEWEST = 3
 MOST_MODES = 16
 STIFFNESS = 0.5
 ROUGH = (12, 24)  # examples in the rounds before the last, which has all
@@ -39,24 +36,6 @@ class Learning(NamedTuple):
     stage: str
     fraction: float  # of all the work
     notes: tuple[str, ...]  # on examples that differ from the rest
-
-
-class _Example(NamedTuple):
-    row: int
-    name: str
-    regions: np.ndarray  # in `box` only
-    labels: tuple[int, ...]
-    box: boxes.Box
-    image_shape: tuple[int, ...]
-    spacing: np.ndarray
-
-    def around(self, room: float) -> tuple[boxes.Box, np.ndarray]:
-        """A box with `room` times the object's width to spare, and the regions there."""
-        spare = np.ceil(2 + room * max(self.regions.shape * self.spacing) / self.spacing).astype(
-            int
-        )
-        box = boxes.between(boxes.low(self.box) - spare, boxes.high(self.box) + spare)
-        return box, np.pad(self.regions, spare[:, None])
 
 
 def learn(masks: Sequence[Any], images: Sequence[Any] | None = None, **options: Any) -> Template:
@@ -111,16 +90,17 @@ def learn_steps(
         raise InputError(f"modes must not be negative; got {modes}")
     if not 0 < effort < np.inf:
         raise InputError(f"effort must be positive; got {effort}")
-    examples = _examples(masks, images, spacings, names)
-    template, examples, notes = _agreed(examples, template)
+    examples = read_examples(masks, images, spacings, names)
+    template, examples, notes = agreed(examples, template)
     count, labels = len(template.labels) + 1, template.labels
     yield Learning(template, "Reading the examples", 0, notes)
     pictures = []
-    for example in examples if images is not None else ():
-        pictures.append(_picture(example, images[example.row], channel_axis, count))  # type: ignore[index]
-        if len(pictures[-1][0].values) != len(pictures[0][0].values):
-            raise InputError(f"{example.name} has other channels than {examples[0].name}")
-        yield Learning(template, "Reading the examples", 0, notes)
+    if images is not None:
+        for example in examples:
+            pictures.append(picture(example, images[example.row], channel_axis, count))
+            if len(pictures[-1][0].values) != len(pictures[0][0].values):
+                raise InputError(f"{example.name} has other channels than {examples[0].name}")
+            yield Learning(template, "Reading the examples", 0, notes)
 
     rounds = [[examples[i] for i in spread(len(examples), n)] for n in (*ROUGH, len(examples))]
     done, total = 0, sum(map(len, rounds)) * (5 if pictures else 1)
@@ -139,7 +119,7 @@ def learn_steps(
 
     if pictures:
         prior = learnt.window(mean.field, mean.radius, voxel / mean.pitch)
-        posed = [learnt.Example(*pair, pose) for pair, pose in zip(pictures, poses, strict=True)]
+        posed = [learnt.Posed(*pair, pose) for pair, pose in zip(pictures, poses, strict=True)]
         for share, appearance in learnt.training(prior, mean.radius, posed, effort):
             fraction = (done + share * (total - done)) / total
             template = replace(template, appearance=appearance)
@@ -147,99 +127,11 @@ def learn_steps(
     yield Learning(template, "Done", 1, notes)
 
 
-def _examples(
-    masks: Sequence[Any],
-    images: Sequence[Any] | None,
-    spacings: Any,
-    names: Sequence[str] | None,
-) -> list[_Example]:
-    count = len(masks)
-    if count < FEWEST:
-        raise InputError(f"learning needs at least {FEWEST} examples; got {count}")
-    if not np.iterable(spacings) or all(np.isscalar(size) for size in spacings):
-        spacings = [spacings] * count
-    for what, given in (("images", images), ("spacings", spacings), ("names", names)):
-        if given is not None and len(given) != count:
-            raise InputError(f"there are {count} masks, but {len(given)} {what}")
-    examples: list[_Example] = []
-    for row in range(count):
-        name, mask = names[row] if names else f"example {row + 1}", np.asarray(masks[row])
-        regions, labels, box = regions_of(mask, name)
-        if examples and mask.ndim != examples[0].regions.ndim:
-            raise InputError(f"{name} is {mask.ndim}D, unlike {examples[0].name}")
-        spacing = checked_spacing(spacings[row], mask.ndim)
-        examples.append(_Example(row, name, regions, labels, box, mask.shape, spacing))
-    return examples
-
-
-def _agreed(
-    examples: list[_Example], template: Template | None
-) -> tuple[Template, list[_Example], tuple[str, ...]]:
-    """The starting template, the examples that have its structures, and notes on the odd ones."""
-    if template and template.ndim != examples[0].regions.ndim:
-        raise InputError(f"the template is {template.ndim}D, unlike the examples")
-    labels = Counter(example.labels for example in examples).most_common(1)[0][0]
-    if template and len(template.labels) != len(labels):
-        labels = template.labels
-    notes, kept = [], []
-    for example in examples:
-        differs = f"{example.name} has labels {list(example.labels)} instead of {list(labels)}"
-        if len(example.labels) == len(labels) == 1 or example.labels == labels:
-            kept.append(example)  # one structure is the same whatever its number
-        elif set(labels) < set(example.labels):
-            notes.append(f"{differs}; the others count as background")
-            wanted = [example.labels.index(label) + 1 for label in labels]
-            kept.append(example._replace(regions=regions_with(example.regions, wanted)))
-        else:
-            notes.append(f"{differs}, and is left out")
-    if len(kept) < FEWEST:
-        raise InputError(f"fewer than {FEWEST} examples have the same labels: {'; '.join(notes)}")
-
-    found = [tuple(topology(e.regions == i + 1) for i in range(len(labels))) for e in kept]
-    if template is None:
-        usual = Counter(found).most_common(1)[0][0]
-        if len(set(found)) == len(found):
-            usual = min(found, key=np.sum)
-        alike = [example for example, own in zip(kept, found, strict=True) if own == usual]
-        alike.sort(key=lambda e: np.count_nonzero(e.regions) * e.spacing.prod())
-        shape = Shape.of(alike[len(alike) // 2].regions, alike[len(alike) // 2].spacing)
-    else:
-        shape = replace(template.shape, modes=template.shape.modes[:0])
-    for example, own in zip(kept, found, strict=True):
-        notes += [
-            f"label {label} of {example.name} has {has}, but the template's has {wanted}"
-            for label, has, wanted in zip(labels, own, shape.topologies, strict=True)
-            if has != wanted
-        ]
-    return Template(shape, labels, np.zeros(0)), kept, tuple(notes)
-
-
-def _picture(
-    example: _Example, image: Any, channel_axis: int | None, count: int
-) -> tuple[Field, Field]:
-    """The image round an example, and each region's share of its cells."""
-    try:
-        volume = Volume(image, example.spacing.tolist(), channel_axis)
-    except InputError as error:
-        raise InputError(f"{example.name}: {error}") from error
-    if volume.shape != example.image_shape:
-        raise InputError(
-            f"the image of {example.name} has shape {volume.shape}, but its mask has "
-            f"shape {example.image_shape}"
-        )
-    wide, regions = example.around(0.5)
-    box = boxes.intersection(wide, boxes.whole(volume.shape))
-    shares = one_hot(regions[boxes.within(box, wide)], count)
-    window = Window.over(box, volume.spacing, 6 * learnt.CELLS[volume.ndim])
-    return read(volume, window), averaged(shares, window)
-
-
-def _registered(shape: Shape, example: _Example) -> np.ndarray:
+def _registered(shape: Shape, example: Example) -> np.ndarray:
     """The nodes that take the shape to the example: its pose and its residual deformation."""
     box, regions = example.around(0.1)
-    scores = scores_of(
-        regions, len(shape.distances), Window.over(box, example.spacing, CELLS[shape.ndim])
-    )
+    window = Window.over(box, example.spacing, CELLS[shape.ndim])
+    scores = scores_of(regions, len(shape.distances), window)
     nodes = onto(shape, scores, reflect=True)
     if nodes is None:
         raise InputError(f"the structures of {example.name} are too thin for their extent")
@@ -269,9 +161,8 @@ def _recentred(
     targets = sources = floats((mean.nodes.T * mean.pitch + offset).T / scale)
     for _ in range(4):
         sources = targets - sample(common, sources)
-    return mean, [
-        moved(p, sources + sample(r, sources)) for p, r in zip(poses, residuals, strict=True)
-    ]
+    pairs = zip(poses, residuals, strict=True)
+    return mean, [moved(pose, sources + sample(residual, sources)) for pose, residual in pairs]
 
 
 def _with_modes(

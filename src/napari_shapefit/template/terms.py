@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar
 
 import numpy as np
 from scipy import ndimage as ndi
@@ -32,9 +31,7 @@ MOST_CELLS = 2_000_000
 
 class Term(ABC):
     stiffness: float  # the paper's lambda, when the user's stiffness is 1
-    rounds: ClassVar[Sequence[Sequence[float]]] = (
-        (COARSE, FINE),
-    )  # the scores are renewed for each
+    rounds: Sequence[Sequence[float]] = ((COARSE, FINE),)  # the scores are renewed for each
 
     def __init__(self, site: Site) -> None:
         self.site, self.shape = site, site.shape
