@@ -140,7 +140,8 @@ class Segment(QScrollArea):
 
     def _on_removing(self) -> None:
         """napari frees a layer's buffers in whichever OpenGL context is current, and may crash."""
-        if window := self.window():
+        dock = self.parentWidget()
+        if dock and (window := dock.parentWidget()):
             for canvas in window.findChildren(QOpenGLWidget):
                 canvas.makeCurrent()
 

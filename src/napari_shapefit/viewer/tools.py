@@ -8,7 +8,7 @@ import numpy as np
 from napari.layers import Labels, Points
 from qtpy.QtCore import QTimer
 
-from .. import boxes, io
+from .. import boxes, pipeline
 from ..errors import InputError
 from ..state import Clicks
 from ..template.template import Template
@@ -133,13 +133,8 @@ class Tools:
 
     def load_template(self, path: str | Path) -> None:
         """Use a template file, or the structures in a mask file."""
-        path = Path(path)
-        if path.suffix.lower() == Template.SUFFIX:
-            template = Template.load(path)
-        else:
-            mask = io.read_labels(path)
-            template = Template.from_labels(mask.data, mask.geometry.spacing)
-        self.use_template(template, path.stem)
+        ndim = len(session.spatial) if (session := self.workspace.session) else 2
+        self.use_template(pipeline.load_template(path, ndim), Path(path).stem)
 
     def template_from(self, layer: Labels) -> None:
         """Make a template of a layer's present frame or, in our own, of the current object."""
