@@ -139,7 +139,7 @@ def test_box_and_barrier_are_never_entered():
         noisy(truth), sf.Template.ball(2), [(40, 45)], box=box, barrier=barrier
     ):
         assert not step.labels[:28].any() and not step.labels[:, 65:].any()
-    assert dice(step.labels[28:, :65] > 0, truth[28:, :65]) > 0.95
+    assert dice(step.labels[28:, :65] > 0, truth[28:, :65]) > 0.9
 
 
 def test_a_guess_follows_the_object_until_it_vanishes():

@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from ..field import Field, blurred, floats, moved, sample
 from ..kernel import thread_map
@@ -97,12 +98,15 @@ def training(
         example = examples[seed % len(examples)]
         return network.gradients(weights, *_varied(rng, example, prior, points, radius))
 
-    order = rng.permutation(steps * BATCH).reshape(steps, BATCH).tolist()
-    for step, seeds in enumerate(order):
-        batch = zip(*thread_map(partial(gradients, weights), seeds), strict=True)
-        momenta = [0.9 * momentum + sum(new) for momentum, new in zip(momenta, batch, strict=True)]
-        rate = RATE * min((step + 1) / 20, 1 - step / steps)
-        weights = list(network.descended(weights, momenta, rate))
+    # Having freed so large a block, glibc stops returning each pass's arrays to the system.
+    np.empty(30 * 2**20, np.uint8)
+    pools = ThreadpoolController()
+    for step, seeds in enumerate(rng.permutation(steps * BATCH).reshape(steps, BATCH).tolist()):
+        with pools.limit(limits=1, user_api="blas"):  # its idle threads would spin on our cores
+            batch = zip(*thread_map(partial(gradients, weights), seeds), strict=True)
+            momenta = [0.9 * old + sum(new) for old, new in zip(momenta, batch, strict=True)]
+            rate = RATE * min((step + 1) / 20, 1 - step / steps)
+            weights = list(network.descended(weights, momenta, rate))
         if (steps - step) % 10 == 1:
             yield step / steps, Appearance(prior, mean, tuple(weights))
 
