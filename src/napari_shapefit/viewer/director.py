@@ -6,7 +6,6 @@ from functools import partial
 from itertools import repeat
 
 from psygnal import Signal
-from qtpy.QtCore import QTimer
 
 from ..errors import InputError
 from ..frames import Frame
@@ -17,6 +16,7 @@ from .notices import report
 from .picture import Picture
 from .run import Run
 from .session import Session
+from .soon import Soon
 
 
 class Director:
@@ -38,9 +38,7 @@ class Director:
         self.total = 0  # frames that Propagate has to do
         self._requests: dict[tuple[Frame, int], Aim] = {}
         self._strokes = self.ledger.state.strokes
-        self._timer = QTimer()
-        self._timer.setSingleShot(True)
-        self._timer.timeout.connect(self._reconcile)
+        self._soon = Soon(self._reconcile)
         self._links = [
             (session.seeded, self._schedule),
             (self.ledger.released, self._schedule),
@@ -57,14 +55,14 @@ class Director:
 
     def close(self) -> None:
         self.cancel()
-        self._timer.stop()
+        self._soon.due = False
         self.ledger.busy = lambda: False
         for signal, slot in self._links:
             signal.disconnect(slot)
 
     @property
     def idle(self) -> bool:
-        return self.run is None and not self._timer.isActive()
+        return self.run is None and not self._soon.due
 
     def request(self, aim: Aim) -> None:
         """Fit the current object although its seeds have not changed."""
@@ -128,7 +126,7 @@ class Director:
         return planning.changed_objects(self.session, state.clicks, self._wanted())
 
     def _schedule(self) -> None:
-        self._timer.start(0)
+        self._soon.ask()
 
     def _reconcile(self) -> None:
         seeds = self.session.seeds
