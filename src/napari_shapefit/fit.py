@@ -46,6 +46,7 @@ class Patch(NamedTuple):
         if not self.labels.size:
             return {}
         largest = int(self.labels.max())
+        ranks: np.ndarray
         if largest < 2**16:
             values, ranks = np.arange(largest + 1), self.labels.astype(np.uint16, copy=False)
         else:  # find_objects makes a list as long as the largest label
@@ -65,6 +66,16 @@ class Patch(NamedTuple):
         for box in ndi.find_objects(ndi.label(self.labels)[0]):
             held[boxes.padded(box, 3, boxes.whole(held.shape))] = True
         return list(Patch(self.box, ndi.label(held)[0] * self.labels).masks().values())
+
+
+def merged(masks: Sequence[Patch]) -> Patch:
+    """The voxels that are in any of at least one mask."""
+    box = boxes.union(mask.box for mask in masks)
+    result = np.zeros(boxes.shape(box), bool)
+    for mask in masks:
+        if mask.labels.size:
+            result[boxes.within(mask.box, box)] |= mask.labels
+    return Patch(box, result)
 
 
 def label_dtype(largest: int) -> np.dtype:

@@ -7,7 +7,7 @@ from scipy import ndimage as ndi
 
 from .. import boxes
 from ..directions import ball_radius
-from ..fit import Patch
+from ..fit import Patch, merged
 from ..seeds import Seeds, spread_out
 from . import filters, search
 from .region import Weights
@@ -15,161 +15,146 @@ from .scene import Scene
 from .view import Target, View
 from .window import Window
 
+# The old shape and the seeds' pull take the place of paths and priors.
 MEND = Weights(
-    smoothing=0.4,
-    area=0.3,
+    smoothing=0.49,
+    odds=0.68,
+    lean=0.46,
+    odds_edge=0.24,
+    area=0.36,
+    stiffness=0.36,
     paths=0.0,
-    memory=0.0,
-    convex=0.2,
+    convex=0.18,
     seeds=0.0,
     repel=0.0,
     rim=0.0,
-    odds=0.4,
 )
-Q = dict(
-    deep=0.55,
-    wa=4.0,
-    wb=0.4,
-    ra=3.0,
-    rb=0.25,
-    ej=0.15,
-    et=1.0,
-    un=1.0,
-    hold=1.5,
-    push=3.5,
-    guard=2.0,
-    band=0.5,
-    bd=2.0,
-    cells=0.6,
-    b0=1.0,
-    pushn=3.5,
-    ran=3.0,
-    deepn=0.55,
-)
+_CELLS = {2: 3000, 3: 18000}
+_MOST_CLICKS = 100  # more wrong seeds than this are mended together, like strokes
+
+# A seed's depth is its distance from the surface, and a user clicks in the middle of an error.
+_GROSS = {True: 0.88, False: 0.39}  # the depth, in radii, of a gross error when adding or removing
+_REACH = {True: 7.0, False: 4.4}  # how far a seed pulls along an even image, in depths
+_MARGIN = 4.0  # of the window, in depths
+_LEAST = 0.35  # added to both, in radii
+_PULL, _HOLD = 3.5, 0.65  # the gain for changing at a seed, and for staying anywhere
+_BAND, _BEYOND = 1.8, 0.27  # the pull fades to this share at so many depths from the surface
 
 
 def mended(scene: Scene, label: int, mask: Patch, given: np.ndarray) -> Patch:
-    """`mask` with the errors put right that hold seeds. `given` are the seeds that it has seen.
+    """`mask` with the errors put right that hold seeds. `given` marks those that it came from.
 
     Clicks are taken one by one, as each may already mend the next one's error.
     """
     seeds = scene.seeds
     inside = seeds.labels == label
-    wrong = np.flatnonzero((mask.at(seeds.points) != inside) & ~given)
-    if seeds[wrong].strokes:
-        turns = [rows for rows in (wrong[inside[wrong]], wrong[~inside[wrong]]) if len(rows)]
-        given = np.ones(len(seeds), bool)
+    wrong = (mask.at(seeds.points) != inside) & ~given
+    if wrong.sum() > _MOST_CLICKS or seeds[wrong].strokes:
+        turns = [np.flatnonzero(wrong & inside), np.flatnonzero(wrong & ~inside)]
     else:
-        turns = list(np.flatnonzero(~given)[:, None]) if len(seeds) < 100 else list(wrong[:, None])
+        turns = list(np.flatnonzero(wrong if scene.start else ~given)[:, None])
+    # Without `start`, later clicks were made on what the earlier ones gave, and must wait.
+    seen = ~wrong if scene.start else given.copy()
     for rows in turns:
+        seen[rows] = True
         if (mask.at(seeds.points[rows]) != inside[rows]).any():
-            seen = given | (np.arange(len(seeds)) <= rows.max())
-            seen |= mask.at(seeds.points) == inside if scene.start else False
-            mask = _mend(replace(scene, seeds=seeds[seen]), label, mask, seeds[rows])
+            known = seeds[seen]
+            target = Target(replace(scene, seeds=known), label, known.points[known.labels == label])
+            mask = _mend(target, mask, seeds[rows])
     return mask
 
 
-def _mend(scene: Scene, label: int, mask: Patch, wrong: Seeds) -> Patch:
-    spacing, adding = scene.volume.spacing, bool(wrong.labels[0] == label)
+def _mend(target: Target, mask: Patch, wrong: Seeds) -> Patch:
+    """Mend the error of seeds that are all to be added, or all to be removed."""
+    spacing, adding = target.scene.volume.spacing, bool(wrong.labels[0] == target.label)
     radius = ball_radius(np.count_nonzero(mask.labels) * spacing.prod(), len(spacing))
     depth = max(_depth(mask, point, spacing) for point in spread_out(wrong.points, spacing, 4))
-    own = scene.seeds.points[scene.seeds.labels == label]
-    if depth > Q["deep" if adding else "deepn"] * radius and len(own):
-        error = _error_by_search(scene, label, mask, wrong, own)
+    gross = depth > _GROSS[adding] * radius and len(target.points)
+    errors = [_gross_error(target, mask, wrong, adding)] if gross else []
+    if not (gross and adding):  # what is added far away may be a small object of its own
+        errors.append(_local_error(target, mask, wrong, adding, depth, radius))
+    if adding:
+        box = boxes.union([mask.box, boxes.around(wrong.points), *(e.box for e in errors)])
+        result = merged([mask, *errors]).on(box)
     else:
-        error = _error_nearby(scene, label, mask, wrong, min(depth, 2 * radius), radius)
-    box = boxes.union([mask.box, error.box, boxes.around(wrong.points)]) if adding else mask.box
-    result = mask.on(box) | error.on(box) if adding else mask.labels & ~error.on(box)
-    result[*(wrong.points - boxes.low(box)).T] = adding
+        box, result = mask.box, mask.labels & ~merged(errors).on(mask.box)
+    result[*(wrong.inside(box).points - boxes.low(box)).T] = adding
     return Patch(box, result)
 
 
 def _depth(mask: Patch, point: np.ndarray, spacing: np.ndarray) -> float:
-    """How far `point` lies from the mask's surface, or a little more."""
+    """The distance from `point` to the nearest voxel on the other side of the mask's surface."""
     side, reach = mask.at(point[None])[0], 2 * spacing.max()
-    limits = boxes.padded(
-        boxes.union([mask.box, boxes.around(point[None])]), 1, ((slice(-1, 2**62),) * len(point))
-    )
+    limits = boxes.between(boxes.low(mask.box) - 1, boxes.high(mask.box) + 1)
     while True:
         box = boxes.padded(boxes.around(point[None]), reach / spacing, limits)
-        shared = boxes.intersection(box, mask.box) if not side else box
-        other = np.argwhere(mask.on(shared) != side) + boxes.low(shared)
-        away = np.sqrt((((other - point) * spacing) ** 2).sum(1).min(initial=np.inf))
+        others = np.argwhere(mask.on(box) != side) + boxes.low(box)
+        away = float(np.sqrt((((others - point) * spacing) ** 2).sum(1).min(initial=np.inf)))
         if away <= reach or box == limits:
-            return float(away)
+            return away
         reach = min(away, 2 * reach)
 
 
-def _error_by_search(scene: Scene, label: int, mask: Patch, wrong: Seeds, own: np.ndarray) -> Patch:
-    """A gross error: find the object anew, and take the difference that holds the seeds."""
-    adding = wrong.labels[0] == label
-    views = search.find(Target(scene, label, own))
-    if adding:
-        views = [v for v in views if boxes.contains(v.window.box, wrong.points).any()]
-    box = boxes.union([v.bounds for v in views]) if adding else mask.box
-    found = np.logical_or.reduce([v.window.voxel_mask(v.values).on(box) for v in views])
-    differs = found & ~mask.on(box) if adding else mask.labels & ~found
+def _gross_error(target: Target, mask: Patch, wrong: Seeds, adding: bool) -> Patch:
+    """Find the object anew from all seeds, and take the difference that holds the wrong ones."""
+    found = merged([view.voxels for view in search.find(target)])
+    more, less = (found, mask) if adding else (mask, found)
+    differs = more.labels & ~less.on(more.box)
     # Slivers all round the surface would join every difference to the error.
-    spacing = scene.volume.spacing
+    spacing = target.scene.volume.spacing
     size = np.where(spacing < 2 * spacing.min(), 3, 1)
     thick = ndi.minimum_filter(differs, size)
-    points = wrong.inside(box).points - boxes.low(box)
+    points = wrong.inside(more.box).points - boxes.low(more.box)
     thick[*points.T] = True
     pieces = ndi.label(thick)[0]
     core = np.isin(pieces, pieces[*points.T])
-    return Patch(box, ndi.maximum_filter(core, 2 * size - 1) & differs)
+    return Patch(more.box, ndi.maximum_filter(core, 2 * size - 1) & differs)
 
 
-def _error_nearby(
-    scene: Scene, label: int, mask: Patch, wrong: Seeds, depth: float, radius: float
+def _local_error(
+    target: Target, mask: Patch, wrong: Seeds, adding: bool, depth: float, radius: float
 ) -> Patch:
-    """A local error: cut again, with the old shape held except where paths from the seeds reach."""
-    spacing, adding = scene.volume.spacing, wrong.labels[0] == label
-    margin = np.maximum((Q["wa"] * depth + Q["wb"] * radius) / spacing, 2)
-    box = boxes.padded(boxes.around(wrong.points), margin, scene.box)
-    window = Window.over(box, spacing, Q["cells"] * search.FINE_CELLS[len(box)])
-    before = mask.on(box)
-    was = window.mean(before).ravel() > 0.5
-    view = View(Target(scene, label, scene.seeds.points[scene.seeds.labels == label]), window, MEND)
-    cells, clicked = view.cells, np.zeros(window.shape, bool)
-    clicked[window.cells(wrong.inside(box).points)] = True
-    clicked = clicked.ravel()
-    shape, unit = cells.shape, view.unit
+    """Cut again, with the old shape held except where the wrong seeds pull at it."""
+    spacing = target.scene.volume.spacing
+    margin = np.maximum((_MARGIN * depth + _LEAST * radius) / spacing, 2)
+    box = boxes.padded(boxes.around(wrong.points), margin, boxes.whole(target.scene.volume.shape))
+    view = View(target, Window.over(box, spacing, _CELLS[len(box)]), MEND)
+    window, cells = view.window, view.cells
+    was, clicked = window.mean(mask.on(box)).ravel() > 0.5, window.marked(wrong.points).ravel()
+    right = was == adding
+    to_right = view.distance(right)
 
-    reach = (Q["ra" if adding else "ran"] * depth + Q["rb"] * radius) / unit
-    lengths = cells.spacing / reach
+    lengths = window.spacing / (_REACH[adding] * depth + _LEAST * radius)
     if wrong.strokes:  # a stroke says by itself how far the error goes, but only in its own slice
-        lengths[-len(box) :] *= np.where(np.ptp(wrong.points, 0) > 0, 4, 1)
-    typical = cells.jumps.sum() / cells.links.sum() + 1e-4
-    unlike = np.linalg.norm(view.rows - view.rows[:, clicked].mean(1, keepdims=True), axis=0)
-    costs = lengths[:, None] * (1 + Q["un"] * unlike / (4 * typical)) + Q["ej"] * np.maximum(
-        cells.jumps / typical - Q["et"], 0
-    )
-    away = filters.geodesic(
-        clicked, np.where(cells.links, costs, filters.FAR).astype(np.float32), shape, True
-    )
-    to_click = filters.distance(clicked, shape, cells.spacing)
-    to_other = cells.to_other if adding else cells.to_own
-    pull = np.exp(-(np.minimum(away, 4) ** 2)) * np.minimum(
-        Q["guard"] * to_other / (to_other + to_click + 1e-6), 1
-    )
-    to_surface = filters.distance(was == adding, shape, cells.spacing)
-    pull *= 1 - Q["band"] * np.minimum(to_surface / (Q["bd"] * depth / unit + Q["b0"]), 1) ** 2
-    sign = 1 if adding else -1
-    prior = np.where(
-        was == adding, 4 * sign, sign * (Q["push" if adding else "pushn"] * pull - Q["hold"])
-    )
-    # What the mask holds at the window's border, or deepest inside, is not in question.
-    held = was & (
-        cells.rim | (to_surface == to_surface.max()) * (not adding) * (not cells.own.any())
-    )
-    view.cells = cells._replace(own=(cells.own | held) & ~(clicked & (not adding)))
-    view.refine(was, 1, prior=prior)
-    changed = (view.mask > 0.5) != was
-    changed = filters.connected(
-        (changed & (was != adding)).astype(np.float32), clicked, cells.links, shape
-    )
-    # Measured from the other side too, so that no sliver is left between the error and the mask.
-    region = window.voxel_mask(2 * view.blur(np.maximum(changed, was == adding), 0.48) - 1)
-    zone = window.voxel_mask(view.blur(changed, 0.8) - 0.1)
+        lengths *= np.where(np.ptp(wrong.points, 0) > 0, 8, 1)
+    pull = _pull(view, clicked, lengths)
+    to_contrary = cells.to_other if adding else cells.to_own
+    pull *= np.minimum(1.7 * to_contrary / (to_contrary + view.distance(clicked) + 1e-6), 1)
+    pull *= 1 - (1 - _BEYOND) * np.minimum(to_right / (_BAND * depth / view.unit + 0.6), 1) ** 2
+    prior = np.where(right, 4, _PULL * pull - _HOLD) * (1 if adding else -1)
+
+    # The cut keeps only what joins a seed, so what is not in question must count as seeds.
+    held = cells.own | was & cells.rim
+    if not (adding or held.any()):
+        held[(view.distance(clicked) * to_right).argmax()] = True
+    view.cells = cells._replace(own=held | clicked if adding else held & ~clicked)
+    flipped = ((view.refine(was, 1, prior=prior).mask > 0.5) == adding) & ~right
+    error = filters.connected(flipped.astype(np.float32), clicked, cells.links, cells.shape)
+    # Together with the right side, so that no sliver is left between the two.
+    region = window.voxel_mask(2 * view.blur(np.maximum(error, right)) - 1)
+    zone = window.voxel_mask(view.blur(error, 0.8) - 0.1)
     return Patch(zone.box, zone.labels & region.on(zone.box))
+
+
+def _pull(view: View, clicked: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """From 1 at `clicked` to 0 along paths that are long, cross edges, or look different.
+
+    `lengths` is the cost of a step along each axis.
+    """
+    cells = view.cells
+    usual = cells.jumps.sum() / max(cells.links.sum(), 1) + 1e-4
+    unlike = np.linalg.norm(view.rows - view.rows[:, clicked].mean(1, keepdims=True), axis=0)
+    costs = np.array([1, *lengths])[-3:, None] * (1 + 0.28 * unlike / usual)
+    costs += 0.1 * np.maximum(cells.jumps / usual - 2.3, 0)
+    costs = np.where(cells.links, costs, filters.FAR).astype(np.float32)
+    return np.exp(-(filters.geodesic(clicked, costs, cells.shape, True).clip(0, 4) ** 2))

@@ -10,7 +10,7 @@ from scipy import ndimage as ndi
 
 from .. import boxes
 from ..boxes import Box
-from ..fit import Patch
+from ..fit import Patch, merged
 from ..kernel import thread_map
 from ..seeds import Seeds
 from ..volume import Volume
@@ -18,11 +18,11 @@ from .corrections import mended
 from .following import anchored, deepest, followed
 from .region import proportions
 from .scene import Scene
-from .search import FINE_CELLS, find
+from .search import find
+from .stages import LAST
 from .view import Target, View
 from .window import Window
 
-CL = [0.3, 5.0, 0.5]
 _BATCH = 16
 _SEED = 3  # the evidence at a seed
 
@@ -71,7 +71,9 @@ def _for_label(scene: Scene, label: int) -> list[Evidence]:
     seeds, earlier = scene.seeds, scene.earlier.get(label)
     if earlier and scene.start:
         mask = mended(scene, label, earlier, np.zeros(len(seeds), bool))
-        return _of_mask(scene, label, mask, _difference(earlier, mask))
+        return _of_mask(
+            scene, label, mask, _widened(Patch(mask.box, earlier.on(mask.box) != mask.labels))
+        )
     if earlier:
         return [_of_view(view) for view in followed(scene, label)]
     prompt = scene.prompt
@@ -80,12 +82,10 @@ def _for_label(scene: Scene, label: int) -> list[Evidence]:
     found = [_of_view(view) for view in views]
     if scene.start is None and prompt.all():
         return found
-    masks = [view.window.voxel_mask(view.values) for view in views]
-    box = boxes.union(mask.box for mask in masks)
-    before = Patch(box, np.logical_or.reduce([mask.on(box) for mask in masks]))
+    before = merged([view.voxels for view in views])
     mask = mended(scene, label, before, prompt)
     if scene.start:
-        return _of_mask(scene, label, mask, _difference(Patch(box, before.labels & False), mask))
+        return _of_mask(scene, label, mask, _widened(mask))
     return found if mask is before else _of_mask(scene, label, mask)
 
 
@@ -98,7 +98,7 @@ def competing(found: Sequence[Evidence]) -> list[Evidence]:
     result = []
     for index, piece in enumerate(found):
         values = piece.values
-        for near in np.flatnonzero(((lows < highs[index]) & (highs > lows[index])).all(1)):
+        for near in np.flatnonzero(((lows < highs[index]) & (highs > lows[index])).all(1)).tolist():
             rival = found[near]
             if rival.label == piece.label:
                 continue
@@ -113,22 +113,20 @@ def competing(found: Sequence[Evidence]) -> list[Evidence]:
 
 def _of_view(view: View) -> Evidence:
     centres = np.argwhere(view.cells.own.reshape(view.window.shape))
-    claim = (
-        CL[0] * view.blur(view.gain.clip(-6, 6), 0.7)
-        + CL[1] * proportions(view.cells, view.mask)[1]
-        - CL[2] * view.cells.to_own.reshape(view.window.shape) * view.unit / view.radius
-    )
-    return Evidence(view.target.label, view.window, view.values, centres, claim.astype(np.float32))
+    # The rounder object has the better claim: a wall gives way to the chamber that it holds.
+    radius, compactness = proportions(view.cells, view.mask)
+    claim = 4 * compactness + 0.2 * view.gain.clip(-6, 6) - 0.5 * view.cells.to_own / radius
+    return Evidence(view.target.label, view.window, view.values, centres, view.blur(claim, 0.7))
 
 
 def _of_mask(scene: Scene, label: int, mask: Patch, free: Patch | None = None) -> list[Evidence]:
     """Evidence that says what `mask` says, for each group of its pieces that lie close together."""
     found = []
-    for piece in mask.groups():
+    for piece in mask.groups() or [mask]:
         box = boxes.padded(piece.box, 2, scene.box)
         if not all(boxes.shape(box)):
             continue
-        window = Window.over(box, scene.volume.spacing, 2 * FINE_CELLS[len(box)])
+        window = Window.over(box, scene.volume.spacing, LAST.cells[len(box)])
         values = 2 * window.mean(mask.on(box)) - 1
         pieces = ndi.label(values > 0)[0]
         inner = Patch(boxes.whole(window.shape), pieces).masks().values()
@@ -137,22 +135,21 @@ def _of_mask(scene: Scene, label: int, mask: Patch, free: Patch | None = None) -
         seeds = scene.seeds.inside(box)
         if not seeds.strokes:
             values[window.cells(seeds.points)] = np.where(seeds.labels == label, _SEED, -_SEED)
-        own = None if free is None else Patch(box, free.on(box))
-        found.append(Evidence(label, window, values, np.array(centres), free=own))
+        found.append(Evidence(label, window, values, np.array(centres), free=free))
     return found
 
 
-def _difference(before: Patch, after: Patch) -> Patch:
-    """The voxels that changed, and those next to them."""
-    changed = before.on(after.box) != after.labels
-    inner = boxes.padded(boxes.bounds(changed), 1, boxes.whole(changed.shape))
-    return Patch(boxes.moved(inner, boxes.low(after.box)), ndi.maximum_filter(changed[inner], 3))
+def _widened(mask: Patch) -> Patch:
+    """With the voxels next to it."""
+    inner = boxes.moved(boxes.bounds(mask.labels), boxes.low(mask.box))
+    box = boxes.between(boxes.low(inner) - 1, boxes.high(inner) + 1)
+    return Patch(box, ndi.maximum_filter(mask.on(box), 3))
 
 
 def _joined(pieces: Sequence[Evidence]) -> Evidence:
     if len(pieces) == 1:
         return pieces[0]
     box = boxes.union(piece.window.box for piece in pieces)
-    window = Window.over(box, pieces[0].window.voxel, 4 * FINE_CELLS[len(box)])
+    window = Window.over(box, pieces[0].window.voxel, LAST.cells[len(box)])
     values = np.max([piece.window.resample(piece.values, window, -1) for piece in pieces], 0)
     return Evidence(pieces[0].label, window, values, np.argwhere(values == values.max()))

@@ -14,7 +14,8 @@ FAR = np.float32(1e6)
 
 # The lines along which `enclosure` looks. Those of a slice come first.
 _LINES = np.array(
-    [(0, 0, 1), (0, 1, 0), (0, 1, 1), (0, 1, -1), (1, 0, 0), (1, 1, 0), (1, -1, 0), (1, 0, 1), (1, 0, -1)]
+    [(0, 0, 1), (0, 1, 0), (0, 1, 1), (0, 1, -1),
+     (1, 0, 0), (1, 1, 0), (1, -1, 0), (1, 0, 1), (1, 0, -1)]
 )  # fmt: skip
 
 
@@ -117,6 +118,11 @@ def geodesic(sources: np.ndarray, costs: np.ndarray, shape: Shape, summed: bool)
 
 
 @kernel
+def lines_of(shape: Shape) -> np.ndarray:
+    return _LINES[: 4 if shape[0] == 1 else len(_LINES)]
+
+
+@kernel
 def enclosure(mask: np.ndarray, shape: Shape) -> np.ndarray:
     """The share of straight lines through each cell that meet `mask` on both sides."""
     depth, height, width = shape
@@ -131,9 +137,9 @@ def enclosure(mask: np.ndarray, shape: Shape) -> np.ndarray:
         at = first + row // height * plane + row % height * (width + 1)
         for x in range(width):
             padded[at + x] = 2 + (mask[row * width + x] > 0.5)
-    lines = 9 if depth > 1 else 4
-    for line in range(lines):
-        step = np.uint64(_LINES[line, 0] * plane + _LINES[line, 1] * (width + 1) + _LINES[line, 2])
+    lines = lines_of(shape)
+    for line in lines:
+        step = np.uint64(line[0] * plane + line[1] * (width + 1) + line[2])
         for i in range(step, np.uint64(size)):
             back = np.uint64(size - 1) - i
             ahead[i] = (padded[i] | ahead[i - step]) & (padded[i] >> 1)
@@ -144,7 +150,7 @@ def enclosure(mask: np.ndarray, shape: Shape) -> np.ndarray:
     for row in range(depth * height):
         at = first + row // height * plane + row % height * (width + 1)
         for x in range(width):
-            result[row * width + x] = count[at + x] / lines
+            result[row * width + x] = count[at + x] / len(lines)
     return result
 
 

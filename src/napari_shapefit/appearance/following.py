@@ -9,8 +9,8 @@ from .. import boxes
 from ..directions import ball_radius
 from ..fit import Patch
 from ..seeds import Seeds
-from . import search
 from .scene import Scene
+from .stages import ROUGH, polished, view_on
 from .traits import traits_of
 from .view import Target, View
 from .window import Window
@@ -58,11 +58,11 @@ def followed(scene: Scene, label: int) -> list[View]:
         seeds = own.inside(piece.box if (own.rows < 0).all() else box)
         if not len(seeds):
             continue
-        window = Window.over(box, spacing, search.ROUGH_CELLS[len(box)])
-        was = window.mean(piece.on(box)).ravel()
-        view = View(Target(scene, label, seeds.points), window, search.ROUGH).refine(was > 0.5, 3)
+        view = view_on(Target(scene, label, seeds.points), box, ROUGH)
+        was = view.window.mean(piece.on(box)).ravel()
+        view.refine(was > 0.5, ROUGH.rounds)
         overlap = 2 * (was @ view.mask) / (was.sum() + view.mask.sum())
         there = overlap > _OVERLAP and traits_of(view.cells, view.mask).contrast > _FAINT
         if there or (seeds.rows >= 0).any():
-            found.append(search.polished(view))
+            found.append(polished(view))
     return found

@@ -23,7 +23,7 @@ def with_fringe(view: View) -> np.ndarray:
     away = view.distance(mask)
     moat = np.flatnonzero((away > 1.5) & (away < 0.4 * radius + 2))
     beyond = (away > _MOAT * radius + 1.5) | (cells.to_other < cells.to_own)
-    beyond |= cells.rim | cells.closed
+    beyond |= cells.rim | cells.barred
     if not (len(moat) and beyond.any()):
         return view.mask
 

@@ -15,13 +15,13 @@ def features(channels: np.ndarray) -> np.ndarray:
     More than two channels give way to their first two principal components.
     """
     step = max(1, channels.shape[1] // 1000) | 1
-    sample = np.sort(channels[:, ::step], 1)
-    cut = sample.shape[1] // 200
-    low, high = sample[:, cut, None], sample[:, -1 - cut, None]
-    flat = high - low < 1e-6  # all the contrast is in the outliers
-    low = np.where(flat, channels.min(1, keepdims=True), low) if flat.any() else low
-    high = np.where(flat, channels.max(1, keepdims=True), high) if flat.any() else high
-    rows = ((channels - low) / np.maximum(high - low, 1e-6)).clip(0, 1)
+    rows = np.empty_like(channels)
+    for row, channel in zip(rows, channels, strict=True):
+        sample = np.sort(channel[::step])
+        low, high = sample[len(sample) // 200], sample[-1 - len(sample) // 200]
+        if high - low < 1e-6:  # all the contrast is in the outliers
+            low, high = channel.min(), channel.max()
+        np.clip((channel - low) / max(high - low, 1e-6), 0, 1, out=row)
     if len(rows) > 2:
         axes = np.linalg.eigh(np.cov(rows[:, ::step], bias=True))[1][:, :-3:-1]
         rows = axes.T.astype(np.float32) @ rows

@@ -21,14 +21,16 @@ class Weights(NamedTuple):
     odds: float = 0.3  # the slope with which the log-likelihood ratio saturates
     lean: float = -0.05  # added to that ratio
     veto: float = 0.17  # how much a ratio against the object counts beyond saturation
+    anchor: float = 0.2  # the share of the inside that the seeds' surroundings stand for
     shell: float = 1.8  # the width of the shell that stands for the outside
-    rivals: float = 0.8  # the weight in that shell of cells that lie nearer to other seeds
+    rivals: float = 0.4  # the weight in that shell of cells that lie nearer to other seeds
     # Edges.
     inner_noise: float = 0.33  # the jump that counts as an edge, in mean jumps inside the object
     outer_noise: float = 0.23  # plus this many mean jumps of the window
     odds_edge: float = 0.47  # how much a change of odds adds to an edge
     area: float = 0.6  # the cost of surface where there is no edge
     stiffness: float = 0.16  # the share of that cost which remains on an edge
+    shared: float = 0.3  # and halfway to another seed
     thin: float = 1.15  # the power of compactness by which thin objects pay less
     # Paths: from the seeds against from outside.
     paths: float = 5.5
@@ -56,7 +58,8 @@ class Cells(NamedTuple):
     bins: np.ndarray  # of each cell's value
     histogram: Shape
     own: np.ndarray  # the cells with the object's seeds
-    closed: np.ndarray  # the cells with other seeds, or that are off limits
+    other: np.ndarray  # those with other seeds
+    barred: np.ndarray  # those that are off limits
     rim: np.ndarray  # the cells on the border that stand for the outside
     to_own: np.ndarray  # the distance to the object's seeds
     to_other: np.ndarray  # and to other seeds
@@ -111,11 +114,10 @@ def _odds(
 ) -> np.ndarray:
     """Whether each cell's value is likelier inside `mask` or round it, from about -1 to 1.
 
-    A fifth of the inside is the seeds' surroundings, which keeps the object from drifting.
     `wide` is the share of the outside that is the whole window, and not the shell.
     """
     size, bins, to_own, to_other = len(mask), cells.bins, cells.to_own, cells.to_other
-    shares, closed = np.empty((4, size), np.float32), cells.closed
+    shares, barred = np.empty((4, size), np.float32), cells.barred
     scale, rivals = np.float32(1 / (0.23 * radius)), np.float32(w.rivals)
     for i in range(size):
         shares[0, i] = mask[i] * bell(to_own[i] * scale)
@@ -123,7 +125,7 @@ def _odds(
         shares[1, i] = mask[i] * haze[i]
     for i in range(size):
         share = rivals if to_other[i] < to_own[i] else _ONE
-        shares[3, i] = _ZERO if closed[i] else share * (_ONE - mask[i])
+        shares[3, i] = _ZERO if barred[i] else share * (_ONE - mask[i])
     for i in range(size):
         shares[2, i] = shares[3, i] * haze[i] * (_ONE - haze[i]) ** 2
     near = density(bins, shares[0], cells.histogram)
@@ -132,7 +134,7 @@ def _odds(
     beyond = density(bins, shares[3], cells.histogram)
     table, floor = np.empty(len(near), np.float32), FLOOR / len(near)
     for b in range(len(table)):
-        inside = 0.2 * near[b] + 0.8 * within[b] + floor
+        inside = w.anchor * near[b] + (1 - w.anchor) * within[b] + floor
         ratio = np.log(inside / (wide * beyond[b] + (1 - wide) * shell[b] + floor)) + w.lean
         table[b] = np.tanh(w.odds * ratio) + w.veto * min(ratio, 0)
     odds = np.empty(size, np.float32)
@@ -157,10 +159,18 @@ def _link_costs(
     scale, odds_edge = np.float32(1 / (noise + 1e-4)), np.float32(w.odds_edge)
     stiffness, path_edge = np.float32(w.stiffness), np.float32(w.path_edge)
     cuts, paths = np.zeros((2, 3, size), np.float32), np.full((2, 3, size), FAR, np.float32)
-    edge = np.empty(size, np.float32)
+    edge, toll = np.empty(size, np.float32), np.empty(size, np.float32)
+    to_own, to_other, barred, shared = (
+        cells.to_own,
+        cells.to_other,
+        cells.barred,
+        np.float32(w.shared),
+    )
+    for i in range(size):  # where another object begins, no edge is to be expected
+        toll[i] = _ZERO if barred[i] else shared if abs(to_own[i] - to_other[i]) < 2 else _ONE
     for axis in range(first, 3):
         stride = strides_of(cells.shape)[axis]
-        there, link, jump = odds[stride:], cells.links[axis], jumps[axis]
+        there, next_toll, link, jump = odds[stride:], toll[stride:], cells.links[axis], jumps[axis]
         face, length = np.float32(area / cells.spacing[axis]), cells.spacing[axis] / radius
         plain = np.float32(w.path_length * length)
         for i in range(size - stride):
@@ -172,7 +182,7 @@ def _link_costs(
                 cost = _ONE / (_ONE + edge[i] * edge[i])
                 # An edge at which the odds rise outwards is another object's, and helps less.
                 cost += np.float32(0.67) * (_ONE - cost) * (sign * (there[i] - odds[i]) > 0)
-                cut[i] = (stiffness + cost) * face * link[i]
+                cut[i] = (stiffness + cost) * face * link[i] * min(toll[i], next_toll[i])
             for i in range(size - stride):
                 cost = plain + path_edge * max(edge[i] - np.float32(0.4), _ZERO)
                 path[i] = cost + max(unlike * (odds[i] + there[i]), _ZERO) if link[i] else FAR
@@ -188,12 +198,12 @@ def refine(
     `prior` adds to each cell's gain. A `fresh` mask is only a ball, whose shape means nothing.
     Returns the new mask, and the gain of each cell for being in it.
     """
-    shape, size, own, closed, rim = cells.shape, len(mask), cells.own, cells.closed, cells.rim
-    to_own, to_other = cells.to_own, cells.to_other
+    shape, size, to_own, to_other = cells.shape, len(mask), cells.to_own, cells.to_other
+    own, other, barred, rim = cells.own, cells.other, cells.barred, cells.rim
     inside, flow = mask.copy(), np.zeros((3, size), np.float32)
     gain, outer = np.empty(size, np.float32), np.empty(size, np.bool_)
     for i in range(size):
-        outer[i] = rim[i] | closed[i]
+        outer[i] = other[i] or (rim[i] and not barred[i])
     for turn in range(rounds):
         trust = not fresh or turn > 0
         radius, compactness = proportions(cells, mask)
@@ -218,7 +228,7 @@ def refine(
                 convex * min(enclosed[i] + enclosed[i], _ONE) * (_ONE - mask[i] / np.float32(2))
             )
             value -= repel * max(nearer - repel_from, _ZERO) + border * rim[i]
-            gain[i] = _CERTAIN if own[i] else -_CERTAIN if closed[i] else value
+            gain[i] = _CERTAIN if own[i] else -_CERTAIN if other[i] | barred[i] else value
         relaxed_cut(gain, cuts, shape, inside, flow, _CUT_STEPS)
         mask = connected(inside, own, cells.links, shape)
     return mask, gain

@@ -57,11 +57,18 @@ class Scene:
         return sorted({*self.earlier, *self.seeds.objects})
 
     @cached_property
+    def _had(self) -> np.ndarray:
+        return self.start.at(self.seeds.points) if self.start else 0 * self.seeds.labels
+
+    @cached_property
+    def losing(self) -> set[int]:
+        """The labels of `start` that hold a seed of another label, or of the background."""
+        return set(np.unique(self._had[self._had != self.seeds.labels]).tolist()) - {0}
+
+    @cached_property
     def corrected(self) -> set[int]:
         """The labels that must gain or lose a seed's voxel, compared with `start`."""
-        had = self.start.at(self.seeds.points) if self.start else 0 * self.seeds.labels
-        wrong = had != self.seeds.labels
-        return {*had[wrong].tolist(), *self.seeds.labels[wrong].tolist()} - {0}
+        return self.losing | set(self.seeds[self._had != self.seeds.labels].objects)
 
     @cached_property
     def prompt(self) -> np.ndarray:

@@ -9,60 +9,25 @@ from scipy import ndimage as ndi
 
 from .. import boxes
 from ..errors import InputError
-from .fringe import with_fringe
-from .region import Weights
+from ..seeds import spread_out
+from .stages import ROUGH, polished, view_on
 from .traits import Traits, traits_of
 from .view import Target, View
-from .window import Window
-
-# A rough cut must not depend on its window. The fine one knows the object's size, so it can
-# weigh paths from the border. The last has the finest cells, and follows the image most.
-ROUGH = Weights(
-    smoothing=0.32,
-    odds=0.74,
-    lean=-0.22,
-    veto=0.1,
-    area=0.88,
-    stiffness=0.12,
-    inner_noise=0.2,
-    odds_edge=0.65,
-    paths=0.33,
-    head_start=0.03,
-    path_length=0.54,
-    path_edge=0.28,
-    path_unlike=3.5,
-    memory=0.38,
-    convex=0.2,
-    seeds=1.24,
-    seed_reach=0.6,
-    repel=1.06,
-    repel_from=-0.04,
-    rim=1.5,
-)
-FINE = Weights(convex=1.7)
-LAST = Weights(odds=0.39, area=0.31, paths=1.9, memory=0.48, convex=0.7, repel=3.2, rim=1.5)
-STROKE = LAST
-ROUGH_CELLS = {2: 2500, 3: 14000}
-FINE_CELLS = {2: 5000, 3: 30000}
-LAST_CELLS = {2: 12000, 3: 100000}
-_FINE_MARGIN, _LAST_MARGIN = 0.26, 0.35  # round the object, in radii
 
 _FIRST_REACH, _LAST_REACH = 7, 900  # from the seeds to a window's border, in voxels
-_GROWTH = 1.5
+_GROWTH = 1.5  # from one reach to the next
 _BALL = 0.33  # the first guess, as a share of the reach
-SCORE = {
-    "contrast": 3.6,
-    "size": 3.5,
-    "before": -11.1,
-    "fill": -30.3,
-    "compactness": 9.3,
-    "gaps": -14.2,
-    "typical": 12.8,
-    "wide": 4.1,
-    "sharper": -2.4,
-    "overlap": -8.5,
-    "0": -30.7,
-}
+
+# A candidate's score is the log of the odds that it is the object. It sums these weights, each
+# times the trait of that name or the quantity in the comment.
+_BASE = {2: -34.9, 3: -31.7}
+_TRAITS = Traits(contrast=3.5, gaps=-13.7, overlap=-10.8, typical=21.2, compactness=6.8, fill=-27.4)
+_SIZE = 3.3  # the log of the radius in voxels, up to 4: a speck of noise can look perfect
+_DRIFT = -12.9  # the change of that log since the window before, up to 0.4
+_SHARPER = -2.2  # the contrast that the next candidate gains
+_UNFINISHED = -8.0  # the same, if that candidate is hardly larger and so the same object
+_WIDE = 7.0  # the log of the radius over the spread of three or more seeds
+_SNUG, _BOXED = 22.0, -8.0  # how nearly it spans the usual 71% of a user's box; having a box
 
 
 class Candidate(NamedTuple):
@@ -73,12 +38,14 @@ class Candidate(NamedTuple):
 
 def find(target: Target) -> list[View]:
     """The object that holds the target's points, or the separate objects if they lie in several."""
-    best = _search(target)
-    if best.score < 0 and best.traits.contrast < 2.0:
-        rough = _search(target._replace(texture=True))
-        if rough.score > max(best.score + 2, -1):
-            best = rough
-    points, window = target.points, best.view.window
+    best, points = _best(target), target.points
+    if best.score < 0 and _lie_apart(target, best):
+        views: list[View] = []
+        while len(points):
+            views.append(polished(_best(target._replace(points=points[:1])).view))
+            points = points[1:][~views[-1].voxels.at(points[1:])]
+        return views
+    window = best.view.window
     pieces = ndi.label(best.view.mask.reshape(window.shape), np.ones((3,) * points.shape[1]))[0]
     owners = pieces[window.cells(points)]
     if owners.min() < owners.max():
@@ -87,36 +54,42 @@ def find(target: Target) -> list[View]:
     return [polished(best.view)]
 
 
-def polished(rough: View) -> View:
-    """The same object, cut again on two finer windows that fit it."""
-    fine = _closer(rough, FINE, FINE_CELLS, _FINE_MARGIN, 3)
-    last = _closer(
-        fine, STROKE if len(rough.target.points) > 20 else LAST, LAST_CELLS, _LAST_MARGIN, 2
-    )
-    last.mask = with_fringe(last)
-    return last
+def _lie_apart(target: Target, joint: Candidate) -> bool:
+    """Whether an outlying click has a clear object of its own, and a better one than `joint`."""
+    if len(target.points) == 1 or target.scene.seeds.strokes:
+        return False
+    outlying = spread_out(target.points, target.scene.volume.spacing, 2)[1:]
+    alone = _search(target._replace(points=outlying))
+    clear = alone.score > joint.score and alone.traits.contrast > 2 and alone.traits.gaps < 0.15
+    return clear and alone.view.voxels.at(target.points).mean() <= 0.5
 
 
-def _closer(
-    view: View, weights: Weights, cells: dict[int, int], margin: float, rounds: int
-) -> View:
-    spacing, limits = view.window.voxel, view.target.scene.box
-    box = boxes.padded(view.bounds, margin * view.radius / spacing + 1.5, limits)
-    window = Window.over(box, spacing, cells[len(box)])
-    closer = View(view.target, window, weights, None if weights is FINE else limits)
-    return closer.refine(view.window.resample(view.values, window, -1) > -0.1, rounds)
+def _best(target: Target) -> Candidate:
+    """By the image's values or, if they show nothing, by its texture."""
+    best = _search(target)
+    if best.traits.contrast < (2 if best.score < 0 else 1):
+        rough = _search(target._replace(texture=True), best)
+        if rough.score > max(best.score + 2, -1):
+            return rough
+    return best
 
 
-def _search(target: Target) -> Candidate:
-    """The likeliest candidate, if the first convincing one counts: a wider one may hold it."""
-    best, likeliest, unconvinced = None, -np.inf, 0.0
-    for candidate, terms in _judged(target):
-        score = sum(SCORE.get(name, 0) * value for name, value in terms.items())
+def _search(target: Target, best: Candidate | None = None) -> Candidate:
+    """The candidate that is likeliest to be the first real object, or else `best`.
+
+    A wider object, such as the organ round a tumour, may have the better outline. So each
+    candidate counts only as far as the smaller ones have failed to convince.
+    """
+    likeliest, unconvinced, before = -np.inf, 0.0, None
+    for this, wider in pairwise(chain(_candidates(target), [None])):
+        assert this is not None
+        score = _score(this, before, wider)
         unconvinced -= np.logaddexp(0, score)
         if unconvinced + score > likeliest:
-            best, likeliest = candidate._replace(score=score), unconvinced + score
+            best, likeliest = this._replace(score=score), unconvinced + score
         if unconvinced < likeliest:
             break
+        before = this
     if best is None:
         raise InputError(
             f"the image is constant or NaN all round the seed at {target.points[0].tolist()}, "
@@ -125,57 +98,45 @@ def _search(target: Target) -> Candidate:
     return best
 
 
-def _judged(target: Target) -> Iterator[tuple[Candidate, dict[str, float]]]:
-    spacing, points, before = target.scene.volume.spacing, target.points, 0.4
-    spread = _spread(target)
-    for this, wider in pairwise(chain(_candidates(target), [None])):
-        t, radius = this.traits, this.view.radius
-        growth = np.log(wider.view.radius / radius) if wider else 0.1
-        after = min(abs(growth), 0.4)
-        yield (
-            this,
-            {
-                "0": 1,
-                "contrast": t.contrast,
-                "gaps": t.gaps,
-                "lgaps": np.log(t.gaps + 0.02),
-                "overlap": t.overlap,
-                "loverlap": np.log(t.overlap + 0.02),
-                "typical": t.typical,
-                "walls": t.walls,
-                "compactness": t.compactness,
-                "fill": t.fill,
-                "size": min(np.log(radius / spacing.min()), 4),
-                "size3": min(np.log(radius / spacing.min()), 3),
-                "before": before,
-                "after": after,
-                "wide": np.log(radius / spread) if len(points) > 2 else 0,
-                "sharper": max(wider.traits.contrast - t.contrast, 0) if wider else 0,
-                "wwalls": wider.traits.walls - t.walls if wider else 0.3,
-                "woverlap": wider.traits.overlap - t.overlap if wider else 0,
-                "clean": max(t.contrast - 2, 0) * max(1 - 10 * t.gaps, 0) * (1 - t.walls),
-            },
-        )
-        before = after
+def _score(this: Candidate, before: Candidate | None, wider: Candidate | None) -> float:
+    target, radius = this.view.target, this.view.radius
+    scene = target.scene
+    score = _BASE[scene.volume.ndim] + np.dot(_TRAITS, this.traits)
+    score += _SIZE * min(np.log(radius / scene.volume.spacing.min()), 4)
+    score += _DRIFT * min(abs(np.log(radius / before.view.radius)) if before else np.inf, 0.4)
+    if wider:
+        gained = max(wider.traits.contrast - this.traits.contrast, 0)
+        score += gained * (_SHARPER if wider.view.radius > 1.45 * radius else _UNFINISHED)
+    if len(target.points) > 2:
+        score += _WIDE * np.log(radius / _spread(target))
+    if scene.box != boxes.whole(scene.volume.shape) and len(scene.labels) == 1:
+        spans = np.divide(boxes.shape(this.view.bounds), boxes.shape(scene.box))
+        score += _BOXED + _SNUG * np.exp(-np.mean(np.log(spans / 0.71) ** 2) / 0.05)
+    return float(score)
 
 
 def _spread(target: Target) -> float:
+    """The mean physical distance of the points from their centre."""
     places = target.points * target.scene.volume.spacing
     return float(np.linalg.norm(places - places.mean(0), axis=1).mean())
 
 
 def _candidates(target: Target) -> Iterator[Candidate]:
     """A rough cut in each window that is not constant, from the smallest on."""
-    spacing, limits = target.scene.volume.spacing, target.scene.box
-    reach = max(_FIRST_REACH * spacing.min(), _spread(target) / 2)
+    volume, limits = target.scene.volume, target.scene.box
+    image, voxel = boxes.whole(volume.shape), volume.spacing.min()
+    widest = boxes.padded(limits, np.divide(boxes.shape(limits), 2), image)
+    reach = max(_FIRST_REACH * voxel, 0.75 * _spread(target))
     while True:
-        box = boxes.padded(boxes.around(target.points), np.maximum(reach / spacing, 2), limits)
-        view = View(target, Window.over(box, spacing, ROUGH_CELLS[len(box)]), ROUGH)
+        box = boxes.padded(
+            boxes.around(target.points), np.maximum(reach / volume.spacing, 2), image
+        )
+        view = view_on(target, box, ROUGH)
         cells = view.cells
         if cells.jumps.any():
             ball = cells.to_own <= np.minimum(max(_BALL * reach / view.unit, 1), cells.to_other)
-            view.refine(ball, 3, fresh=True)
+            view.refine(ball & ~cells.rim, ROUGH.rounds, fresh=True)
             yield Candidate(view, traits_of(cells, view.mask))
         reach *= _GROWTH
-        if box == limits or reach > _LAST_REACH * spacing.min():
+        if boxes.intersection(box, widest) == widest or reach > _LAST_REACH * voxel:
             return

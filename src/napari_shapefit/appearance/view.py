@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import boxes
 from ..boxes import Box
+from ..fit import Patch
 from . import filters
 from .likelihood import binned, features
 from .reading import read
@@ -30,12 +31,13 @@ class Target(NamedTuple):
 class View:
     """A window of the image round a target, and the cells that `refine` has found for it.
 
-    The window's border stands for the outside, except where it is the border of `open_box`.
-    By default that is the image, which may cut through an object.
+    The window's border stands for the outside, except where it is the image's, which may cut
+    through an object. What lies beyond the scene's box is off limits; if the box is taken to be
+    `loose` round the object, it stands for the outside too.
     """
 
     def __init__(
-        self, target: Target, window: Window, weights: Weights, open_box: Box | None = None
+        self, target: Target, window: Window, weights: Weights, *, loose: bool = False
     ) -> None:
         self.target, self.window, self.weights = target, window, weights
         scene, points = target.scene, target.points
@@ -44,7 +46,7 @@ class View:
         self.unit = math.prod(window.spacing.tolist()) ** (1 / len(window.shape))  # a cell's side
         spacing = np.array([1, *window.spacing / self.unit])[-3:]
 
-        channels, closed = read(scene.volume, window, scene.barrier, texture=target.texture)
+        channels, barred = read(scene.volume, window, scene.barrier, texture=target.texture)
         sigma = weights.smoothing + _TEXTURE_SMOOTHING * target.texture
         sigma *= window.spacing.min() / self.unit
         smooth = [filters.blur(channel.ravel(), shape, sigma, spacing) for channel in channels]
@@ -55,14 +57,18 @@ class View:
             window.marked(points),
             window.marked(seeds.points[seeds.labels != target.label]),
         )
-        rim = np.zeros(window.shape, bool)
-        limits = open_box or boxes.whole(scene.volume.shape)
-        for axis, (side, limit) in enumerate(zip(window.box, limits, strict=True)):
-            rim.swapaxes(0, axis)[0] |= side.start > limit.start
-            rim.swapaxes(0, axis)[-1] |= side.stop < limit.stop
+        rim, beyond = np.ones((2, *window.shape), bool)
+        image = boxes.whole(scene.volume.shape)
+        first, last = boxes.low(window.box) > 0, boxes.high(window.box) < boxes.high(image)
+        rim[boxes.between(first, np.subtract(window.shape, last))] = False
+        beyond[window.covering(scene.box)] = False
+        if loose:
+            rim |= beyond
+        else:
+            barred |= beyond
         links, jumps = jumps_of(self.rows, shape)
         bins, histogram = binned(self.rows)
-        marks = own.ravel(), (closed | others).ravel(), rim.ravel()
+        marks = own.ravel(), others.ravel(), barred.ravel(), rim.ravel()
         to_own, to_other = (filters.distance(m.ravel(), shape, spacing) for m in (own, others))
         self.cells = Cells(shape, spacing, links, jumps, bins, histogram, *marks, to_own, to_other)
         self.mask = self.gain = own.ravel().astype(np.float32)
@@ -90,6 +96,10 @@ class View:
     def values(self) -> np.ndarray:
         """From -1 outside the object to 1 inside, with a smooth surface at 0."""
         return 2 * self.blur(self.mask) - 1
+
+    @property
+    def voxels(self) -> Patch:
+        return self.window.voxel_mask(self.values)
 
     @property
     def radius(self) -> float:

@@ -53,6 +53,11 @@ class Window:
         result[self.cells(points[boxes.contains(self.box, points)])] = True
         return result
 
+    def covering(self, box: Box) -> Box:
+        """The cells that hold voxels of `box`."""
+        part = boxes.within(boxes.intersection(box, self.box), self.box)
+        return boxes.between(boxes.low(part) // self.step, -(-boxes.high(part) // self.step))
+
     def voxels(self, cells: Box) -> Box:
         """The voxels that a box of cells covers."""
         low = boxes.low(self.box)

@@ -238,18 +238,20 @@ def _in_cells(weights: np.ndarray, window: Window) -> np.ndarray:
 def _draw(scene: Scene, model: Polytopes, found: Sequence[Evidence]) -> Patch:
     """The model's level set. Seeds, barriers and the parts of `start` that were right prevail."""
     start, marked = scene.start, scene.seeds[scene.seeds.labels > 0]
-    changed = [(e.label, e.free) for e in found if e.free and e.free.labels.any()]
-    covered = [free.box for _, free in changed] if start else [part.box for part in model.parts]
+    changed = {e.label: e.free for e in found if e.free and e.free.labels.any()}
+    covered = [zone.box for zone in (changed.values() if start else model.parts)]
     covered += [start.box] if start else []
     covered += [boxes.around(marked.points)] if len(marked) else []
     box = boxes.intersection(boxes.union(covered or [(slice(0, 0),) * len(scene.box)]), scene.box)
     labels = (start.on(box) if start else model.draw(box).labels).astype(
         label_dtype(max(scene.labels, default=0)), copy=False
     )
-    for label, free in changed:
-        zone = boxes.intersection(boxes.moved(boxes.bounds(free.labels), boxes.low(free.box)), box)
+    for label, free in changed.items():
+        zone = boxes.intersection(free.box, box)
         drawn, view = model.implicit(label, zone) > 0, labels[boxes.within(zone, box)]
-        view[free.on(zone) & drawn] = label
+        # Another object yields only if it holds a seed that is not its own.
+        yields = np.isin(view, [0, *scene.losing])
+        view[free.on(zone) & drawn & yields] = label
         view[free.on(zone) & ~drawn & (view == label)] = 0
     if scene.barrier is not None and labels.size:
         labels[np.asarray(scene.barrier[box]) != 0] = 0
