@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from scipy import ndimage as ndi
+from shapes import ball, dice, noisy
+
+import napari_shapefit as sf
+
+SHAPE = (90, 130)
+LEFT, RIGHT = ball(SHAPE, (45, 40), 22), ball(SHAPE, (45, 92), 17)
+COLUMN = np.indices(SHAPE)[1]
+
+
+def test_a_mask_is_reopened_unchanged_with_a_model_that_fits_it():
+    mask = 7 * (LEFT | RIGHT)
+    fit = sf.grow(noisy(mask), None, start=sf.Fit.from_labels(mask))
+    assert (fit.labels == mask).all()
+    assert dice(fit.polytopes.implicit(7, np.s_[0:90, 0:130]) > 0, mask) > 0.97
+
+
+def test_one_click_adds_the_whole_missing_part_and_changes_nothing_else():
+    start = sf.Fit.from_labels(LEFT & (COLUMN < 48))
+    fit = sf.grow(noisy(LEFT), [[45, 35], [45, 55]], start=start)
+    assert dice(fit.labels, LEFT) > 0.97
+    assert (fit.labels == start.labels)[:, :42].all()
+
+
+def test_one_click_removes_a_whole_leak():
+    leak = RIGHT | (ball(SHAPE, (45, 68), 9) & ~LEFT)
+    fit = sf.grow(noisy(LEFT), [[45, 40], [45, 92]], [1, 0], start=sf.Fit.from_labels(LEFT | leak))
+    assert dice(fit.labels, LEFT) > 0.96
+    assert (fit.labels == LEFT)[:, :52].all()
+
+
+def test_a_click_on_another_object_adds_it():
+    image = noisy(LEFT | RIGHT)
+    first = sf.grow(image, [[45, 40]])
+    second = sf.grow(image, [[45, 40], [45, 92]], start=first)
+    assert dice(second.labels, LEFT | RIGHT) > 0.97
+    assert (second.labels == first.labels)[:, :68].all()
+
+
+def test_a_new_label_leaves_the_old_one_alone():
+    image = noisy(LEFT | RIGHT)
+    first = sf.grow(image, [[45, 40]])
+    labels = sf.grow(image, [[45, 92]], [300], start=first).labels
+    assert ((labels == 1) == first.labels).all()
+    assert dice(labels == 300, RIGHT) > 0.96
+
+
+def test_a_background_click_parts_neighbours_that_look_the_same():
+    other = ball(SHAPE, (45, 76), 17) & ~LEFT
+    labels = sf.grow(noisy(LEFT | other), [[45, 40], [45, 78]], [1, 0]).labels
+    assert dice(labels, LEFT) > 0.93
+
+
+def test_painting_one_slice_pulls_its_neighbours():
+    truth = ball((40, 48, 48), (20, 24, 24), 15)
+    missing = truth & (np.indices(truth.shape)[2] > 31)
+    stroke = np.argwhere(missing & (np.indices(truth.shape)[0] == 20))
+    fit = sf.grow(noisy(truth), stroke, start=sf.Fit.from_labels(truth & ~missing))
+    assert fit.labels[*stroke.T].all()
+    assert fit.labels[18:23][missing[18:23]].mean() > 0.8
+    assert not (fit.labels & ~ndi.binary_dilation(truth, iterations=2)).any()
+
+
+@pytest.mark.parametrize("still_there", [True, False])
+def test_a_guess_is_followed_or_dropped(still_there):
+    moved = np.roll(RIGHT, (4, -3), (0, 1)) * still_there
+    labels = sf.grow(noisy(LEFT | moved), None, guess=sf.Fit.from_labels(LEFT + 2 * RIGHT)).labels
+    assert dice(labels == 1, LEFT) > 0.96
+    assert dice(labels == 2, moved) > 0.95 if still_there else 2 not in labels
+
+
+def test_uncertainty_marks_where_trials_disagree():
+    fit = sf.Fit.from_labels(LEFT)
+    asked = []
+
+    def refit(seeds, labels):
+        asked.append(seeds[0])
+        return sf.Fit.from_labels(LEFT | RIGHT * (len(asked) == 1))
+
+    *_, shares = sf.uncertainty(refit, fit, [[45, 60]], trials=4)
+    assert (shares.on(np.s_[0:90, 0:130]) == RIGHT / 4).all()
+    assert len(np.unique(asked, axis=0)) > 1
+    assert LEFT[*np.transpose(asked)].all()
