@@ -24,6 +24,10 @@ class Case:
     truth: np.ndarray
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        return self.truth.shape
+
+    @property
     def channel_axis(self) -> int | None:
         return -1 if self.image.ndim > len(self.spacing) else None
 
