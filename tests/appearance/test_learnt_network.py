@@ -47,5 +47,7 @@ def test_gradients_match_finite_differences(case):
         losses = []
         for sign in (1, -1):
             changed = [w + sign * step if i == index else w for i, w in enumerate(weights)]
-            losses.append(-np.sum(truth * np.log(plain(changed, inputs)), 0).mean())
+            found = plain(changed, inputs)
+            dice = 2 * np.sum(found[1] * truth[1]) / (np.sum(found[1] + truth[1]) + 1)
+            losses.append(-np.sum(truth * np.log(found), 0).mean() - network.OVERLAP * dice)
         assert (losses[0] - losses[1]) / 2 == pytest.approx(np.sum(gradient * step), rel=1e-2)

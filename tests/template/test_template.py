@@ -59,7 +59,7 @@ def test_a_saved_template_fits_the_same(tmp_path):
 def test_version_1_has_this_layout(tmp_path):
     """A file written by hand from the documentation. Every release must read it."""
     inside = 6.4 - np.hypot(*np.indices((21, 21), np.float32) - 10)
-    layers = [np.zeros(shape, np.float32) for shape in ((4, 19), (4, 37), (4, 37), (2, 5))]
+    layers = [np.zeros(shape, np.float32) for shape in ((4, 10), (4, 37), (4, 37), (2, 5))]
     layers[0][0, 4] = layers[1][0, 4] = layers[2][0, 4] = 1  # each passes the image on
     layers[3][1] = 8, 0, 0, 0, -2
     arrays = {

@@ -16,12 +16,12 @@ from ..kernel import thread_map
 from ..poses import jitters
 from . import learnt_network as network
 
-CELLS = {2: 7000, 3: 50_000}  # at most, in the network's window
+CELLS = {2: 7000, 3: 55_000}  # at most, in the network's window
 WIDTHS = {2: (16, 32, 48, 48), 3: (8, 16, 32)}  # channels from level to level
 STEPS = {2: 2000, 3: 2000}  # of training, at most
 BATCH = 2
 RATE = 0.03
-MARGIN = {2: 0.4, 3: 0.25}  # of the window round the structures, in radii
+MARGIN = {2: 0.4, 3: 0.3}  # of the window round the structures, in radii
 JITTER = {2: 0.12, 3: 0.08}  # how far training misplaces an example, in radii
 WARP = {2: 0.09, 3: 0.06}  # how far they bend it
 
@@ -43,8 +43,7 @@ class Appearance:
     def probabilities(self, image: Field, pose: np.ndarray) -> Field:
         """Each region's probability on the window, with the template at `pose` in `image`."""
         seen = _standardised(image.at(moved(pose, self.prior.points())), self.prior)
-        inputs = np.concatenate([seen, self.prior.values])
-        return self.prior.holding(network.probabilities(self.weights, inputs))
+        return self.prior.holding(network.probabilities(self.weights, seen))
 
     def mirrored(self, width: float) -> "Appearance":
         """For the template whose last coordinate x has become `width` - x."""
@@ -89,7 +88,7 @@ def training(
     mean = floats(sum(seen) / len(examples))
     count = len(prior.values)
     rng = np.random.default_rng(0)
-    weights = network.initial(rng, len(mean) + count, count + 1, WIDTHS[ndim], ndim)
+    weights = network.initial(rng, len(mean), count + 1, WIDTHS[ndim], ndim)
     momenta = [np.zeros_like(weight) for weight in weights]
     steps = max(int(effort * STEPS[ndim] * min(len(examples) / 30, 1) ** 0.5), 1)
 
@@ -133,4 +132,4 @@ def _varied(
     seen += grain * rng.standard_normal(seen.shape, np.float32)
     truth = sample(example.truth.values, cells)
     truth *= np.square(truth)  # undoes some of the interpolation's blur
-    return np.concatenate([seen, prior.values]), truth / truth.sum(0)
+    return seen, truth / truth.sum(0)

@@ -17,6 +17,7 @@ Backward = Callable[[np.ndarray], np.ndarray]
 
 TILE = 512
 LEAK = 0.1
+OVERLAP = 0.3
 
 
 def _shapes(inputs: int, outputs: int, widths: Sequence[int], ndim: int) -> list[tuple[int, int]]:
@@ -58,10 +59,16 @@ def probabilities(weights: Weights, inputs: np.ndarray) -> np.ndarray:
 
 
 def gradients(weights: Weights, inputs: np.ndarray, truth: np.ndarray) -> list[np.ndarray]:
-    """Of the mean cross-entropy against the probabilities `truth`."""
+    """Of the mean cross-entropy with `truth`, less `OVERLAP` times the structures' mean Dice."""
     one = _Pass(weights)
     predicted, backward = one.run(inputs)
-    backward((predicted - truth) / np.float32(truth[0].size))
+    axes = tuple(range(1, truth.ndim))
+    total = (predicted + truth).sum(axes, keepdims=True) + 1
+    shared = (predicted * truth).sum(axes, keepdims=True)
+    gain = 2 * OVERLAP / (len(truth) - 1) * (truth - shared / total) / total
+    gain[0] = 0
+    gain = predicted * (gain - (predicted * gain).sum(0))  # through the softmax
+    backward((predicted - truth) / np.float32(truth[0].size) - gain)
     return one.gradients[::-1]
 
 

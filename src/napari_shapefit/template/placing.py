@@ -17,19 +17,18 @@ SIZES = 1.6  # how much larger or smaller than expected an object may be
 TRIES = {2: 600, 3: 3000}
 TURNED = 0.01  # what a right angle costs, so that a symmetrical shape stays upright
 REFLECTED = 0.03
-CLOSE = 0.15  # how far a rival may fall short of the best
-ODD_SIZE = 0.3  # what a pose pays for the square of its log size
+APART = 0.2  # radii between the points of poses that count as different
+ODD_SIZE = 0.5  # what a pose pays for the square of its log size
 ASTRAY = 1.5  # what a click costs that lies a radius from its structure
 
 
 class Found(NamedTuple):
-    """Poses, the best first."""
-
     poses: np.ndarray
     merits: np.ndarray
 
 
 def search(shape: Shape, merit: Merit, poses: np.ndarray, keep: int, rounds: int = 8) -> Found:
+    """Refine the `keep` best of `poses`. The best result comes first."""
     rng = np.random.default_rng(0)
 
     def judged(poses: np.ndarray) -> np.ndarray:
@@ -40,16 +39,15 @@ def search(shape: Shape, merit: Merit, poses: np.ndarray, keep: int, rounds: int
     merits = np.concatenate([judged(poses[i : i + 500]) for i in range(0, len(poses), 500)])
     brood = 6 * shape.ndim
     for index, amount in enumerate(np.geomspace(0.15, 0.025, rounds)):
-        best = np.argsort(-merits, kind="stable")[: max(keep // (1 + min(index // 2, 2)), 1)]
+        best = distinct(shape, Found(poses, merits), max(keep // (1 + min(index // 2, 2)), 1))
         changes = jitters(rng, brood, shape.centre, shape.radius, amount)
         changes[0] = np.eye(shape.ndim + 1)
         if index == 4:  # one round part often fits well while the rest points the wrong way
             changes = np.concatenate([changes, _spins(rng, shape)])
-        young = poses[best, None] @ changes
+        young = best.poses[:, None] @ changes
         tried = judged(young.reshape(-1, *poses.shape[1:])).reshape(len(young), -1)
         poses, merits = young[np.arange(len(young)), tried.argmax(1)], tried.max(1)
-    order = np.argsort(-merits, kind="stable")
-    return Found(poses[order], merits[order])
+    return distinct(shape, Found(poses, merits), keep)
 
 
 def _spins(rng: np.random.Generator, shape: Shape) -> np.ndarray:
@@ -61,14 +59,17 @@ def _spins(rng: np.random.Generator, shape: Shape) -> np.ndarray:
     return np.concatenate([taking(turns, pivot, pivot) for pivot in shape.pivots])
 
 
-def rivals(shape: Shape, found: Found, most: int) -> Found:
-    """The poses that are nearly as good as the best, without those that repeat a better one."""
-    points = moved(found.poses, shape.inside(24).points)
+def distinct(shape: Shape, found: Found, most: int) -> Found:
+    """The best poses, without those that nearly repeat a better one."""
+    order = np.argsort(-found.merits, kind="stable")[: 16 * most]
+    points = moved(found.poses[order], shape.inside(8).points)
+    near = APART * shape.radius * scales(found.poses[order])
     kept: list[int] = []
-    for i in np.flatnonzero(found.merits > found.merits[0] - CLOSE).tolist():
-        apart = np.linalg.norm(points[:, kept] - points[:, [i]], axis=0).mean(1)
-        if len(kept) < most and (apart > 0.25 * shape.radius * scales(found.poses[i])).all():
-            kept.append(i)
+    left = np.ones(len(order), bool)
+    while left.any() and len(kept) < most:
+        i = left.argmax()
+        kept.append(order[i])
+        left &= np.square(points - points[:, i, None]).sum(0).mean(1) > near[i] ** 2
     return Found(found.poses[kept], found.merits[kept])
 
 

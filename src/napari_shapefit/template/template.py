@@ -184,7 +184,7 @@ class Template:
             mean = floats(read("mean_image", None, *prior.shape))
             layers = sum(name.startswith("layer_") for name in arrays)
             weights = tuple(floats(read(f"layer_{i}", None, None)) for i in range(layers))
-            learnt_network.check(weights, len(mean) + count, count + 1, prior.shape)
+            learnt_network.check(weights, len(mean), count + 1, prior.shape)
             appearance = Appearance(prior, mean, weights)
         variance = read("variance_explained", len(shape.modes))
         return cls(shape, labels, variance, bool(read("sized")), appearance)

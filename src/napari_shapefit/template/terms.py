@@ -49,9 +49,10 @@ class Learnt(Term):
     """The probabilities that the learnt appearance gives."""
 
     stiffness = 0.3
-    rounds = ((COARSE,), (MEDIUM, FINE))
-    RIVALS = 6  # at most: poses that match the mean image, among which the network chooses
-    VIEWS = 4  # jittered poses that it averages in the last round
+    rounds = ((COARSE,), (MEDIUM,), (FINE,))
+    RIVALS = 8  # at most: poses that match the mean image, among which the network chooses
+    CLOSE = 0.2  # how far their merit may fall short of the best
+    VIEWS = 8  # jittered poses that it averages in the last round
     FAINTEST = 0.25  # the least correlation with the mean image
 
     def __init__(self, site: Site, appearance: Appearance) -> None:
@@ -108,8 +109,9 @@ class Learnt(Term):
             sizes = np.maximum(found.sum(axes), 0.7 * self.appearance.prior.values.sum(axes))
             return float(np.mean(np.square(found).sum(axes) / sizes))
 
-        found = placing.refined(site, merit, poses, free, shape.pitch)
-        poses, merits = placing.rivals(shape, found, self.RIVALS)
+        poses, merits = placing.refined(site, merit, poses, free, shape.pitch)
+        count = min(np.count_nonzero(merits > merits[0] - self.CLOSE), self.RIVALS)
+        poses, merits = poses[:count], merits[:count]
         if len(poses) > 1:
             merits = merits + 2 * np.array(thread_map(certainty, list(poses)))
         return moved(poses[merits.argmax()], shape.nodes)
@@ -131,6 +133,7 @@ class Learnt(Term):
         changes = jitters(np.random.default_rng(0), count, shape.centre, shape.radius, 0.04)
         changes[0] = np.eye(shape.ndim + 1)
         scores = np.mean(thread_map(view, list(pose @ changes)), 0)
+        scores += scores - blurred(scores, 0.6)  # interpolation has rounded the corners off
         scores[0] *= 0.85  # overlap is best with the surface a little below even odds
         return site.confined(on_window(scores, window), window)
 
