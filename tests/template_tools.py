@@ -3,14 +3,11 @@
 from functools import cache
 
 import numpy as np
+from shapes import dice
 
 import napari_shapefit as sf
 from napari_shapefit.poses import rotations
 from napari_shapefit.topology import topology
-
-
-def dice(first, second):
-    return 2 * np.sum(first & second) / (first.sum() + second.sum())
 
 
 def least_dice(labels, truth):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from template_tools import acorn, dice, ellipsoid, learnt, middle, picture, topologies
+from shapes import dice
+from template_tools import acorn, ellipsoid, learnt, middle, picture, topologies
 
 import napari_shapefit as sf
 

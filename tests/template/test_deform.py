@@ -3,15 +3,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage as ndi
-from template_tools import acorn, dice, ellipsoid, learnt, least_dice, middle, picture, topologies
+from shapes import dice, noisy
+from template_tools import acorn, ellipsoid, learnt, least_dice, middle, picture, topologies
 
 import napari_shapefit as sf
 from napari_shapefit import boxes
 from napari_shapefit.template.fitting import warm_up
-
-
-def noisy(mask, noise=0.15):
-    return mask + np.random.default_rng(0).normal(0, noise, mask.shape)
 
 
 @pytest.mark.parametrize(
@@ -43,6 +40,14 @@ def test_a_solid_templates_size_is_only_a_hint(size):
     template = sf.Template.from_labels(ellipsoid((50, 50), (10, 15)))
     truth = ellipsoid((160, 160), (15 * size, 10 * size))
     assert dice(sf.deform(noisy(truth), template, [(81, 80)]).labels > 0, truth) > 0.9
+
+
+def test_a_thick_slice_that_the_object_partly_fills_is_included():
+    disc = ellipsoid((50, 50), 14)
+    shares = np.array([0, 0, 0.15, 1, 1, 1, 0.45, 0, 0])[:, None, None]
+    image = noisy(shares * disc, 0.03)
+    fit = sf.deform(image, sf.Template.ball(3), [(4, 25, 25)], spacing=(6, 1, 1))
+    assert dice(fit.labels, disc & (shares > 0.4)) > 0.95
 
 
 def test_the_heart_band_is_found_turned():
