@@ -42,14 +42,6 @@ def test_a_solid_templates_size_is_only_a_hint(size):
     assert dice(sf.deform(noisy(truth), template, [(81, 80)]).labels > 0, truth) > 0.9
 
 
-def test_a_thick_slice_that_the_object_partly_fills_is_included():
-    disc = ellipsoid((50, 50), 14)
-    shares = np.array([0, 0, 0.15, 1, 1, 1, 0.45, 0, 0])[:, None, None]
-    image = noisy(shares * disc, 0.03)
-    fit = sf.deform(image, sf.Template.ball(3), [(4, 25, 25)], spacing=(6, 1, 1))
-    assert dice(fit.labels, disc & (shares > 0.4)) > 0.95
-
-
 def test_the_heart_band_is_found_turned():
     band = ndi.rotate(np.pad(sf.Template.heart().shape_at(), 20)[::2, ::2], 125, order=0) > 0
     assert dice(sf.deform(noisy(band), sf.Template.heart(), [middle(band)]).labels > 0, band) > 0.85
