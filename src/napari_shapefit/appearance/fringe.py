@@ -8,12 +8,12 @@ from .region import jumps_of, proportions
 from .view import View
 
 _MOAT = 0.6  # how far out the background is certain, in radii
-_LEAST = 0.04  # the least height of the fringe above the moat, as a share of the contrast
+_LEAST = 0.06  # the least height of the fringe above the moat, as a share of the contrast
 _NOISE = 1.2  # plus this many of the moat's jumps
-_CLOSING = 0.65  # the radius of the ball that rolls round the fringe, in radii
+_CLOSING = 1.3  # the radius of the ball that rolls round the fringe, in radii
 _ROUND = 3.3  # the power of compactness by which that ball shrinks
-_FOOT = 0.32  # the foot of a plain edge is no fringe: its width, in widths of the edge
-_FOOT_CELLS = 0.4
+_FOOT = 0.1  # the foot of a plain edge is no fringe: its width, in widths of the edge
+_FOOT_CELLS = 0.2
 
 
 def with_fringe(view: View) -> np.ndarray:

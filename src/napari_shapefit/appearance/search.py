@@ -20,8 +20,9 @@ _BALL = 0.33  # the first guess, as a share of the reach
 
 # A candidate's score is the log of the odds that it is the object. It sums these weights, each
 # times the trait of that name or the quantity in the comment.
-_BASE = {2: -34.9, 3: -31.7}
+_BASE = {2: -33.7, 3: -31.7}
 _TRAITS = Traits(contrast=3.5, gaps=-13.7, overlap=-10.8, typical=21.2, compactness=6.8, fill=-27.4)
+_FAINT = -12.0  # how far the contrast is below 1, which a cut through mere noise reaches
 _SIZE = 3.3  # the log of the radius in voxels, up to 4: a speck of noise can look perfect
 _DRIFT = -12.9  # the change of that log since the window before, up to 0.4
 _SHARPER = -2.2  # the contrast that the next candidate gains
@@ -102,6 +103,7 @@ def _score(this: Candidate, before: Candidate | None, wider: Candidate | None) -
     target, radius = this.view.target, this.view.radius
     scene = target.scene
     score = _BASE[scene.volume.ndim] + np.dot(_TRAITS, this.traits)
+    score += _FAINT * max(1 - this.traits.contrast, 0)
     score += _SIZE * min(np.log(radius / scene.volume.spacing.min()), 4)
     score += _DRIFT * min(abs(np.log(radius / before.view.radius)) if before else np.inf, 0.4)
     if wider:

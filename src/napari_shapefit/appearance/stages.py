@@ -103,5 +103,6 @@ def polished(view: View) -> View:
             True
         )
         view = closer.refine(mask, stage.rounds)
-    view.mask = with_fringe(view)
+    if volume.ndim == 2:  # in 3D, what touches an object in one slice would all count as fringe
+        view.mask = with_fringe(view)
     return view
