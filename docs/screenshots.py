@@ -78,7 +78,7 @@ def tumour() -> None:
 def template() -> None:
     user = start("population")
     viewer = user.viewer
-    _, learn = viewer.window.add_plugin_dock_widget(launch.PLUGIN, "Learn shape", tabify=True)
+    _, learn = viewer.window.add_plugin_dock_widget(launch.PLUGIN, "Learn shape")
     QTest.mouseClick(learn.go, LEFT)
     wait(lambda: not learn.running, 300)
     learn.preview.sliders[0].setValue(30)

@@ -67,11 +67,6 @@ def write_points(path, points, labels=None):
     return path
 
 
-def ball(shape, centre, radius, spacing=1):
-    offsets = (np.indices(shape).T - centre) * spacing
-    return (np.linalg.norm(offsets, axis=-1) <= radius).T
-
-
 def noisy(mask, seed=0):
     return (np.where(mask, 160, 60) + np.random.default_rng(seed).normal(0, 6, mask.shape)).astype(
         np.uint8

@@ -10,7 +10,8 @@ import PIL.Image
 import psutil
 import pytest
 from distributed import Client, LocalCluster
-from file_tools import ball, noisy, write_points
+from file_tools import noisy, write_points
+from shapes import ball
 
 import napari_shapefit as sf
 from napari_shapefit import cli

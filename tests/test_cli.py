@@ -9,8 +9,9 @@ import pytest
 import tifffile
 import trimesh
 import zarr
-from file_tools import DIRECTIONS, ball, lps_affine, noisy, write_itk, write_points
+from file_tools import DIRECTIONS, lps_affine, noisy, write_itk, write_points
 from pytest import approx
+from shapes import ball, dice
 
 import napari_shapefit as sf
 from napari_shapefit import cli, samples
@@ -41,10 +42,6 @@ def picture(tmp_path):
 def rows(path):
     with open(path, encoding="utf-8-sig") as file:  # noqa: PTH123
         return list(csv.DictReader(file))
-
-
-def dice(first, second):
-    return 2 * (first & second).sum() / (first.sum() + second.sum())
 
 
 def test_grow_on_a_picture(shapefit, picture):

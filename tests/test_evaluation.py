@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from file_tools import ball
 from pytest import approx
 from scipy import ndimage as ndi
+from shapes import ball
 
 import napari_shapefit as sf
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
-from file_tools import DIRECTIONS, ball, lps_affine
+from file_tools import DIRECTIONS, lps_affine
 from pytest import approx
+from shapes import ball
 from skimage.measure import regionprops
 
 import napari_shapefit as sf

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 import trimesh
-from file_tools import DIRECTIONS, ball, lps_affine
+from file_tools import DIRECTIONS, lps_affine
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_allclose
+from shapes import ball
 from skimage.measure import points_in_poly
 
 import napari_shapefit as sf

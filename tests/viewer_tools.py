@@ -7,16 +7,12 @@ import numpy as np
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QPushButton
+from shapes import ball
 
 from napari_shapefit.viewer import geometry
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 SHIFT, CONTROL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
-
-
-def ball(shape, centre, radius, spacing=1):
-    offsets = (np.indices(shape).T - centre) * spacing
-    return ((offsets**2).sum(-1) <= radius**2).T
 
 
 def noisy(values):
@@ -26,11 +22,6 @@ def noisy(values):
 A, B = (40, 36), (60, 92)
 DISC_A, DISC_B = ball((96, 128), A, 18), ball((96, 128), B, 15)
 DISCS = noisy(DISC_A | DISC_B)
-
-
-def dice(first, second):
-    first, second = np.asarray(first) > 0, np.asarray(second) > 0
-    return 2 * (first & second).sum() / (first.sum() + second.sum())
 
 
 def wait(condition, seconds=30):

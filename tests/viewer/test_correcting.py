@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from viewer_tools import CONTROL, DISC_A, DISC_B, DISCS, SHIFT, A, B, ball, dice, noisy, wait
+from shapes import ball, dice
+from viewer_tools import CONTROL, DISC_A, DISC_B, DISCS, SHIFT, A, B, noisy, wait
 
 from napari_shapefit.state import Pins
 from napari_shapefit.viewer import roles

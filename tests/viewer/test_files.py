@@ -10,11 +10,12 @@ import pytest
 import SimpleITK as sitk
 import tifffile
 import zarr
-from file_tools import DIRECTIONS, ball, lps_affine, noisy, write_dicom, write_itk, write_points
+from file_tools import DIRECTIONS, lps_affine, noisy, write_dicom, write_itk, write_points
 from napari.layers import Labels
 from numpy.testing import assert_allclose, assert_array_equal
 from qtpy.QtWidgets import QFileDialog
-from viewer_tools import dice, wait
+from shapes import ball, dice
+from viewer_tools import wait
 
 import napari_shapefit as sf
 from napari_shapefit import cli

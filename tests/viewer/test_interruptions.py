@@ -8,7 +8,8 @@ from threading import Event
 
 import numpy as np
 import pytest
-from viewer_tools import CONTROL, DISC_A, DISC_B, DISCS, A, B, User, dice, noisy, wait, workers
+from shapes import dice
+from viewer_tools import CONTROL, DISC_A, DISC_B, DISCS, A, B, User, noisy, wait, workers
 
 import napari_shapefit as sf
 from napari_shapefit.viewer.launch import segment_widget
@@ -59,7 +60,7 @@ def test_painting(user, mouse):
         user.labels.paint((34, 36), 0)
     user.finish()
     assert user.data[34, 36] == 0
-    assert dice(user.data, DISC_A) > 0.8
+    assert dice(user.data[38:], DISC_A[38:]) > 0.95  # a stroke may cut off what lies beyond it
     for _ in range(3):
         user.labels.undo()
     assert not user.data.any()

@@ -6,9 +6,10 @@ import dask.array as da
 import numpy as np
 import pytest
 import zarr
-from viewer_tools import CONTROL, DISC_A, DISC_B, DISCS, A, B, ball, dice, noisy, wait
+from shapes import ball, dice
+from viewer_tools import CONTROL, DISC_A, DISC_B, DISCS, A, B, noisy, wait
 
-from napari_shapefit.viewer import geometry
+from napari_shapefit.viewer import geometry, guides, launch
 from napari_shapefit.viewer.chunked import Chunked
 
 CENTRE = (9, 22, 30)
@@ -60,6 +61,36 @@ def test_every_axis_order_of_an_anisotropic_volume(user):
         assert len(user.seeds._view_indices) == 1
         user.key("Z", CONTROL)
         assert not user.data.any()
+
+
+def test_napari_s_tools_beside_an_image_with_a_smaller_unit(user):
+    user.open(scale=(0.1, 0.1), units="um")
+    user.open(noisy(BALL), scale=(2, 1, 1), units="mm")
+    user.press("Brush")
+    user.click((9, 5, 5))
+    assert np.abs(np.argwhere(user.data).mean(0) - (9, 5, 5)).max() < 1
+    assert str(user.seeds.units[-1]) == "micrometer"  # or the seeds are drawn too small to see
+    user.press("Box")
+    user.drag((9, 8, 14), (9, 20, 30), (9, 36, 46))
+    corners = guides.rectangles(user.viewer, user.labels)
+    np.testing.assert_allclose(corners, [[(9, 8, 14), (9, 36, 46)]], atol=0.5)
+    user.key("N")
+    user.click(CENTRE)
+    assert dice(user.data == 2, BALL) > 0.9
+
+
+@pytest.mark.parametrize("used", [False, True])
+def test_the_next_image_comes_into_view_and_replaces_an_unused_sample(user, used):
+    launch.fill(user.viewer)
+    wait(lambda: user.session)
+    if used:
+        user.labels.paint((5, 5), 1)
+    image = user.viewer.add_image(noisy(BALL), scale=(2, 1, 1), units="mm")
+    wait(lambda: user.session.image is image)
+    assert ("cell" in user.viewer.layers) == used
+    assert user.session.position[0] == 9
+    assert user.canvas.rect().contains(user.pixel((9, 43, 55)))
+    assert (user.pixel((9, 43, 55)) - user.pixel((9, 0, 0))).x() > 100
 
 
 def test_2d_and_3d_images_in_one_viewer_keep_their_own_work(user):

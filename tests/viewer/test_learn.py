@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog
-from viewer_tools import LEFT, dice, wait, workers
+from shapes import dice
+from viewer_tools import LEFT, wait, workers
 
 import napari_shapefit as sf
 from napari_shapefit import samples
@@ -89,3 +90,8 @@ def test_layers_of_differently_numbered_objects_give_one_example_each(viewer):
     pairs = [(viewer.add_labels(labels * n), None) for n in (1, 2, 3)]
     examples = learn_examples.from_layers(pairs, None, False)
     assert [example.mask.sum() for example in examples] == [4, 9] * 3
+
+
+def test_it_opens_in_a_tab_beside_segment(viewer, segment):
+    dock, _ = viewer.window.add_plugin_dock_widget("napari-shapefit", "Learn shape")
+    wait(lambda: segment.parentWidget() in dock.window().tabifiedDockWidgets(dock), 5)

@@ -11,7 +11,8 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 from qtpy.QtTest import QTest
-from viewer_tools import DISC_A, DISC_B, DISCS, A, ball, noisy, wait
+from shapes import ball
+from viewer_tools import DISC_A, DISC_B, DISCS, A, noisy, wait
 
 from napari_shapefit.state import Pins
 

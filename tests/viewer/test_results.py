@@ -11,8 +11,9 @@ from numpy.testing import assert_allclose
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog
+from shapes import ball
 from superqt import QCollapsible
-from viewer_tools import DISC_A, DISC_B, LEFT, PLAIN, A, B, ball, noisy, wait
+from viewer_tools import DISC_A, DISC_B, LEFT, PLAIN, A, B, noisy, wait
 
 from napari_shapefit.viewer import readers
 

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 import tifffile
 from qtpy.QtWidgets import QFileDialog
-from viewer_tools import DISC_A, DISC_B, DISCS, A, B, User, dice, wait
+from shapes import dice
+from viewer_tools import DISC_A, DISC_B, DISCS, A, B, User, wait
 
 import napari_shapefit as sf
 from napari_shapefit.io.work import Work

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from qtpy.QtTest import QTest
+from shapes import ball, dice
 from viewer_tools import (
     CONTROL,
     DISC_A,
@@ -12,8 +13,6 @@ from viewer_tools import (
     A,
     B,
     User,
-    ball,
-    dice,
     noisy,
     wait,
 )

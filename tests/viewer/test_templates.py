@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from viewer_tools import DISC_A, DISC_B, DISCS, A, B, ball, dice, noisy, wait
+from shapes import ball, dice
+from viewer_tools import DISC_A, DISC_B, DISCS, A, B, noisy, wait
 
 import napari_shapefit as sf
 from napari_shapefit.topology import topology
@@ -73,8 +74,11 @@ def test_an_outlined_object_becomes_a_template_that_follows_a_probability(user, 
     assert dice(user.data == 2, DISC_B) > 0.9
 
 
-def test_a_template_is_dragged_into_place(user):
-    user.open(scale=(2, 2), translate=(10, -30))
+@pytest.mark.parametrize("neighbour", ["mm", "um"])
+def test_a_template_is_dragged_into_place(user, neighbour):
+    user.open(units=neighbour)
+    user.open(scale=(2, 2), translate=(10, -30), units="mm")
+    user.session.bring_into_view()
     user.choose(user.widget.source.shape, "Template: ball or disc")
     user.press("Place by hand")
     layer = roles.find(user.viewer, "Template")
@@ -84,6 +88,25 @@ def test_a_template_is_dragged_into_place(user):
     user.press("Fit")
     assert dice(user.data, DISC_B) > 0.9
     assert layer not in user.viewer.layers
+
+
+def test_a_handle_turns_and_scales_a_template(user):
+    organ = ball((15, 96, 128), (7, 48, 64), 22, spacing=(4, 1, 1))
+    user.open(noisy(organ), scale=(4, 1, 1))
+    user.choose(user.widget.source.shape, "Template: ball or disc")
+    user.press("Place by hand")
+    layer = roles.find(user.viewer, "Template")
+    before = geometry.between(layer, user.labels)
+    middle = np.subtract(layer.data.shape, 1) / 2
+    centre = geometry.apply(before, middle)
+    arm = 0.96 * (geometry.apply(before, (middle[0], -0.5, -0.5)) - centre)  # just off a corner
+    turn = 1.5 * np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
+    user.drag(centre + arm, centre + arm / 2, centre + turn @ arm)
+    after = geometry.between(layer, user.labels)
+    np.testing.assert_allclose(after[:3, :3] @ np.linalg.inv(before[:3, :3]), turn, atol=0.05)
+    np.testing.assert_allclose(geometry.apply(after, middle), centre, atol=1e-6)
+    user.press("Fit")
+    assert dice(user.data, organ) > 0.9
 
 
 def test_unsuitable_templates_are_refused(user, notices, tmp_path):

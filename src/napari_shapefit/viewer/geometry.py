@@ -62,6 +62,24 @@ def to_data(viewer: ViewerModel, layer: Layer, position: Any) -> np.ndarray:
     return apply(np.linalg.inv(matrix(layer, viewer.dims.units)), world)
 
 
+def mind_units(viewer: ViewerModel, layer: Layer) -> None:
+    """Make napari's own mouse tools land under the cursor on this layer.
+
+    napari draws all layers in the smallest unit that any has, but `world_to_data`, which the
+    tools call, takes the position to be in the layer's own unit.
+    """
+    dims = viewer.dims
+
+    def world_to_data(position: Any) -> np.ndarray:
+        own = np.array(position, float)
+        pairs = zip(own, layer.units[::-1], (dims.units or ())[::-1], strict=False)
+        for back, (_, unit, shown) in enumerate(pairs, 1):
+            own[-back] /= _factor(unit, shown)
+        return type(layer).world_to_data(layer, own)
+
+    layer.world_to_data = world_to_data
+
+
 def same_grid(first: Layer, second: Layer) -> bool:
     return shape_of(first) == shape_of(second) and np.allclose(
         between(first, second), np.eye(first.ndim + 1), atol=1e-4
@@ -75,23 +93,35 @@ def spacing(layer: Layer, axes: Sequence[int]) -> tuple[tuple[float, ...], str]:
     return tuple(sizes.tolist()), "px" if str(unit) == "pixel" else f"{unit:~P}"
 
 
-def placement(layer: Layer, to_layer: np.ndarray | None = None) -> dict[str, Any]:
+def placement(
+    layer: Layer, to_layer: np.ndarray | None = None, units: Sequence[Any] | None = None
+) -> dict[str, Any]:
     """Keywords that put a new layer on the grid of `layer`.
 
-    `to_layer` maps the new layer's data coordinates to those of `layer`, if they differ.
+    `to_layer` maps the new layer's data coordinates to those of `layer`, if they differ. Such a
+    layer may have other `units`.
     """
     if to_layer is None:
         own = {name: getattr(layer, name) for name in (*TRANSFORMS, "axis_labels")}
         return own | {"affine": layer.affine.affine_matrix}
     ndim = len(to_layer) - 1
-    world = resized(matrix(layer), ndim) @ to_layer
+    world = resized(matrix(layer, units), ndim) @ to_layer
     scale = np.linalg.norm(world[:-1, :-1], axis=0)
     return {
         "scale": scale,
         "affine": world / np.append(scale, 1),
-        "units": layer.units[-ndim:],
+        "units": (units or layer.units)[-ndim:],
         "axis_labels": layer.axis_labels[-ndim:],
     }
+
+
+def for_tools(viewer: ViewerModel, layer: Layer) -> dict[str, Any]:
+    """A `placement` on `layer` in the viewer's units, by which napari sizes points and handles."""
+    ndim, units = layer.ndim, viewer.dims.units
+    if np.allclose(matrix(layer, units), matrix(layer)):
+        return placement(layer)
+    plain = {"translate": np.zeros(ndim), "rotate": np.eye(ndim), "shear": np.eye(ndim)}
+    return plain | placement(layer, np.eye(ndim + 1), units)
 
 
 def place(layer: Layer, keywords: dict[str, Any]) -> None:

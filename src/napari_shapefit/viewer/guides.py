@@ -8,7 +8,7 @@ from .. import boxes
 from ..boxes import Box
 from ..frames import Frame
 from ..template.template import Template
-from . import geometry, roles
+from . import geometry, handles, roles
 
 
 def box_layer(viewer: ViewerModel, labels: Labels) -> Shapes:
@@ -17,7 +17,8 @@ def box_layer(viewer: ViewerModel, labels: Labels) -> Shapes:
         return layer
     look = {"face_color": "transparent", "edge_color": "cyan", "opacity": 1}
     width = max(labels.data.shape[-2:]) / 400
-    shapes = Shapes(ndim=labels.ndim, edge_width=width, **look, **geometry.placement(labels))
+    where = geometry.for_tools(viewer, labels)
+    shapes = Shapes(ndim=labels.ndim, edge_width=width, **look, **where)
     return roles.add(viewer, roles.BOX, shapes)
 
 
@@ -59,11 +60,10 @@ def place(
     to_labels[np.ix_(kept, kept)] = pose
     fixed = [axis for axis, at in enumerate(frame) if at is not None]
     data = np.expand_dims(template.shape_at(), fixed)
-    layer = Labels(
-        data, opacity=0.6, colormap=labels.colormap, **geometry.placement(labels, to_labels)
-    )
+    where = geometry.placement(labels, to_labels, viewer.dims.units)
+    layer = Labels(data, opacity=0.6, colormap=labels.colormap, **where)
     viewer.layers.selection.active = roles.add(viewer, roles.PLACEMENT, layer)
-    layer.mode = "transform"
+    handles.offer(viewer, layer, frame.axes)
     return layer
 
 

@@ -4,20 +4,34 @@ from pathlib import Path
 
 import napari
 from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QDockWidget, QMainWindow, QWidget
 
 from ..io.work import SUFFIX
 from .readers import open_path
 from .segment import Segment
+from .workspace import STAND_IN
 
 PLUGIN = "napari-shapefit"
 
 
 def segment_widget(viewer: napari.Viewer) -> Segment:
     """The viewer's Segment widget, which is opened if need be."""
-    dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Segment")
+    dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Segment", tabify=True)
     dock.show()
     dock.raise_()
     return getattr(widget, "__wrapped__", widget)
+
+
+def tab_with_segment(widget: QWidget) -> None:
+    """Put a docked widget in a tab beside Segment: one above the other, neither has room."""
+    dock, window = widget.parentWidget(), widget.window()
+    if isinstance(dock, QDockWidget) and isinstance(window, QMainWindow):
+        for segment in window.findChildren(Segment):
+            other = segment.parentWidget()
+            if isinstance(other, QDockWidget) and other.isVisible() and not other.isFloating():
+                window.tabifyDockWidget(other, dock)
+                dock.show()
+                dock.raise_()
 
 
 def fill(
@@ -29,7 +43,7 @@ def fill(
         if path not in works:
             open_path(viewer, path)
     if not paths:
-        viewer.open_sample(PLUGIN, "cell")
+        viewer.open_sample(PLUGIN, "cell")[0].metadata[STAND_IN] = True
     widget = segment_widget(viewer)
     for path in works:
         widget.files.open(path)

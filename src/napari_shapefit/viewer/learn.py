@@ -7,7 +7,7 @@ from typing import Any
 
 import napari
 from napari.layers import Labels
-from qtpy.QtCore import QEvent, Qt
+from qtpy.QtCore import QEvent, Qt, QTimer
 from qtpy.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -27,7 +27,7 @@ from ..template.template import Template
 from . import learn_examples, roles
 from .controls import button, folded, row, text_label
 from .dialogs import ask_to_save
-from .launch import segment_widget
+from .launch import segment_widget, tab_with_segment
 from .learn_preview import Preview
 from .segment import Segment
 from .watching import Watch
@@ -91,6 +91,10 @@ class LearnShape(QScrollArea):
             signal.connect(self._list)
         self._list()
         self._settle("Outline three or more examples, or add mask files.")
+        docked = QTimer(self)
+        docked.setSingleShot(True)
+        docked.timeout.connect(lambda: tab_with_segment(self))
+        docked.start(0)
 
     @property
     def running(self) -> bool:

@@ -5,6 +5,8 @@ from typing import Any
 from napari.components import ViewerModel
 from napari.layers import Layer
 
+from . import geometry
+
 SEEDS = "Seeds"
 BOX = "Box"
 PLACEMENT = "Template"
@@ -30,6 +32,7 @@ def add(viewer: ViewerModel, name: str, layer: Layer) -> Any:
     remove(viewer, name)
     active = viewer.layers.selection.active
     layer.name, layer.metadata["shapefit"] = name, name
+    geometry.mind_units(viewer, layer)
     viewer.layers.append(layer)
     if active is not None:
         viewer.layers.selection.active = active

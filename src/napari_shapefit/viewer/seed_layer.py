@@ -61,7 +61,7 @@ class SeedLayer:
         self.layer.mouse_drag_callbacks.remove(self._on_drag)
 
     def _align(self) -> None:
-        geometry.place(self.layer, geometry.placement(self._labels))
+        geometry.place(self.layer, geometry.for_tools(self._viewer, self._labels))
 
     def read(self) -> Clicks:
         """The seeds, in the labels' coordinates wherever the user has moved this layer."""
@@ -121,7 +121,7 @@ class SeedLayer:
             self.layer.refresh()
 
     def _under(self, position: Any, direction: Any) -> np.ndarray:
-        """The point under the mouse. napari's own has no depth, and ignores the layer's units."""
+        """The point under the mouse. napari's own has no depth."""
         ray = rays.through(self._viewer, self._labels, position, direction)
         if self._viewer.dims.ndisplay == 2 or not len(ray):
             return geometry.to_data(self._viewer, self.layer, position)

@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +52,7 @@ class Session:
         self.ledger = known or Ledger(labels, viewer.dims)
         self.ledger.image, self.ledger.letters = weakref.ref(axes.image), axes.letters
         self._matrix = geometry.matrix(labels)
+        geometry.mind_units(viewer, labels)
         self.select(max(labels.selected_label, 1) if known else self.free_label())
         labels.events.selected_label.connect(self._on_selected)
         self._moves = [getattr(self.image.events, name) for name in geometry.TRANSFORMS]
@@ -101,7 +103,7 @@ class Session:
         self._matrix = geometry.matrix(self.labels)
         for layer in self.viewer.layers:
             if roles.role(layer) in roles.ON_GRID:
-                geometry.place(layer, geometry.placement(self.labels))
+                geometry.place(layer, geometry.for_tools(self.viewer, self.labels))
 
     def stay_aligned(self) -> None:
         """Put the labels back if they were moved, since their voxels are those of the image."""
@@ -153,6 +155,20 @@ class Session:
         self.viewer.scene.camera.center = tuple(place[axis] for axis in dims.displayed)
         if label is not None:
             self.select(label)
+
+    def bring_into_view(self) -> None:
+        """Fill the canvas with the image, at the middle slice of its first frame."""
+        middle, spatial = np.zeros(self.labels.ndim), list(self.axes.spatial)
+        middle[spatial] = (np.take(self.axes.shape, spatial) - 1) // 2
+        self.viewer.dims.point = self._world(middle)
+        # `fit_to_view(layers=)` minds neither the other layers' axes nor their units.
+        corners = product(*((-0.5, size - 0.5) for size in self.axes.shape))
+        shown = np.array([self._world(np.array(it)) for it in corners])
+        shown, camera = shown[:, self.viewer.dims.displayed], self.viewer.scene.camera
+        camera.center = tuple(shown.mean(0))
+        sizes = np.ptp(shown, axis=0)[-2:]
+        if sizes.all():
+            camera.zoom = 0.95 * np.divide(self.viewer.canvas.size, sizes).min()
 
     def go_to_first(self) -> None:
         """Reopen the frame's first object, if it has one."""

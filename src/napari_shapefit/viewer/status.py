@@ -43,7 +43,7 @@ def status(director: Director | None, has_image: bool) -> str:
     if director.problem:
         return director.problem
     if roles.find(session.viewer, roles.PLACEMENT) is not None:
-        return "Drag, turn and scale the template, then press Fit."
+        return "Drag the template to move it, or a handle to turn and scale it. Then press Fit."
     last = director.last
     if director.painted:
         text = "What you painted is pinned. Press Fit to let the shape follow it."

@@ -21,6 +21,7 @@ from .session import Session
 from .settings import Settings
 
 TO_CORRECT = "to_correct"  # metadata of a mask that is opened together with its image
+STAND_IN = "stand_in"  # metadata of the sample that fills a window opened without an image
 
 
 def _bright_colours() -> CyclicLabelColormap:
@@ -141,8 +142,13 @@ class Workspace:
             self.viewer.layers.move(self.viewer.layers.index(labels), len(self.viewer.layers))
         if old is not None and old.image is not axes.image:
             self.settings = replace(self.settings, channels=(), probability=None)
+            unused = old.labels not in self.viewer.layers and old.image in self.viewer.layers
+            if old.image.metadata.pop(STAND_IN, False) and unused:
+                self.viewer.layers.remove(old.image)
         session = Session(self.viewer, axes, labels, lambda: self.settings)
         self.director = Director(session)
+        if old is not None and not geometry.same_grid(old.image, axes.image):
+            session.bring_into_view()  # napari does so only for the first layer
         session.changed.connect(self.changed.emit)
         self.director.changed.connect(self.changed.emit)
         self.director.shown.connect(self.shown.emit)
