@@ -7,6 +7,7 @@ from . import filters
 from .region import jumps_of, proportions
 from .view import View
 
+_SMALL = 11  # the radius, in cells, below which a fringe cannot be told from blur
 _MOAT = 0.6  # how far out the background is certain, in radii
 _LEAST = 0.06  # the least height of the fringe above the moat, as a share of the contrast
 _NOISE = 1.2  # plus this many of the moat's jumps
@@ -20,6 +21,8 @@ def with_fringe(view: View) -> np.ndarray:
     """The view's mask with its fringe. A plain edge, sharp or blurred, gains nothing."""
     cells, mask = view.cells, view.mask > 0.5
     radius, compactness = proportions(cells, view.mask)
+    if radius < _SMALL:
+        return view.mask
     away = view.distance(mask)
     moat = np.flatnonzero((away > 1.5) & (away < 0.4 * radius + 2))
     beyond = (away > _MOAT * radius + 1.5) | (cells.to_other < cells.to_own)

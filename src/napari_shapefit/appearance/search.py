@@ -1,5 +1,6 @@
 """Finding an object of unknown size: cut it out of ever wider windows, until one convinces."""
 
+import math
 from collections.abc import Iterator
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -14,8 +15,10 @@ from .stages import ROUGH, polished, view_on
 from .traits import Traits, traits_of
 from .view import Target, View
 
-_FIRST_REACH, _LAST_REACH = 7, 900  # from the seeds to a window's border, in voxels
+_FIRST_REACH = 7  # from the seeds to a window's border, in voxels
 _GROWTH = 1.5  # from one reach to the next
+_MOST_VOXELS = 2**27  # in any window but the first
+_HORIZON, _FAIR = 8, -7  # the last reach, in radii of a candidate with at least this score
 _BALL = 0.33  # the first guess, as a share of the reach
 
 # A candidate's score is the log of the odds that it is the object. It sums these weights, each
@@ -33,6 +36,7 @@ _SNUG, _BOXED = 22.0, -8.0  # how nearly it spans the usual 71% of a user's box;
 
 class Candidate(NamedTuple):
     view: View
+    reach: float
     traits: Traits
     score: float = 0.0  # the log of the odds that it is the object
 
@@ -61,42 +65,50 @@ def _lie_apart(target: Target, joint: Candidate) -> bool:
         return False
     outlying = spread_out(target.points, target.scene.volume.spacing, 2)[1:]
     alone = _search(target._replace(points=outlying))
-    clear = alone.score > joint.score and alone.traits.contrast > 2 and alone.traits.gaps < 0.15
+    if alone is None or alone.score <= joint.score:
+        return False
+    clear = alone.traits.contrast > 2 and alone.traits.gaps < 0.15
     return clear and alone.view.voxels.at(target.points).mean() <= 0.5
 
 
 def _best(target: Target) -> Candidate:
     """By the image's values or, if they show nothing, by its texture."""
     best = _search(target)
-    if best.traits.contrast < (2 if best.score < 0 else 1):
-        rough = _search(target._replace(texture=True), best)
-        if rough.score > max(best.score + 2, -1):
-            return rough
-    return best
-
-
-def _search(target: Target, best: Candidate | None = None) -> Candidate:
-    """The candidate that is likeliest to be the first real object, or else `best`.
-
-    A wider object, such as the organ round a tumour, may have the better outline. So each
-    candidate counts only as far as the smaller ones have failed to convince.
-    """
-    likeliest, unconvinced, before = -np.inf, 0.0, None
-    for this, wider in pairwise(chain(_candidates(target), [None])):
-        assert this is not None
-        score = _score(this, before, wider)
-        unconvinced -= np.logaddexp(0, score)
-        if unconvinced + score > likeliest:
-            best, likeliest = this._replace(score=score), unconvinced + score
-        if unconvinced < likeliest:
-            break
-        before = this
     if best is None:
         raise InputError(
             f"the image is constant or NaN all round the seed at {target.points[0].tolist()}, "
             "so there is no outline to find"
         )
+    if best.traits.contrast < (2 if best.score < 0 else 1):
+        rough = _search(target._replace(texture=True), _horizon(best))
+        if rough and rough.score > max(best.score + 2, -1):
+            return rough
     return best
+
+
+def _search(target: Target, horizon: float = np.inf) -> Candidate | None:
+    """The candidate that is likeliest to be the first real object.
+
+    A wider object, such as the organ round a tumour, may have the better outline. So each
+    candidate counts only as far as the smaller ones have failed to convince.
+    """
+    best, likeliest, unconvinced, before = None, -np.inf, 0.0, None
+    for this, wider in pairwise(chain(_candidates(target), [None])):
+        assert this is not None
+        score = _score(this, before, wider)
+        unconvinced -= np.logaddexp(0, score)
+        if best is None or unconvinced + score > likeliest:
+            best, likeliest = this._replace(score=score), unconvinced + score
+        if unconvinced < likeliest or this.reach > min(horizon, _horizon(best)):
+            break
+        before = this
+    return best
+
+
+def _horizon(best: Candidate) -> float:
+    """The reach beyond which it is no use to look for a better object."""
+    clear = best.traits.contrast > 1.5 and best.score > _FAIR
+    return max(_HORIZON * best.view.radius, best.reach) if clear else np.inf
 
 
 def _score(this: Candidate, before: Candidate | None, wider: Candidate | None) -> float:
@@ -129,16 +141,18 @@ def _candidates(target: Target) -> Iterator[Candidate]:
     image, voxel = boxes.whole(volume.shape), volume.spacing.min()
     widest = boxes.padded(limits, np.divide(boxes.shape(limits), 2), image)
     reach = max(_FIRST_REACH * voxel, 0.75 * _spread(target))
+    around = boxes.around(target.points)
+    box = boxes.padded(around, np.maximum(reach / volume.spacing, 2), image)
     while True:
-        box = boxes.padded(
-            boxes.around(target.points), np.maximum(reach / volume.spacing, 2), image
-        )
         view = view_on(target, box, ROUGH)
         cells = view.cells
         if cells.jumps.any():
             ball = cells.to_own <= np.minimum(max(_BALL * reach / view.unit, 1), cells.to_other)
             view.refine(ball & ~cells.rim, ROUGH.rounds, fresh=True)
-            yield Candidate(view, traits_of(cells, view.mask))
+            yield Candidate(view, reach, traits_of(cells, view.mask))
         reach *= _GROWTH
-        if boxes.intersection(box, widest) == widest or reach > _LAST_REACH * voxel:
+        if boxes.intersection(box, widest) == widest:
+            return
+        box = boxes.padded(around, np.maximum(reach / volume.spacing, 2), image)
+        if math.prod(boxes.shape(box)) > _MOST_VOXELS:
             return
