@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage as ndi
 
 from .. import boxes
 from ..appearance.corrections import mended
@@ -13,6 +14,7 @@ from ..seeds import Seeds
 from ..topology import morph, winners
 from .site import Site, one_hot
 
+REACH = 3
 TENDRIL = 4  # the longest line of voxels that may join a seed to its region
 
 
@@ -25,8 +27,24 @@ def corrected(site: Site, drawn: Patch, window: Window) -> np.ndarray:
         mask = mended(scene, region, scene.earlier[region], concerned != region).on(window.box)
         regions = np.where(mask, region, regions * (regions != region))
     cells, seeds = winners(window.mean(one_hot(regions, count))), site.seeds.inside(window.box)
+    if not site.shape.solid:  # along a wall all looks alike, so the image bounds nothing
+        before = winners(window.mean(one_hot(drawn.on(window.box), count)))
+        missed = seeds[drawn.at(seeds.points) != seeds.labels]
+        cells = np.where(_in_reach(before, missed, window), cells, before)
     cells[window.cells(seeds.points)] = seeds.labels
     return cells
+
+
+def _in_reach(regions: np.ndarray, missed: Seeds, window: Window) -> np.ndarray:
+    """The cells that lie within a few times a seed's depth in its error."""
+    result = np.zeros(regions.shape, bool)
+    for region in np.unique(missed.labels):
+        unmarked = np.ones(regions.shape, bool)
+        unmarked[window.cells(missed.points[missed.labels == region])] = False
+        away, nearest = ndi.distance_transform_edt(unmarked, window.spacing, return_indices=True)
+        depth = ndi.distance_transform_edt(regions != region, window.spacing)[*nearest]
+        result |= away < REACH * (depth + window.spacing.min())
+    return result
 
 
 def honoured(regions: np.ndarray, box: Box, seeds: Seeds, free: np.ndarray) -> np.ndarray:
