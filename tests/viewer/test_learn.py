@@ -40,7 +40,9 @@ def test_learn_from_the_sample_move_a_mode_and_outline_a_new_object(user, viewer
     viewer.reset_view()
     case = samples.population()[12]
     user.click(case.seeds[0] + (336, 0))
-    assert dice(user.data[336:, :112], case.labels) > 0.85
+    fit = sf.deform(user.session.image.data, learn.template, user.seeds.data.round())
+    assert dice(user.data, fit.labels) > 0.99
+    assert user.data[336:, :112][case.labels > 0].mean() > 0.95
 
 
 def test_learn_from_files_and_save(learn, tmp_path, monkeypatch):
