@@ -46,8 +46,8 @@ class Seeds:
 
     @property
     def strokes(self) -> bool:
-        """Whether they are more than a few, and most touch another."""
-        if len(self) < 16:
+        """Whether most seeds touch another."""
+        if len(self) < 4:
             return False
         points = self.points - self.points.min(0)
         strides = np.cumprod([1, *(points.max(0)[:0:-1] + 2)])[::-1]

@@ -92,6 +92,12 @@ def test_nans_are_missing_data():
     assert dice(sf.grow(image, [[40, 50]]).labels, DISC) > 0.96
 
 
+def test_a_hot_pixel_changes_nothing():
+    image = noisy(DISC)
+    image[45, 45] = 1e6
+    assert dice(sf.grow(image, [[40, 50]]).labels, DISC) > 0.97
+
+
 def test_the_result_is_the_level_set_and_the_same_each_time():
     image = noisy(DISC)
     fit, again = sf.grow(image, [[40.4, 49.6]]), sf.grow(image, [[39.6, 50.4]])
@@ -146,6 +152,13 @@ def test_box_and_barrier_confine_the_result():
     for labels in (boxed, barred):
         assert dice(labels, expected) > 0.96
         assert not labels[DISC & ~expected].any()
+
+
+@pytest.mark.parametrize("margin", [0, 4, 20])
+def test_a_tight_or_loose_box_gives_the_same_object(margin):
+    truth = ball((60, 70, 70), (30, 35, 35), 13)
+    box = boxes.padded(boxes.bounds(truth), margin, boxes.whole(truth.shape))
+    assert dice(sf.grow(noisy(truth), [[30, 33, 36]], box=box).labels, truth) > 0.96
 
 
 def test_a_lazy_image_is_read_only_round_the_object():

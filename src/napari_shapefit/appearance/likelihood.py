@@ -9,21 +9,29 @@ BANDWIDTH = 0.027  # as a share of the range of values
 FLOOR = 0.03  # the share of a flat histogram that is added, so that no value is impossible
 
 
+def _sample(values: np.ndarray) -> np.ndarray:
+    return values[..., :: max(1, values.shape[-1] // 1000) | 1]
+
+
+def usual_range(values: np.ndarray) -> tuple[float, float]:
+    """The range without the lowest and the highest half per cent."""
+    sample = np.sort(_sample(values))
+    return float(sample[len(sample) // 200]), float(sample[-1 - len(sample) // 200])
+
+
 def features(channels: np.ndarray) -> np.ndarray:
     """(channels, cells) as one or two rows from 0 to 1, with outliers clipped.
 
     More than two channels give way to their first two principal components.
     """
-    step = max(1, channels.shape[1] // 1000) | 1
     rows = np.empty_like(channels)
     for row, channel in zip(rows, channels, strict=True):
-        sample = np.sort(channel[::step])
-        low, high = sample[len(sample) // 200], sample[-1 - len(sample) // 200]
+        low, high = usual_range(channel)
         if high - low < 1e-6:  # all the contrast is in the outliers
             low, high = channel.min(), channel.max()
         np.clip((channel - low) / max(high - low, 1e-6), 0, 1, out=row)
     if len(rows) > 2:
-        axes = np.linalg.eigh(np.cov(rows[:, ::step], bias=True))[1][:, :-3:-1]
+        axes = np.linalg.eigh(np.cov(_sample(rows), bias=True))[1][:, :-3:-1]
         rows = axes.T.astype(np.float32) @ rows
         rows -= rows.min(1, keepdims=True)
         rows /= max(rows.max(), 1e-6)

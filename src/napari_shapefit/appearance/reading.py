@@ -6,7 +6,10 @@ import numpy as np
 from scipy import ndimage as ndi
 
 from ..volume import Volume
+from .likelihood import usual_range
 from .window import Window
+
+_SPIKE = 200  # times the usual range
 
 
 def read(
@@ -34,8 +37,12 @@ def read(
     if barrier is not None:
         closed |= window.pooled(window.samples(np.asarray(barrier[window.box])) != 0) > 0.5
     flat = channels.reshape(len(channels), -1)
-    flat -= flat.min(1, keepdims=True)
-    flat /= np.maximum(flat.max(1, keepdims=True), np.finfo(flat.dtype).tiny)
+    for values in flat:
+        low, high = usual_range(values)
+        if 0 < _SPIKE * (high - low) < np.ptp(values):  # smoothing would spread a hot pixel
+            values.clip(low - (high - low), high + (high - low), out=values)
+        values -= values.min()
+        values /= max(values.max(), np.finfo(flat.dtype).tiny)
     return flat.astype(np.float32, copy=False).reshape(channels.shape), closed
 
 

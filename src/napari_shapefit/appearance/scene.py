@@ -78,7 +78,8 @@ class Scene:
         first. Strokes have no order that means anything, so with strokes all seeds are prompts.
         """
         late = np.logical_or.accumulate(self.seeds.labels == 0)
-        if not late.any() or self.seeds.strokes:
+        # Clicks on a stubborn error may touch too, but they are few.
+        if not late.any() or (len(self.seeds) > 16 and self.seeds.strokes):
             return np.ones(len(self.seeds), bool)
         labels, first = np.unique(self.seeds.labels, return_index=True)
         late[first[labels > 0]] = False

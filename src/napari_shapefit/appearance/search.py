@@ -31,7 +31,7 @@ _DRIFT = -12.9  # the change of that log since the window before, up to 0.4
 _SHARPER = -2.2  # the contrast that the next candidate gains
 _UNFINISHED = -8.0  # the same, if that candidate is hardly larger and so the same object
 _WIDE = 7.0  # the log of the radius over the spread of three or more seeds
-_SNUG, _BOXED = 22.0, -8.0  # how nearly it spans the usual 71% of a user's box; having a box
+_SNUG, _BOXED = 22.0, -8.0  # how nearly it spans 71% to all of a user's box; having a box
 
 
 class Candidate(NamedTuple):
@@ -125,7 +125,8 @@ def _score(this: Candidate, before: Candidate | None, wider: Candidate | None) -
         score += _WIDE * np.log(radius / _spread(target))
     if scene.box != boxes.whole(scene.volume.shape) and len(scene.labels) == 1:
         spans = np.divide(boxes.shape(this.view.bounds), boxes.shape(scene.box))
-        score += _BOXED + _SNUG * np.exp(-np.mean(np.log(spans / 0.71) ** 2) / 0.05)
+        misfit = np.log(spans / spans.clip(0.71, 1))
+        score += _BOXED + _SNUG * np.exp(-np.mean(misfit**2) / 0.05)
     return float(score)
 
 

@@ -77,7 +77,7 @@ LAST = Stage(
 )
 
 
-def view_on(target: Target, box: Box, stage: Stage, *, loose: bool = True) -> View:
+def view_on(target: Target, box: Box, stage: Stage) -> View:
     """The view that a stage takes of `box`."""
     window = Window.over(box, target.scene.volume.spacing, stage.cells[len(box)])
     changed = {
@@ -86,7 +86,7 @@ def view_on(target: Target, box: Box, stage: Stage, *, loose: bool = True) -> Vi
         )
         for name, to in stage.many.items()
     }
-    return View(target, window, stage.weights._replace(**changed), loose=loose)
+    return View(target, window, stage.weights._replace(**changed))
 
 
 def polished(view: View) -> View:
@@ -95,12 +95,7 @@ def polished(view: View) -> View:
     for stage in (FINE, LAST):
         margin = stage.margin * view.radius / volume.spacing + 1.5
         box = boxes.padded(view.bounds, margin, boxes.whole(volume.shape))
-        # An object that presses against the user's box is cut by it, and should reach its face.
-        reached = boxes.padded(
-            view.bounds, view.window.step * (volume.spacing < 2 * volume.spacing.min()), box
-        )
-        cut = stage is LAST and boxes.intersection(reached, view.target.scene.box) != reached
-        closer = view_on(view.target, box, stage, loose=not cut)
+        closer = view_on(view.target, box, stage)
         mask = view.window.resample(view.values, closer.window, -1).ravel() > -0.1
         # No path from the border reaches a hole, so the middle of a wide one is outside too.
         hole = closer.distance(mask) > _HOLE * view.radius / closer.unit

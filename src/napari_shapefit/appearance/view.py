@@ -16,6 +16,7 @@ from .scene import Scene
 from .window import Window
 
 _TEXTURE_SMOOTHING = 0.8  # in cells, on top of the usual: roughness is noisy
+_SLACK = 0.15  # round a user's box, as a share of its side, in case it was drawn tight
 _SOFT = 0.48  # the smoothing, in cells, that turns a mask into a surface
 
 
@@ -32,13 +33,10 @@ class View:
     """A window of the image round a target, and the cells that `refine` has found for it.
 
     The window's border stands for the outside, except where it is the image's, which may cut
-    through an object. What lies beyond the scene's box is off limits; if the box is taken to be
-    `loose` round the object, it stands for the outside too.
+    through an object. So does what lies well beyond the scene's box.
     """
 
-    def __init__(
-        self, target: Target, window: Window, weights: Weights, *, loose: bool = False
-    ) -> None:
+    def __init__(self, target: Target, window: Window, weights: Weights) -> None:
         self.target, self.window, self.weights = target, window, weights
         scene, points = target.scene, target.points
         *_, depth, height, width = 1, *window.shape
@@ -57,15 +55,11 @@ class View:
             window.marked(points),
             window.marked(seeds.points[seeds.labels != target.label]),
         )
-        rim, beyond = np.ones((2, *window.shape), bool)
-        image = boxes.whole(scene.volume.shape)
+        image, rim = boxes.whole(scene.volume.shape), np.ones(window.shape, bool)
         first, last = boxes.low(window.box) > 0, boxes.high(window.box) < boxes.high(image)
-        rim[boxes.between(first, np.subtract(window.shape, last))] = False
-        beyond[window.covering(scene.box)] = False
-        if loose:
-            rim |= beyond
-        else:
-            barred |= beyond
+        inner = boxes.between(first, np.subtract(window.shape, last))
+        allowed = boxes.padded(scene.box, _SLACK * np.array(boxes.shape(scene.box)), image)
+        rim[boxes.intersection(inner, window.covering(allowed))] = False
         links, jumps = jumps_of(self.rows, shape)
         bins, histogram = binned(self.rows)
         marks = own.ravel(), others.ravel(), barred.ravel(), rim.ravel()

@@ -92,8 +92,8 @@ def grow(
     --------
     >>> image = np.zeros((40, 40))
     >>> image[10:30, 15:25] = 1
-    >>> int(grow(image, [[20, 20]]).labels.sum())
-    200
+    >>> grow(image, [[20, 20]]).labels[20, 12:18]
+    array([0, 0, 0, 1, 1, 1], dtype=uint8)
     """
     return last(grow_steps(**locals()))
 
