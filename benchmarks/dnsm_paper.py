@@ -42,7 +42,10 @@ def show(title: str, columns: list[int], values: np.ndarray) -> None:
     print(
         f"\n| {title} |", " | ".join(map(str, columns)), "|\n" + "|---" * (len(columns) + 1) + "|"
     )
-    for name, row in (("median", np.median(values, 0)), ("mean", values.mean(0))):
+    for name, row in (
+        ("median", np.median(values, 0)),
+        ("90th percentile", np.quantile(values, 0.9, 0)),
+    ):
         print(f"| {name} |", " | ".join(f"{value:.2f}" for value in row), "|")
 
 

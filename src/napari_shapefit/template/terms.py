@@ -1,16 +1,14 @@
 """The image terms. Each places the template, and then scores its regions round that place."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 from scipy import ndimage as ndi
 from scipy.special import softmax
 
 from .. import boxes
-from ..appearance.evidence import Evidence, gather
+from ..appearance.evidence import gather
 from ..appearance.learnt import Appearance, near
 from ..appearance.likelihood import log_likelihoods
 from ..appearance.window import Window
@@ -25,7 +23,7 @@ from . import placing
 from .descent import COARSE, FINE, MEDIUM, pose_of
 from .merits import correlations
 from .shape import pitch_of, spread
-from .site import CELLS, MAX_VOXELS, TOO_WIDE, Site, averaged, on_window, read
+from .site import CELLS, TOO_WIDE, Site, averaged, on_window, read
 from .slices import with_partial_voxels
 
 GRAIN = {2: 0.08, 3: 0.2}  # the cells of a search without clicks, in radii
@@ -233,7 +231,7 @@ class Clicked(Term):
         if nodes is not None:
             box = site.around(nodes)
             guess = Patch(box, self.shape.drawn(nodes, box, site.volume.spacing, site.free(box)))
-        found = self._evidence(guess)
+        found = gather(site.volume, site.seeds, site.box, barrier=site.barrier, guess=guess).get(1)
         self.found: Field | None = None
         if found:
             window = site.window(boxes.intersection(found.window.box, site.box))
@@ -241,18 +239,6 @@ class Clicked(Term):
             if window.spacing.max() > 2 * window.spacing.min():
                 values = with_partial_voxels(values, read(site.volume, window))
             self.found = site.confined(on_window(np.array([0 * values, values]), window), window)
-
-    def _evidence(self, guess: Patch | None) -> Evidence | None:
-        """A box tempts the search to fill it, so an object that suits it unaided is preferred."""
-        site, whole = self.site, boxes.whole(self.site.volume.shape)
-        within = partial(gather, site.volume, site.seeds, barrier=site.barrier, guess=guess)
-        small = math.prod(site.volume.shape) <= MAX_VOXELS
-        if site.box != whole and small and (found := within(whole).get(1)):
-            box = found.window.voxels(boxes.bounds(found.values > 0))
-            spans = np.divide(boxes.shape(box), boxes.shape(site.box))
-            if boxes.intersection(box, site.box) == box and spans.min() > 0.5:
-                return found
-        return within(site.box).get(1)
 
     def placed(self) -> np.ndarray:
         nodes = None if self.found is None else placing.onto(self.shape, self.found)
