@@ -13,6 +13,7 @@ from .view import Target, View
 from .window import Window
 
 _FEW, _MANY = 3, 8  # seeds
+_COLLAPSE = 0.6  # a finer cut that keeps less of the object has failed
 _HOLE = 0.3  # the least half-width of a hole that stays open, in radii
 
 
@@ -103,6 +104,10 @@ def polished(view: View) -> View:
             True
         )
         view = closer.refine(mask, stage.rounds)
+        if view.mask.sum() < _COLLAPSE * mask.sum():
+            # Seeds that are walled off inside their object have no cheap paths to the rest of it.
+            view.weights = view.weights._replace(paths=0.0)
+            view.refine(mask, 1)
     if volume.ndim == 2:  # in 3D, what touches an object in one slice would all count as fringe
         view.mask = with_fringe(view)
     return view
