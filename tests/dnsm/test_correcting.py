@@ -53,6 +53,13 @@ def test_a_background_click_parts_neighbours_that_look_the_same():
     assert dice(labels, LEFT) > 0.93
 
 
+def test_clicks_on_the_border_before_a_background_click_only_correct():
+    image, seeds = noisy(LEFT), [[45, 40], [45, 64], [45, 19]]
+    labels = sf.grow(image, seeds, [1, 1, 0]).labels
+    assert labels[*np.transpose(seeds)].tolist() == [1, 1, 0]
+    assert dice(labels, LEFT) > 0.93
+
+
 def test_painting_one_slice_pulls_its_neighbours():
     truth = ball((40, 48, 48), (20, 24, 24), 15)
     missing = truth & (np.indices(truth.shape)[2] > 31)

@@ -18,7 +18,7 @@ from .corrections import mended
 from .following import anchored, deepest, followed
 from .region import proportions
 from .scene import Scene
-from .search import find
+from .search import find, leading
 from .stages import LAST
 from .view import Target, View
 from .window import Window
@@ -76,9 +76,15 @@ def _for_label(scene: Scene, label: int) -> list[Evidence]:
         )
     if earlier:
         return [_of_view(view) for view in followed(scene, label)]
-    prompt = scene.prompt
-    first = scene if prompt.all() else replace(scene, seeds=seeds[prompt])
-    views = find(Target(first, label, seeds.points[prompt & (seeds.labels == label)]))
+    prompt = scene.prompt.copy()
+    rows = np.flatnonzero(prompt & (seeds.labels == label))
+    target = Target(scene, label, seeds.points[rows])
+    if not prompt.all():
+        target = target._replace(scene=replace(scene, seeds=seeds[prompt]))
+        count = leading(target)
+        prompt[rows[count:]] = False
+        target = target._replace(points=target.points[:count])
+    views = find(target)
     found = [_of_view(view) for view in views]
     if scene.start is None and prompt.all():
         return found

@@ -59,6 +59,23 @@ def find(target: Target) -> list[View]:
     return [polished(best.view)]
 
 
+def leading(target: Target) -> int:
+    """How many of the target's clicks found the object, if the user went on to correct it.
+
+    A click was a correction if those before it find a convincing object that it is not deep in.
+    Such clicks lie at the border, and would mislead the search about size and looks.
+    """
+    for count in range(len(target.points), 1, -1):
+        found = _search(target._replace(points=target.points[: count - 1]))
+        if found is None or found.score < -2:
+            return count
+        view = found.view
+        haze = view.blur(view.mask, 0.2 * view.radius / view.unit)
+        if (haze[view.window.marked(target.points[count - 1 : count])] > 0.7).any():
+            return count
+    return 1
+
+
 def _lie_apart(target: Target, joint: Candidate) -> bool:
     """Whether an outlying click has a clear object of its own, and a better one than `joint`."""
     if len(target.points) == 1 or target.scene.seeds.strokes:
