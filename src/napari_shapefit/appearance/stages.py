@@ -13,7 +13,7 @@ from .view import Target, View
 from .window import Window
 
 _FEW, _MANY = 3, 8  # seeds
-_COLLAPSE = 0.6  # a finer cut that keeps less of the object, with no rival, has failed
+_COLLAPSE = 0.6  # a finer cut that keeps less of what several seeds found has failed
 _HOLE = 0.3  # the least half-width of a hole that stays open, in radii
 
 
@@ -104,7 +104,7 @@ def polished(view: View) -> View:
             True
         )
         view = closer.refine(mask, stage.rounds)
-        if view.mask.sum() < _COLLAPSE * mask.sum() and not view.cells.other.any():
+        if view.mask.sum() < _COLLAPSE * mask.sum() and len(view.target.points) > 1:
             # Seeds that are walled off inside their object have no cheap paths to the rest of it.
             view.weights = view.weights._replace(paths=0.0)
             view.refine(mask, 1)
