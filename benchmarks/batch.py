@@ -50,7 +50,8 @@ def run(study: Path, cases: int, workers: int) -> tuple[float, float]:
             with suppress(psutil.NoSuchProcess):
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
-            time.sleep(0.1)
+            with suppress(psutil.TimeoutExpired):  # looking more often would slow the workers
+                process.wait(1)
         seconds = time.perf_counter() - start
         if len(list(Path(output, "masks").iterdir())) != cases:
             sys.exit("the batch failed")

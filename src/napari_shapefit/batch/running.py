@@ -18,6 +18,13 @@ from . import report
 from .cases import Case, check_names
 from .worker import Outcome, Settings, failure, run_case
 
+# With a worker on every core, Dask's watching of itself takes time from the cases.
+_QUIET = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
+
 
 def run_batch(
     cases: Sequence[Case],
@@ -91,12 +98,14 @@ def _on_dask(
     workers: int | None,
     scheduler: str | None,
 ) -> Iterator[Outcome]:
+    import dask
     from dask.system import CPU_COUNT
     from distributed import Client, KilledWorker, LocalCluster, as_completed
 
     local = scheduler is None
     with ExitStack() as stack:
         if local:
+            stack.enter_context(dask.config.set(_QUIET))
             cluster = LocalCluster(
                 n_workers=min(workers or CPU_COUNT, len(cases)),
                 threads_per_worker=1,
