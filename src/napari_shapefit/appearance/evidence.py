@@ -85,14 +85,12 @@ def _for_label(scene: Scene, label: int) -> list[Evidence]:
         prompt[rows[count:]] = False
         target = target._replace(points=target.points[:count])
     views = find(target)
-    found = [_of_view(view) for view in views]
-    if scene.start is None and prompt.all():
-        return found
-    before = merged([view.voxels for view in views])
-    mask = mended(scene, label, before, prompt)
-    if scene.start:
-        return _of_mask(scene, label, mask, _widened(mask))
-    return found if mask is before else _of_mask(scene, label, mask)
+    if scene.start or not prompt.all():
+        before = merged([view.voxels for view in views])
+        mask = mended(scene, label, before, prompt)
+        if scene.start or mask is not before:
+            return _of_mask(scene, label, mask, _widened(mask) if scene.start else None)
+    return [_of_view(view) for view in views]
 
 
 def competing(found: Sequence[Evidence]) -> list[Evidence]:
