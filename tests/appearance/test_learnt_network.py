@@ -4,9 +4,10 @@ from scipy import ndimage as ndi
 from scipy.special import softmax
 
 from napari_shapefit.appearance import learnt_network as network
+from napari_shapefit.appearance.layers import LEAK
 
 
-@pytest.fixture(params=[(24, 28), (4, 8, 12)])
+@pytest.fixture(params=[(24, 28), (4, 8, 12), (45, 41), (3, 7, 5)])
 def case(request):
     rng = np.random.default_rng(0)
     weights = network.initial(rng, 3, 2, (4, 8), len(request.param))
@@ -23,15 +24,17 @@ def plain(weights, inputs):
             bias + sum(ndi.correlate(m, t, mode="constant") for m, t in zip(maps, row, strict=True))
             for row, bias in zip(taps, weight[:, -1].astype(float), strict=True)
         ]
-        return np.maximum(sums, network.LEAK * np.array(sums))
+        return np.maximum(sums, LEAK * np.array(sums))
 
     fine = layer(weights[1], layer(weights[0], inputs.astype(float)))
+    even = np.pad(fine, [(0, 0), *((0, n % 2) for n in inputs.shape[1:])])
     coarse = np.mean(
-        [fine[:, *(slice(c, None, 2) for c in at)] for at in np.ndindex((2,) * ndim)], 0
+        [even[:, *(slice(c, None, 2) for c in at)] for at in np.ndindex((2,) * ndim)], 0
     )
     for weight in weights[2:5]:
         coarse = layer(weight, coarse)
-    features = layer(weights[5], fine + np.kron(coarse, np.ones((1, *(2,) * ndim))))
+    doubled = np.kron(coarse, np.ones((1, *(2,) * ndim)))[*map(slice, fine.shape)]
+    features = layer(weights[5], fine + doubled)
     return softmax((features.T @ weights[6][:, :-1].T + weights[6][:, -1]).T, 0)
 
 

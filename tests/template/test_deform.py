@@ -249,7 +249,7 @@ def test_bad_input(options, message):
 
 def test_warming_up_loads_every_kernel():
     from napari_shapefit import field, topology
-    from napari_shapefit.appearance import learnt_network
+    from napari_shapefit.appearance import layers
     from napari_shapefit.template import lattice
 
     warm_up()
@@ -257,7 +257,7 @@ def test_warming_up_loads_every_kernel():
         field._sample,
         field._splat,
         topology._flip,
-        learnt_network._convolve,
+        layers._convolve,
         lattice._rasterise,
     ):
         assert len(kernel.signatures) == 1
