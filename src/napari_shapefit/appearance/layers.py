@@ -53,7 +53,7 @@ class Layout:
     def pooled(self, flat: np.ndarray, half: "Layout", share: float) -> np.ndarray:
         """`share` times the sum of each block of two cells a side."""
         result = np.zeros((len(flat), half.length), np.float32)
-        _pool(flat, result, *self._paired(half), half.shape[-1], np.float32(share))
+        _pool(flat, result, *self._paired(half), self.shape[-1], np.float32(share))
         return result
 
     def plus_doubled(
@@ -93,11 +93,12 @@ def _pool(
 ) -> None:
     for c in range(len(fine)):
         for r in range(len(rows)):
-            for x in range(width):
-                at = np.uint64(rows[r] + 2 * x)
-                coarse[c, np.uint64(halves[r] + x)] += share * (
-                    fine[c, at] + fine[c, at + np.uint64(1)]
-                )
+            row, half = rows[r], halves[r]
+            for x in range(width // 2):
+                pair = fine[c, np.uint64(row + 2 * x)] + fine[c, np.uint64(row + 2 * x + 1)]
+                coarse[c, np.uint64(half + x)] += share * pair
+            if width % 2:
+                coarse[c, half + width // 2] += share * fine[c, row + width - 1]
 
 
 @kernel
