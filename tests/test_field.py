@@ -9,7 +9,7 @@ from napari_shapefit import field, poses
 def case(request):
     rng = np.random.default_rng(0)
     shape = (5, 6, 7)[: request.param]
-    return rng.normal(size=(2, *shape)), rng.uniform(-1, 7, (len(shape), 200))
+    return rng.normal(size=(2, *shape)), rng.uniform(-1, 7, (len(shape), 600))
 
 
 def test_sampling_is_linear_interpolation(case):
@@ -44,6 +44,21 @@ def test_blurring_and_regridding(case):
     old = field.Field(values, np.full(ndim, 3.0), np.full(ndim, 2.0))
     new = old.on(np.full(ndim, 2.0), np.full(ndim, 1.7), (9,) * ndim)
     np.testing.assert_allclose(new.values, old.at(new.points()), atol=1e-5)
+
+
+def test_sampling_a_grid_that_is_one_cell_wide(case):
+    values, cells = case
+    for axis in range(1, values.ndim):
+        thin = values.take([0], axis)
+        expected = [ndi.map_coordinates(v, cells, order=1, mode="nearest") for v in thin]
+        np.testing.assert_allclose(field.sample(thin, cells), expected, atol=1e-5)
+        assert field.splat(np.ones((1, 600)), cells, thin.shape[1:]).sum() == pytest.approx(600)
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 4, 15])
+def test_dilation_is_a_maximum_filter(case, size):
+    mask = case[0][0] > 1
+    np.testing.assert_array_equal(field.dilated(mask, size), ndi.maximum_filter(mask, size))
 
 
 def test_a_similarity_is_recovered(case):

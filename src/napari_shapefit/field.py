@@ -3,6 +3,7 @@
 Arrays are float32 with channels first, and points have shape (ndim, ...).
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -12,6 +13,8 @@ from numpy.typing import ArrayLike
 from scipy import ndimage as ndi
 
 from .kernel import kernel
+
+_BLOCK = 256  # points that are interpolated at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,10 +101,22 @@ def signed_distances(regions: np.ndarray, count: int, spacing: np.ndarray) -> np
     return np.where(own, depth - half, half - result)
 
 
+def dilated(mask: np.ndarray, size: ArrayLike) -> np.ndarray:
+    """`ndi.maximum_filter` of a boolean array, several times faster for small sizes."""
+    for axis, width in enumerate(np.full(mask.ndim, size).tolist()):
+        old, mask = mask.swapaxes(0, axis), mask.copy()
+        new = mask.swapaxes(0, axis)
+        for shift in range(1, width // 2 + 1):
+            new[shift:] |= old[:-shift]
+            if 2 * shift < width:
+                new[:-shift] |= old[shift:]
+    return mask
+
+
 def blurred(values: np.ndarray, sigma: ArrayLike) -> np.ndarray:
     """Each channel under a Gaussian filter, for the small grids where matrices do it fastest."""
     shape = values.shape[1:]
-    widths = np.round(np.broadcast_to(sigma, len(shape)), 2).tolist()
+    widths = np.full(len(shape), sigma, float).round(2).tolist()
     return _along(values, [_gaussian(n, width) for n, width in zip(shape, widths, strict=True)])
 
 
@@ -113,9 +128,11 @@ def _gaussian(size: int, sigma: float) -> np.ndarray:
 def _along(values: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
     """Multiply each spatial axis by its matrix."""
     values = floats(values)
+    shape = (len(values), *map(len, matrices))
     for axis, matrix in enumerate(matrices[:-1], 1):
-        values = (matrix @ values.swapaxes(axis, -2)).swapaxes(axis, -2)
-    return floats(values @ matrices[-1].T)
+        values = matrix @ values.reshape(math.prod(shape[:axis]), matrix.shape[1], -1)
+    rows = values.reshape(math.prod(shape[:-2]), shape[-2], -1)
+    return (rows @ floats(matrices[-1].T)).reshape(shape)
 
 
 def sample(values: np.ndarray, cells: np.ndarray) -> np.ndarray:
@@ -130,6 +147,8 @@ def sample_with_slopes(values: np.ndarray, cells: np.ndarray) -> tuple[np.ndarra
 
 
 def _interpolated(values: np.ndarray, cells: np.ndarray, rows: int) -> np.ndarray:
+    if values.shape[-1] == 1:  # the kernel reads cells in pairs
+        values = values.repeat(2, -1)
     flat = floats(cells).reshape(len(cells), -1)
     result = np.empty((rows, len(values), flat.shape[1]), np.float32)
     _sample(floats(values).reshape(len(values), -1), (1, *values.shape[1:])[-3:], flat, result)
@@ -144,54 +163,82 @@ def splat(values: np.ndarray, cells: np.ndarray, shape: Sequence[int]) -> np.nda
 
 
 @kernel
-def _locate(shape: tuple[int, int, int], cells: np.ndarray, i: int) -> tuple:
-    """A point's first corner, the offsets to the next ones, and the fractions towards them."""
-    zero = np.float32(0)
-    z = min(max(zero, cells[0, i]), np.float32(shape[0] - 1))
-    y = min(max(zero, cells[len(cells) - 2, i]), np.float32(shape[1] - 1))
-    x = min(max(zero, cells[len(cells) - 1, i]), np.float32(shape[2] - 1))
-    k, j, h = int(z), int(y), int(x)
+def _strides(shape: tuple[int, int, int]) -> tuple:
+    """The offset to the next cell along each axis; 0 where there is only one."""
+    depth, height, width = shape
     return (
-        np.uint64((k * shape[1] + j) * shape[2] + h),
-        np.uint64(shape[1] * shape[2] * (k < shape[0] - 1)),
-        np.uint64(shape[2] * (j < shape[1] - 1)),
-        np.uint64(h < shape[2] - 1),
-        z - np.float32(k),
-        y - np.float32(j),
-        x - np.float32(h),
+        np.uint64(height * width * (depth > 1)),
+        np.uint64(width * (height > 1)),
+        np.uint64(width > 1),
     )
+
+
+@kernel
+def _locate(
+    shape: tuple[int, int, int],
+    cells: np.ndarray,
+    start: int,
+    corners: np.ndarray,
+    shares: np.ndarray,
+) -> int:
+    """For a block of points, find the first corner and the shares of the way to the next ones."""
+    count = min(_BLOCK, cells.shape[1] - start)
+    corners.fill(0)
+    for axis in range(3):
+        row, size = cells[max(axis + len(cells) - 3, 0), start:], np.uint32(shape[axis])
+        end, last = np.float32(shape[axis] - 1), np.float32(max(shape[axis] - 2, 0))
+        for i in range(count):
+            at = min(max(np.float32(0), row[i]), end)
+            below = min(np.floor(at), last)
+            shares[axis, i] = at - below
+            corners[i] = corners[i] * size + np.uint32(np.int32(below))
+    return count
 
 
 @kernel
 def _sample(
     values: np.ndarray, shape: tuple[int, int, int], cells: np.ndarray, out: np.ndarray
 ) -> None:
-    for i in range(cells.shape[1]):
-        at, dz, dy, dx, z, y, x = _locate(shape, cells, i)
+    """The scattered reads have a loop to themselves, so that the arithmetic vectorises."""
+    corners, shares = np.empty(_BLOCK, np.uint32), np.empty((3, _BLOCK), np.float32)
+    pairs = np.empty((4, 2 * _BLOCK), np.float32)
+    (dz, dy, _), one = _strides(shape), np.uint64(1)
+    for start in range(0, cells.shape[1], _BLOCK):
+        count = _locate(shape, cells, start, corners, shares)
         for c in range(len(values)):
-            v0, v1 = values[c, at], values[c, at + dy]
-            v2, v3 = values[c, at + dz], values[c, at + dz + dy]
-            s0, s1 = values[c, at + dx] - v0, values[c, at + dy + dx] - v1
-            s2, s3 = values[c, at + dz + dx] - v2, values[c, at + dz + dy + dx] - v3
-            v0, v1, v2, v3 = v0 + x * s0, v1 + x * s1, v2 + x * s2, v3 + x * s3
-            near, far = v0 + y * (v1 - v0), v2 + y * (v3 - v2)
-            out[0, c, i] = near + z * (far - near)
-            if len(out) > 1:
-                s0, s2 = s0 + y * (s1 - s0), s2 + y * (s3 - s2)
-                out[1, c, i] = far - near
-                out[2, c, i] = v1 - v0 + z * (v3 - v2 - v1 + v0)
-                out[3, c, i] = s0 + z * (s2 - s0)
+            for row, offset in enumerate((np.uint64(0), dy, dz, dz + dy)):
+                for i in range(count):
+                    at = np.uint64(corners[i]) + offset
+                    pairs[row, 2 * i], pairs[row, 2 * i + 1] = values[c, at], values[c, at + one]
+            for i in range(count):
+                z, y, x, n = shares[0, i], shares[1, i], shares[2, i], np.uint64(start + i)
+                v0, v1, v2, v3 = pairs[0, 2 * i], pairs[1, 2 * i], pairs[2, 2 * i], pairs[3, 2 * i]
+                s0, s1 = pairs[0, 2 * i + 1] - v0, pairs[1, 2 * i + 1] - v1
+                s2, s3 = pairs[2, 2 * i + 1] - v2, pairs[3, 2 * i + 1] - v3
+                v0, v1, v2, v3 = v0 + x * s0, v1 + x * s1, v2 + x * s2, v3 + x * s3
+                near, far = v0 + y * (v1 - v0), v2 + y * (v3 - v2)
+                out[0, c, n] = near + z * (far - near)
+                if len(out) > 1:
+                    s0, s2 = s0 + y * (s1 - s0), s2 + y * (s3 - s2)
+                    out[1, c, n] = far - near
+                    out[2, c, n] = v1 - v0 + z * (v3 - v2 - v1 + v0)
+                    out[3, c, n] = s0 + z * (s2 - s0)
 
 
 @kernel
 def _splat(
     values: np.ndarray, shape: tuple[int, int, int], cells: np.ndarray, out: np.ndarray
 ) -> None:
+    corners, shares = np.empty(_BLOCK, np.uint32), np.empty((3, _BLOCK), np.float32)
+    dz, dy, dx = _strides(shape)
     one = np.float32(1)
-    for i in range(cells.shape[1]):
-        at, dz, dy, dx, z, y, x = _locate(shape, cells, i)
-        for plane, of_plane in ((at, one - z), (at + dz, z)):
-            for row, of_row in ((plane, of_plane * (one - y)), (plane + dy, of_plane * y)):
-                for c in range(len(values)):
-                    out[c, row] += values[c, i] * of_row * (one - x)
-                    out[c, row + dx] += values[c, i] * of_row * x
+    for start in range(0, cells.shape[1], _BLOCK):
+        count = _locate(shape, cells, start, corners, shares)
+        for c in range(len(values)):
+            for i in range(count):
+                z, y, x, at = shares[0, i], shares[1, i], shares[2, i], np.uint64(corners[i])
+                value = values[c, np.uint64(start + i)]
+                for plane, of_plane in ((at, value * (one - z)), (at + dz, value * z)):
+                    for row, of_row in ((plane, of_plane * (one - y)), (plane + dy, of_plane * y)):
+                        out[c, row] += of_row * (one - x)
+                        out[c, row + dx] += of_row * x

@@ -9,10 +9,11 @@ from .field import affine
 
 def similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """The similarity that best takes points to points, both (ndim, n)."""
-    start, end = source.mean(1, dtype=float), target.mean(1, dtype=float)
+    start, end = (points.sum(1) / points.shape[1] for points in (source, target))
     centred = source - start[:, None]
-    left, values, right = np.linalg.svd(np.einsum("in,jn->ij", target - end[:, None], centred))
-    linear = left @ right * values.sum() / np.square(centred).sum()
+    moments = np.einsum("in,jn->ij", target - end[:, None], centred).astype(float)
+    left, values, right = np.linalg.svd(moments)
+    linear = left @ right * (values.sum() / np.square(centred).sum())
     return affine(linear, end - linear @ start)
 
 

@@ -1,9 +1,8 @@
 """Thick slices, in which people outline all that shows of an object, however faintly."""
 
 import numpy as np
-from scipy import ndimage as ndi
 
-from ..field import Field, blurred
+from ..field import Field, blurred, dilated
 
 FULL_ENOUGH = 0.35
 
@@ -12,8 +11,8 @@ def with_partial_voxels(evidence: np.ndarray, image: Field) -> np.ndarray:
     """`evidence` (positive inside), with the cells next to the object that it partly fills."""
     flat = image.step < 2 * image.step.min()  # the axes of a slice
     inside = evidence > 0
-    close = ndi.maximum_filter(inside, 3)
-    shell = ndi.maximum_filter(close, np.where(flat, 5, 1)) & ~close
+    close = dilated(inside, 3)
+    shell = dilated(close, np.where(flat, 5, 1)) & ~close
     if not (inside.any() and shell.any()):
         return evidence
     column = (-1,) + (1,) * inside.ndim
