@@ -172,11 +172,11 @@ def onto(
     mask = scores.values[1:].max(0) > scores.values[0]
     if not mask.any():
         return None
-    cells = np.argwhere(mask)
-    target = scores.origin + scores.step * cells[spread(len(cells), 20_000)]
-    centre, moments = target.mean(0), np.cov(target.T, bias=True) + np.diag(scores.step**2 / 12)
-    own = np.cov(shape.inside(20_000).points, bias=True) + np.eye(shape.ndim) / 48
-    scale = (np.linalg.det(moments) / np.linalg.det(own)) ** (0.5 / shape.ndim)
+    chosen = np.flatnonzero(mask)
+    cells = np.array(np.unravel_index(chosen[spread(len(chosen), 20_000)], mask.shape))
+    centre = scores.origin + scores.step * cells.mean(1)
+    moments = (np.cov(cells, bias=True) + np.eye(shape.ndim) / 12) * np.outer(*[scores.step] * 2)
+    scale = (np.linalg.det(moments) / np.linalg.det(shape.moments)) ** (0.5 / shape.ndim)
     inside, each = shape.inside(250), np.arange(len(shape.inside(250).regions))
 
     def merit(poses: np.ndarray) -> np.ndarray:
@@ -186,11 +186,13 @@ def onto(
         gain *= (scales(poses) / scale) ** shape.ndim
         return gain if clicks is None else gain - misfit(shape, poses, clicks)
 
-    turns = orientations(np.random.default_rng(0), TRIES[shape.ndim] // 8, shape.ndim, reflect)
-    pose = search(shape, merit, taking(turns * scale, shape.centre, centre), 4, 4).poses[0]
+    linear = scale * np.eye(shape.ndim)
+    if not shape.round:
+        turns = orientations(np.random.default_rng(0), TRIES[shape.ndim] // 8, shape.ndim, reflect)
+        poses = taking(turns * scale, shape.centre, centre)
+        linear = search(shape, merit, poses, 4, 4).poses[0, :-1, :-1]
     # The stretch that gives the shape the object's second moments saves many steps of descent.
-    linear = pose[:-1, :-1]
-    root = _power(linear @ own @ linear.T, 0.5)
+    root = _power(linear @ shape.moments @ linear.T, 0.5)
     stretch = np.linalg.solve(root, _power(root @ moments @ root, 0.5)) @ np.linalg.inv(root)
     return moved(taking(stretch @ linear, shape.centre, centre), shape.nodes)
 

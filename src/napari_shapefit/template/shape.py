@@ -142,6 +142,17 @@ class Shape:
         return float(np.sqrt(variance * (self.ndim + 2) / self.ndim))
 
     @cached_property
+    def round(self) -> bool:
+        """Whether this is a ball, which no turn changes."""
+        radii = np.linalg.norm(self.surface.points.T - self.centre, axis=1)
+        return bool(np.ptp(radii) < 0.05 * self.radius)
+
+    @cached_property
+    def moments(self) -> np.ndarray:
+        """The covariance of the points inside."""
+        return np.cov(self._inside.points, bias=True) + np.eye(self.ndim) / 48
+
+    @cached_property
     def parts(self) -> Field:
         """0 outside, and a number for each structure and each hole."""
         regions = winners(self._fine.values)
