@@ -9,9 +9,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage as ndi
 
-from ..field import Field, blurred, floats, moved, sample, sample_with_slopes, splat
+from ..field import Field, blurred, dilated, floats, moved, sample, sample_with_slopes, splat
 from ..poses import similarity
 from . import lattice
 from .shape import Shape
@@ -19,8 +18,10 @@ from .shape import Shape
 COARSE, MEDIUM, FINE = 0.33, 0.15, 0.07  # widths of the gradient's smoothing, in radii
 STEPS = 25  # at most, per level
 MOMENTUM = 0.6
-RATE = 1.5  # cells of the scores per step, under full force
-SETTLED = 0.002  # a level ends when the mean of force times motion, in cells, is less
+RATE = 2.0  # cells of the scores per step, under full force
+DRAG = 0.15  # resists motion everywhere, which keeps the lattice far from the surface from folding
+SETTLED = 0.06  # a level ends when force times motion, in cells, is less all over the surface
+EXACT = 0.005  # the same for given labels, which have no noise to stop short of
 THINNEST = 0.02  # the least Jacobian determinant of the deformation
 
 
@@ -71,6 +72,8 @@ class Energy:
         self.scores = scores.holding(scores.values - scores.values[0]).bordered(beyond)
         self.inside = shape.inside(1000)
         self.unit = abs(float(np.linalg.det(pose_of(shape, nodes))))  # a lattice cell's volume
+        self.pitch = self.unit ** (1 / shape.ndim)
+        self.cell = floats(np.maximum(scores.step, self.pitch / 3))
 
     def value(self, nodes: np.ndarray, parts: Split) -> float:
         points, slopes = sample_with_slopes(nodes, self.inside.points)
@@ -80,7 +83,7 @@ class Energy:
         return float(penalty / self.shape.volume - gain)
 
     def forces(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, Split]:
-        """Per area of each facet: the force on it, and how far the image moves when it moves."""
+        """Per area of each facet: the force on it, and the cells that it crosses when it moves."""
         surface = self.shape.surface
         points, slopes = sample_with_slopes(nodes, surface.points)
         parts = split(self.shape, points)
@@ -89,7 +92,7 @@ class Energy:
         push = (scores[surface.behind, each] - scores[surface.ahead, each]) * swell
         rest = np.einsum("ji,jn->in", floats(parts.unpose[:-1, :-1]), parts.rest)
         pull = np.einsum("ijn,jn->in", slopes, rest)
-        across = np.einsum("ijn,in->jn", slopes, surface.normals)
+        across = np.einsum("ijn,in->jn", slopes, surface.normals) / self.cell[:, None]
         reach = np.sqrt(np.einsum("jn,jn->n", across, across)) * swell
         return push * surface.normals - self.spring * pull, reach, parts
 
@@ -100,32 +103,34 @@ def descend(
     scores: Field,
     stiffness: float,
     widths: Sequence[float] = (COARSE, FINE),
+    tolerance: float = SETTLED,
 ) -> Iterator[State]:
     """Lower the energy from coarse to fine, by composing the map with small smooth steps."""
     energy = Energy(shape, scores, stiffness, nodes)
     points, grid = shape.surface.points, nodes.shape[1:]
-    pitch = energy.unit ** (1 / shape.ndim)
-    cell = max(float(scores.step.min()), pitch / 3)
+    cell = float(energy.cell.min()) / energy.pitch  # in the lattice's units
+    facets = splat(np.ones((1, points.shape[1])), points, grid)
     for width in widths:
-        sigma = max(width * shape.radius, 0.7, 0.7 * cell / pitch)
-        velocity, rate = np.zeros_like(nodes), cell * RATE
+        sigma = max(width * shape.radius, 0.7, 0.7 * cell)
+        settled = tolerance * cell * blurred(facets, sigma).max()
+        velocity, rate = np.zeros_like(nodes), RATE
         for age in range(STEPS):
             forces, reach, parts = energy.forces(nodes)
             # Dividing by the smoothed resistance makes a step a distance, whatever the width.
             resistance = reach / rate + 2 * energy.spring
             pushed = splat(np.vstack([forces, resistance]), points, grid)
             spread = blurred(pushed, sigma)
-            step = spread[:-1] / (spread[-1] + 0.05 * spread[-1].max())
             if np.einsum("i,i->", pushed[:-1].ravel(), velocity.ravel()) < 0:  # it overshot
-                velocity, rate = np.zeros_like(nodes), rate * 0.7
-            velocity = np.clip(MOMENTUM * velocity + step, -0.5 * sigma, 0.5 * sigma)
+                velocity[...], rate = 0, 0.6 * rate
+            velocity *= MOMENTUM
+            velocity += spread[:-1] / (spread[-1] + DRAG * spread[-1].max())
+            velocity.clip(-0.5 * sigma, 0.5 * sigma, out=velocity)
             yield State(nodes, energy.value(nodes, parts))
             following = _composed(shape, nodes, velocity, parts.unpose)
             if following is None:
                 break
             nodes = following
-            work = np.einsum("i,i->", pushed[:-1].ravel(), velocity.ravel()) * pitch / cell
-            if age > 1 and work < SETTLED * points.shape[1]:
+            if age > 1 and np.einsum("i...,i...->...", spread[:-1], velocity).max() < settled:
                 break
     yield State(nodes, energy.value(nodes, split(shape, sample(nodes, points))))
 
@@ -139,7 +144,7 @@ def _composed(
         folded = lattice.jacobians(shape.nodes + shifts) < THINNEST
         if not folded.any():
             return moved(np.linalg.inv(unpose), shape.nodes + shifts)
-        near = ndi.maximum_filter(folded, 2)  # the corners of those cells
+        near = dilated(folded, 2)  # the corners of those cells
         share = np.minimum(3 * blurred(near[None], 0.7), 1)
         shifts += share * (blurred(shifts, 0.7) - shifts)
     return None

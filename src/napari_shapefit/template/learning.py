@@ -16,7 +16,7 @@ from ..field import floats, moved, sample
 from ..fit import last
 from ..kernel import cores, thread_map
 from ..poses import scales
-from .descent import descend, pose_of
+from .descent import EXACT, descend, pose_of
 from .examples import Example, agreed, picture, read_examples
 from .placing import onto
 from .shape import Shape, spread
@@ -135,7 +135,7 @@ def _registered(shape: Shape, example: Example) -> np.ndarray:
     nodes = onto(shape, scores, reflect=True)
     if nodes is None:
         raise InputError(f"the structures of {example.name} are too thin for their extent")
-    return last(descend(shape, nodes, scores, STIFFNESS)).nodes
+    return last(descend(shape, nodes, scores, STIFFNESS, tolerance=EXACT)).nodes
 
 
 def _recentred(

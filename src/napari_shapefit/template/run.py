@@ -4,19 +4,18 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage as ndi
 
 from .. import boxes
 from ..appearance.window import Window
 from ..errors import InputError
-from ..field import Field, affine, moved
+from ..field import Field, affine, dilated, moved
 from ..fit import Fit, Patch, last
 from ..poses import taking
 from ..seeds import Seeds
 from ..topology import morph, winners
 from .corrections import corrected, honoured
 from .deformed import Deformed
-from .descent import FINE, MEDIUM, descend
+from .descent import EXACT, FINE, MEDIUM, descend
 from .placing import onto
 from .shape import pitch_of, regions_with
 from .site import Site, checked_size, one_hot, scores_of
@@ -71,7 +70,7 @@ class Run:
         nodes = onto(shape, scores, reflect=self.template.has_appearance)
         if nodes is None:
             raise InputError("the given labels are too thin for their extent to fit a template")
-        return last(descend(shape, nodes, scores, LOOSE)).nodes
+        return last(descend(shape, nodes, scores, LOOSE, tolerance=EXACT)).nodes
 
     def fitted(self, term: Term, nodes: np.ndarray, may_vanish: bool) -> Iterator[Fit]:
         stiffness = self.stiffness * term.stiffness
@@ -110,7 +109,7 @@ class Run:
             if scores is not None:
                 held = scores.bordered(np.arange(count) == 0).on(held.origin, held.step, held.shape)
             zone[window.cells(missed)] = True
-            zone = ndi.maximum_filter(zone, 3)
+            zone = dilated(zone, 3)
             values = np.where(zone, pull * one_hot(after, count), held.values)
             scores = site.confined(held.holding(values), window)
             self._release(zone, window)
