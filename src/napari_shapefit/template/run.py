@@ -15,7 +15,7 @@ from ..seeds import Seeds
 from ..topology import morph, winners
 from .corrections import corrected, honoured
 from .deformed import Deformed
-from .descent import EXACT, FINE, MEDIUM, descend
+from .descent import EXACT, FINE, MEDIUM, SETTLED, descend
 from .placing import onto
 from .shape import pitch_of, regions_with
 from .site import Site, checked_size, one_hot, scores_of
@@ -113,7 +113,7 @@ class Run:
             values = np.where(zone, pull * one_hot(after, count), held.values)
             scores = site.confined(held.holding(values), window)
             self._release(zone, window)
-            nodes = yield from self._descent(nodes, scores, stiffness, (MEDIUM, FINE))
+            nodes = yield from self._descent(nodes, scores, stiffness, (MEDIUM, FINE), EXACT)
             drawn = self._drawn(nodes, self.kept, seeds)
         unmet = site.seeds.rows[drawn.at(site.seeds.points) != site.seeds.labels]
         patch = self._labelled(drawn)
@@ -128,9 +128,14 @@ class Run:
             self.kept = Patch(box, regions)
 
     def _descent(
-        self, nodes: np.ndarray, scores: Field, stiffness: float, widths: Sequence[float]
+        self,
+        nodes: np.ndarray,
+        scores: Field,
+        stiffness: float,
+        widths: Sequence[float],
+        tolerance: float = SETTLED,
     ) -> Generator[Fit, None, np.ndarray]:
-        for state in descend(self.shape, nodes, scores, stiffness, widths):
+        for state in descend(self.shape, nodes, scores, stiffness, widths, tolerance):
             self.energies.append(state.energy)
             yield self.step(state.nodes)
         return state.nodes
