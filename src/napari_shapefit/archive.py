@@ -3,14 +3,17 @@
 import os
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from .atomic import atomic
 from .errors import InputError
+
+T = TypeVar("T")
 
 
 def save(
@@ -22,8 +25,13 @@ def save(
         np.savez_compressed(file, allow_pickle=False, **{**header, **arrays})
 
 
-def load(path: str | os.PathLike[str], kind: str, newest: int) -> tuple[int, dict[str, np.ndarray]]:
-    """The version and the arrays of a file that `save` wrote."""
+def load(
+    path: str | os.PathLike[str],
+    kind: str,
+    newest: int,
+    build: Callable[[dict[str, np.ndarray]], T],
+) -> T:
+    """What `build` makes of the arrays in a file that `save` wrote."""
     try:
         with Path(path).open("rb") as stream, NpzFile(stream, allow_pickle=False) as file:
             if str(file["format"]) != f"shapefit {kind}":
@@ -39,4 +47,7 @@ def load(path: str | os.PathLike[str], kind: str, newest: int) -> tuple[int, dic
             f"{path} is a {kind} file of version {version}, and this release reads up to version "
             f"{newest}: update napari-shapefit"
         )
-    return version, arrays
+    try:
+        return build(arrays)
+    except (KeyError, ValueError, TypeError, IndexError) as error:
+        raise InputError(f"{path} is a damaged {kind} file: {error}") from error

@@ -50,7 +50,7 @@ def test_the_layout_of_version_1_is_read_and_written(path):
     assert outline.previous.patch.box == (slice(2, 3), slice(4, 5))
     assert work.tiles[0].labels.tolist() == [[[2, 2]]]
     work.save(path)
-    version, arrays = archive.load(path, "work", 1)
+    arrays, version = archive.load(path, "work", 1, dict), np.load(path)["version"]
     assert version == 1 and arrays.keys() == VERSION_1.keys()
     for name, array in arrays.items():
         np.testing.assert_array_equal(array, VERSION_1[name])

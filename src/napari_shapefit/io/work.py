@@ -10,7 +10,6 @@ import numpy as np
 
 from .. import archive, boxes
 from ..dnsm.polytopes import Polytopes
-from ..errors import InputError
 from ..fit import Model, Patch
 from ..frames import Frame
 from ..state import Clicks, Outline, Pins, State
@@ -66,11 +65,7 @@ class Work:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Work":
-        arrays = archive.load(path, "work", VERSION)[1]
-        try:
-            return cls._from_arrays(arrays)
-        except (KeyError, ValueError, TypeError, IndexError) as error:
-            raise InputError(f"{path} is a damaged work file: {error}") from error
+        return archive.load(path, "work", VERSION, cls._from_arrays)
 
     @classmethod
     def _from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Work":

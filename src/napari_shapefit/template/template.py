@@ -126,11 +126,7 @@ class Template:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Template":
-        arrays = archive.load(path, "template", VERSION)[1]
-        try:
-            return cls.from_arrays(arrays)
-        except (KeyError, ValueError, TypeError, IndexError) as error:
-            raise InputError(f"{path} is a damaged template file: {error}") from error
+        return archive.load(path, "template", VERSION, cls.from_arrays)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         arrays = {
