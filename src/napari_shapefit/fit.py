@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import ndimage as ndi
 
 from . import boxes
@@ -26,6 +27,20 @@ class Patch(NamedTuple):
     box: Box
     labels: np.ndarray
 
+    @classmethod
+    def empty(cls, ndim: int, dtype: DTypeLike = np.uint8) -> "Patch":
+        return cls(boxes.whole([0] * ndim), np.zeros([0] * ndim, dtype))
+
+    @property
+    def bounds(self) -> Box:
+        """The smallest box of the image that holds all but the background."""
+        return boxes.moved(boxes.bounds(self.labels), boxes.low(self.box))
+
+    def trimmed(self) -> "Patch":
+        """A copy in that box."""
+        box = self.bounds
+        return Patch(box, self.on(box))
+
     def on(self, box: Box) -> np.ndarray:
         """A new array with the labels in any other box."""
         result = np.zeros(boxes.shape(box), self.labels.dtype)
@@ -43,6 +58,13 @@ class Patch(NamedTuple):
 
     def masks(self) -> dict[int, "Patch"]:
         """Each label's own voxels, in the smallest box round them."""
+        return {
+            label: Patch(box, self.labels[boxes.within(box, self.box)] == label)
+            for label, box in self.extents().items()
+        }
+
+    def extents(self) -> dict[int, Box]:
+        """The smallest box round each label, by rising label."""
         if not self.labels.size:
             return {}
         largest = int(self.labels.max())
@@ -53,7 +75,10 @@ class Patch(NamedTuple):
             values = np.union1d(self.labels, np.zeros(1, self.labels.dtype))
             ranks = np.searchsorted(values, self.labels)
         return {
-            label: Patch(boxes.moved(box, boxes.low(self.box)), self.labels[box] == label)
+            label: tuple(
+                slice(s.start + o.start, s.stop + o.start)
+                for s, o in zip(box, self.box, strict=True)
+            )
             for label, box in zip(values[1:].tolist(), ndi.find_objects(ranks), strict=True)
             if box is not None
         }

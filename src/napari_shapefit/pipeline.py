@@ -116,7 +116,7 @@ def fit_of(mask: io.Image, frame: int = 0, *, merge: bool = False) -> Fit:
     """One frame of a mask as a `Fit`; with `merge`, all its labels are 1."""
     data, box = mask.frame(frame), boxes.whole(mask.geometry.shape)
     if not isinstance(data, np.ndarray):
-        box = boxes.union(boxes.moved(boxes.bounds(b), boxes.low(at)) for at, b in blocks(data))
+        box = boxes.union(Patch(*block).bounds for block in blocks(data))
     crop = np.asarray(data[box])
     inner = Fit.from_labels((crop > 0).view(np.uint8) if merge else crop).patch
     patch = Patch(boxes.moved(inner.box, boxes.low(box)), inner.labels)

@@ -40,8 +40,7 @@ class Run:
     def regions_in(self, fit: Fit) -> Patch | None:
         """The template's structures in an earlier result, if it holds any."""
         regions = Patch(fit.patch.box, regions_with(fit.patch.labels, self.template.labels))
-        box = boxes.moved(boxes.bounds(regions.labels), boxes.low(regions.box))
-        box = checked_size(boxes.intersection(box, self.site.box))
+        box = checked_size(boxes.intersection(regions.bounds, self.site.box))
         regions = Patch(box, regions.on(box))
         return regions if regions.labels.any() else None
 
@@ -143,7 +142,7 @@ class Run:
     def _drawn(self, nodes: np.ndarray, kept: Patch | None, seeds: Seeds | None = None) -> Patch:
         box = self.site.around(nodes)
         if kept:
-            box = boxes.union([box, boxes.moved(boxes.bounds(kept.labels), boxes.low(kept.box))])
+            box = boxes.union([box, kept.bounds])
         free = self.site.free(box)
         regions = self.shape.drawn(nodes, box, self.site.volume.spacing, free)
         if kept:
@@ -167,6 +166,4 @@ class Run:
 
     def empty(self) -> Fit:
         volume = self.site.volume
-        nothing = (0,) * volume.ndim
-        patch = Patch(boxes.whole(nothing), np.zeros(nothing, np.uint8))
-        return Fit(volume.shape, tuple(volume.spacing.tolist()), lambda: patch)
+        return Fit(volume.shape, tuple(volume.spacing.tolist()), lambda: Patch.empty(volume.ndim))

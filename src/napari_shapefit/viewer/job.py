@@ -76,7 +76,7 @@ class Job:
         elif asked:
             raise InputError("there is nothing to fit yet: click inside an object first")
         else:
-            yield self._as_fit(masks.nothing(len(self.spacing)))
+            yield self._as_fit(Patch.empty(len(self.spacing)))
 
     def fit(self, points: np.ndarray, labels: np.ndarray, **more: Any) -> Iterator[Fit]:
         return self.method.steps(

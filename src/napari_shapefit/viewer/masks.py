@@ -54,10 +54,6 @@ def joined(patches: Sequence[Patch]) -> Patch:
     return Patch(box, labels)
 
 
-def nothing(ndim: int, dtype: DTypeLike = np.uint8) -> Patch:
-    return Patch(boxes.whole([0] * ndim), np.zeros([0] * ndim, dtype))
-
-
 def shifted(patch: Patch, offset: int, dtype: DTypeLike) -> Patch:
     """The patch with `offset` added to every label but the background."""
     if not offset:
@@ -90,7 +86,7 @@ def agree(first: Patch, second: Patch, ignored: np.ndarray) -> bool:
 
 def _pieces(view: View) -> list[Patch]:
     pieces = [Patch(box, view[box]) for box in occupied(view.array, view.frame)]
-    return pieces or [nothing(len(view.shape), view.dtype)]
+    return pieces or [Patch.empty(len(view.shape), view.dtype)]
 
 
 def extract(view: View, labels: Sequence[int]) -> Patch:
@@ -103,7 +99,7 @@ def split(patch: Patch, objects: dict[int, tuple[int, ...]]) -> dict[int, Patch]
     if len(objects) == 1:
         return {number: only(patch, labels) for number, labels in objects.items()}
     found, result = _extents([patch]), {}
-    empty = nothing(patch.labels.ndim).box
+    empty = Patch.empty(patch.labels.ndim).box
     for number, labels in objects.items():
         box = boxes.union(found.get(label, empty) for label in labels)
         result[number] = only(Patch(box, patch.on(box)), labels)
@@ -118,13 +114,10 @@ def extents(view: View) -> dict[int, Box]:
 def _extents(pieces: list[Patch]) -> dict[int, Box]:
     found: dict[int, list[Box]] = {}
     for piece in pieces:
-        box = boxes.bounds(piece.labels)
-        crop, corner = piece.labels[box], boxes.low(piece.box) + boxes.low(box)
-        if crop.size:
-            labels = np.unique(np.append(crop[crop > 0], 0))
-            ranks = np.searchsorted(labels, crop)
-            for label, part in zip(labels[1:].tolist(), ndimage.find_objects(ranks), strict=True):
-                found.setdefault(label, []).append(boxes.moved(part, corner))
+        box = piece.bounds
+        crop = piece.labels[boxes.within(box, piece.box)].clip(0)  # napari allows negative labels
+        for label, part in Patch(box, crop).extents().items():
+            found.setdefault(label, []).append(part)
     return {label: boxes.union(found[label]) for label in sorted(found)}
 
 

@@ -13,7 +13,6 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image
 
-from .. import boxes
 from ..errors import InputError
 from ..fit import Patch
 from ..frames import Frame
@@ -70,10 +69,8 @@ def snapshot(session: Session) -> Callable[[], Work]:
     rectangles = guides.rectangles(session.viewer, session.labels)
 
     def read() -> Work:
-        tiles = []
-        for piece in occupied(data, Frame([None] * data.ndim)):
-            box = boxes.moved(boxes.bounds(data[piece]), boxes.low(piece))
-            tiles.append(Patch(box, data[box].copy()))
+        pieces = occupied(data, Frame([None] * data.ndim))
+        tiles = [Patch(box, data[box]).trimmed() for box in pieces]
         about = own() | {"axes": letters}
         full = chosen | {"channels": [read() for read in channels], "probability": probability()}
         return Work(about, full, data.shape, tiles, state, rectangles, settings.template)
