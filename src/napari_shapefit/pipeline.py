@@ -14,6 +14,7 @@ from .fit import Fit, Patch, last
 from .io.formats import blocks, stem, suffix
 from .io.views import view
 from .propagation import propagate
+from .seeds import nearest_voxels
 
 Steps = Callable[..., Iterator[Fit]]
 
@@ -90,7 +91,7 @@ def segment(
         labels = np.cumsum(labels > 0) * (labels > 0)
     frames = np.zeros(len(points), int)
     if points.shape[1] > geometry.ndim:
-        frames, points = np.floor(points[:, 0] + 0.5).astype(int), points[:, 1:]
+        frames, points = nearest_voxels(points[:, 0]), points[:, 1:]
 
     def on(frame: int, **more: Any) -> Iterator[Fit]:
         return steps(

@@ -63,6 +63,11 @@ class Seeds:
         return np.unique(self.labels[self.labels > 0]).tolist()
 
 
+def nearest_voxels(points: np.ndarray) -> np.ndarray:
+    """The voxels that hold `points`. Unlike `np.round`, it takes every half upwards."""
+    return np.floor(points + 0.5).astype(np.int64)
+
+
 def _numbers(values: ArrayLike, name: str) -> np.ndarray:
     try:
         return np.asarray(values, float)
@@ -81,14 +86,13 @@ def _checked_points(seeds: ArrayLike | None, shape: tuple[int, ...]) -> np.ndarr
         )
     if not np.isfinite(points).all():
         raise InputError("seeds must be finite, but hold NaN or infinity")
-    voxels = np.floor(points + 0.5)
-    astray = points[~boxes.contains(boxes.whole(shape), voxels)]
+    astray = points[~boxes.contains(boxes.whole(shape), points + 0.5)]
     if len(astray):
         raise InputError(
             f"the seed at {astray[0].tolist()} lies outside the image of shape {shape}; "
             "seeds are voxel coordinates in array order"
         )
-    return voxels.astype(np.int64)
+    return nearest_voxels(points)
 
 
 def _checked_labels(labels: ArrayLike | None, count: int) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .fit import Model, Patch
 from .frames import Frame
+from .seeds import nearest_voxels
 
 Marks = frozenset[tuple[int, ...]]
 
@@ -39,7 +40,7 @@ class Clicks:
 
     @property
     def voxels(self) -> np.ndarray:
-        return np.floor(self.points + 0.5).astype(np.int64)
+        return nearest_voxels(self.points)
 
     @property
     def marks(self) -> Marks:

@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from .. import boxes
 from ..frames import Frame, View
+from ..seeds import nearest_voxels
 from . import geometry
 from .axes import Axes
 from .chunked import Chunked
@@ -23,7 +24,7 @@ def through(viewer: ViewerModel, labels: Labels, position: Any, direction: Any) 
         axis = np.abs(step).argmax()
         depths = (np.arange(geometry.shape_of(labels)[axis]) - points[0, axis]) / step[axis]
         points = points + np.sort(depths)[:, None] * step
-    voxels = np.floor(points + 0.5).astype(int)
+    voxels = nearest_voxels(points)
     return voxels[boxes.contains(boxes.whole(geometry.shape_of(labels)), voxels)]
 
 
