@@ -178,6 +178,17 @@ class Fit:
         return self.patch.on(boxes.whole(self.shape))
 
 
+def patch_of(fit: Fit | None, name: str, shape: tuple[int, ...]) -> Patch | None:
+    """The labels of a user's `start` or `guess`, which must be a fit of an image of `shape`."""
+    if fit is None:
+        return None
+    if not isinstance(fit, Fit):
+        raise InputError(f"{name} must be a Fit; Fit.from_labels makes one from a mask")
+    if tuple(fit.shape) != shape:
+        raise InputError(f"{name} has shape {fit.shape}, but the image has shape {shape}")
+    return fit.patch
+
+
 def last(steps: Iterable[T]) -> T:
     """Run `steps` to the end, and return the last one."""
     return deque(steps, maxlen=1)[0]

@@ -61,3 +61,10 @@ def test_seeds_that_would_break_the_topology_are_listed():
     fit = sf.deform(BODY, BALL, seeds, labels, start=sf.Fit.from_labels(BODY))
     assert fit.unmet and topologies(fit.labels, BALL) == ((1, 0, 0),)
     assert fit.unmet == tuple(np.flatnonzero(fit.labels[*np.transpose(seeds)] != labels))
+
+
+@pytest.mark.parametrize("name", ["start", "guess"])
+def test_a_mask_in_place_of_a_fit_is_refused_by_name(name):
+    mask = sf.Template.ball(2).shape_at()
+    with pytest.raises(sf.InputError, match=f"{name} must be a Fit"):
+        sf.deform(mask, sf.Template.ball(2), **{name: mask})

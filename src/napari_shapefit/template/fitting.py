@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .. import boxes
 from ..errors import InputError
 from ..field import affine, moved
-from ..fit import Fit, Patch, last
+from ..fit import Fit, Patch, last, patch_of
 from ..seeds import Seeds
 from ..topology import morph
 from ..volume import Volume
@@ -105,9 +105,8 @@ def deform_steps(
         raise InputError(f"the template is {template.ndim}D, but the image is {volume.ndim}D")
     if not 0 <= stiffness < np.inf:
         raise InputError(f"stiffness must be finite and not negative; got {stiffness}")
-    for name, given in (("start", start), ("guess", guess)):
-        if given is not None and tuple(given.shape) != volume.shape:
-            raise InputError(f"{name} has shape {given.shape}, but the image {volume.shape}")
+    patch_of(start, "start", volume.shape)
+    patch_of(guess, "guess", volume.shape)
     if start and guess:
         raise InputError("give either start or guess, not both")
     limits = boxes.checked(box, volume.shape)
