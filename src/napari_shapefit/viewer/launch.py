@@ -7,9 +7,9 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QDockWidget, QMainWindow, QWidget
 
 from ..io.work import SUFFIX
+from . import roles
 from .readers import open_path
 from .segment import Segment
-from .workspace import STAND_IN
 
 PLUGIN = "napari-shapefit"
 
@@ -43,7 +43,7 @@ def fill(
         if path not in works:
             open_path(viewer, path)
     if not paths:
-        viewer.open_sample(PLUGIN, "cell")[0].metadata[STAND_IN] = True
+        viewer.open_sample(PLUGIN, "cell")[0].metadata[roles.STAND_IN] = True
     widget = segment_widget(viewer)
     for path in works:
         widget.files.open(path)

@@ -16,6 +16,11 @@ UNCERTAINTY = "Where to check"
 ON_GRID = (SEEDS, BOX, POLYTOPES, PINNED)  # they have the labels' coordinates
 OF_SESSION = (BOX, PLACEMENT, POLYTOPES, PINNED, UNCERTAINTY)  # they go when it ends
 
+# Keys in the metadata of the user's own layers.
+TO_CORRECT = "to_correct"  # a mask that is opened together with its image
+BATCH_MASK = "batch_mask"  # the file of a batch that a corrected mask should replace
+STAND_IN = "stand_in"  # the sample that fills a window opened without an image
+
 
 def role(layer: Layer) -> str | None:
     """What a helper layer is for; None for any other layer."""

@@ -20,9 +20,6 @@ from .picture import Picture
 from .session import Session
 from .settings import Settings
 
-TO_CORRECT = "to_correct"  # metadata of a mask that is opened together with its image
-STAND_IN = "stand_in"  # metadata of the sample that fills a window opened without an image
-
 
 def _bright_colours() -> CyclicLabelColormap:
     """napari's own hues. As they are, the first is a brown that hardly shows on a dark image."""
@@ -93,7 +90,7 @@ class Workspace:
         axes = Axes(image, letters or guess_letters(image))
         session = self.begin(axes, self.new_labels(axes))
         above = self.viewer.layers[self.viewer.layers.index(image) + 1]
-        if above.metadata.pop(TO_CORRECT, False):
+        if above.metadata.pop(roles.TO_CORRECT, False):
             session = self.use_labels(above)
             session.go_to_first()
         return session
@@ -143,7 +140,7 @@ class Workspace:
         if old is not None and old.image is not axes.image:
             self.settings = replace(self.settings, channels=(), probability=None)
             unused = old.labels not in self.viewer.layers and old.image in self.viewer.layers
-            if old.image.metadata.pop(STAND_IN, False) and unused:
+            if old.image.metadata.pop(roles.STAND_IN, False) and unused:
                 self.viewer.layers.remove(old.image)
         session = Session(self.viewer, axes, labels, lambda: self.settings)
         self.director = Director(session)
@@ -179,7 +176,7 @@ class Workspace:
             beside = session and geometry.same_grid(layer, session.image)
             if session and beside and (layer.blending == "additive" or not session.ledger.unused):
                 return
-        elif not (images and layer.metadata.get(TO_CORRECT)):
+        elif not (images and layer.metadata.get(roles.TO_CORRECT)):
             return
         self._wanted = layer if layer in images else images[-1]
         self._timer.start(0)
