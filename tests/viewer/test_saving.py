@@ -48,7 +48,11 @@ def test_everything_comes_back_even_when_the_folder_has_moved(viewer, tmp_path, 
     guides.draw_rectangles(viewer, user.labels, np.array([[(2, 3), (94, 126)]]))
     user.settle()
     data, state, seeds = user.data.copy(), user.state, user.seeds.data
-    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda _, title, name, kinds: (name, ""))
+    monkeypatch.setattr(
+        QFileDialog,
+        "getSaveFileName",
+        lambda *offered: (offered[2].removesuffix(".shapefit-work"), ""),
+    )
     user.press("Save work…")
     assert not autosaved(user)
 

@@ -20,6 +20,7 @@ from .dialogs import ask_to_save
 from .notices import reporting
 from .results_survey import Measured, Survey
 from .results_table import Table
+from .saving import beside, source_of
 from .session import Session
 from .watching import Watch
 
@@ -103,8 +104,12 @@ class ResultsPanel(QWidget):
 
     def save_mask(self) -> None:
         session = self._session()
-        usual = formats.mask_suffix(_source(session), Survey(session).space)
-        offer = session.labels.metadata.get("batch_mask") or _beside(session, f"-labels{usual}")
+        usual = formats.mask_suffix(
+            source_of(session.image) or session.image.name, Survey(session).space
+        )
+        offer = session.labels.metadata.get(roles.BATCH_MASK) or beside(
+            session.image, f"-labels{usual}"
+        )
         if path := ask_to_save(self, "Save the mask", Path(offer), _MASKS):
             writers.write_labels(str(path), *session.labels.as_layer_data_tuple()[:2])
             self.status.setText(f"Saved {path.name}")
@@ -117,7 +122,7 @@ class ResultsPanel(QWidget):
 
         survey = Survey(self._session())
         path = ask_to_save(
-            self, "Save the table", _beside(survey.session, "-table.csv"), {"CSV": ".csv"}
+            self, "Save the table", beside(survey.session.image, "-table.csv"), {"CSV": ".csv"}
         )
         self._save(path, survey.measurements, write)
 
@@ -128,7 +133,7 @@ class ResultsPanel(QWidget):
         survey = Survey(self._session())
         if len(survey.frame.axes) != 3:
             raise InputError("a mesh needs objects in 3D")
-        path = ask_to_save(self, "Save the mesh", _beside(survey.session, ".stl"), _MESHES)
+        path = ask_to_save(self, "Save the mesh", beside(survey.session.image, ".stl"), _MESHES)
         self._save(path, lambda: survey.borders(survey.frame), write)
 
     def _session(self) -> Session:
@@ -180,15 +185,3 @@ class ResultsPanel(QWidget):
         if path is not None:
             self.status.setText("Saving…")
             self._saving.run(steps, finish, self.status.setText)
-
-
-def _source(session: Session) -> Path:
-    image = session.image
-    return Path(
-        image.metadata.get("path") or image.source.path or image.name.strip("./") or "image"
-    )
-
-
-def _beside(session: Session, ending: str) -> Path:
-    source = _source(session)
-    return source.with_name(formats.stem(source) + ending)

@@ -16,6 +16,7 @@ from napari.layers import Image
 from ..errors import InputError
 from ..fit import Patch
 from ..frames import Frame
+from ..io.formats import stem
 from ..io.work import Work
 from . import geometry, guides, roles
 from .axes import Axes
@@ -48,6 +49,12 @@ def fingerprint(image: Image) -> str:
 def source_of(image: Image) -> Path | None:
     path = image.metadata.get("path") or image.source.path
     return Path(path).absolute() if path else None
+
+
+def beside(image: Image, ending: str) -> Path:
+    """The name to offer for a file that belongs to `image`."""
+    source = source_of(image) or Path(image.name.strip("./") or "image")
+    return source.with_name(stem(source) + ending)
 
 
 def _reference(image: Image) -> Callable[[], dict[str, Any]]:

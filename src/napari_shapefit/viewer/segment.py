@@ -13,13 +13,15 @@ from qtpy.QtWidgets import QOpenGLWidget, QScrollArea, QVBoxLayout, QWidget
 from ..template.template import Template
 from . import compiling, overlays
 from .autosave import Autosave
+from .check_panel import CheckPanel
 from .commands import COMMANDS
 from .controls import folded, guarded
-from .extras import CheckPanel, FilePanel, MorePanel, OfferPanel
+from .more_panel import MorePanel
 from .panels import SourcePanel, TemplatePanel, ToolPanel, WatchPanel
 from .picture import Picture
 from .results import ResultsPanel
 from .tools import Tools
+from .work_panels import FilePanel, OfferPanel
 from .workspace import Workspace
 
 
