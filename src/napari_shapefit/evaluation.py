@@ -11,7 +11,7 @@ from . import boxes
 from .errors import InputError
 from .fit import Fit, Patch
 from .measurements import Row
-from .meshing import Shape, shapes
+from .meshing import Object, objects_in
 from .topology import Topology, topology
 from .volume import checked_spacing
 
@@ -34,7 +34,7 @@ def evaluate(
         )
     spacing = getattr(labels, "spacing", None) if spacing is None else spacing
     sizes = checked_spacing(spacing, len(size))
-    found, wanted = ({shape.label: shape for shape in shapes(m)} for m in (labels, reference))
+    found, wanted = ({obj.label: obj for obj in objects_in(m)} for m in (labels, reference))
     rows = []
     for label in sorted(found | wanted):
         pair = found.get(label), wanted.get(label)
@@ -42,13 +42,13 @@ def evaluate(
         row |= dict.fromkeys(["mean_distance", "hausdorff_95", "hausdorff"], np.nan)
         if pair[0] and pair[1]:
             row |= _agreement(pair[0], pair[1], sizes)
-        own, true = (topology(shape.mask) if shape else Topology(0, 0, 0) for shape in pair)
+        own, true = (topology(obj.mask) if obj else Topology(0, 0, 0) for obj in pair)
         row |= {"same_topology": own == true} | own._asdict()
         rows.append(row | {f"reference_{key}": n for key, n in true._asdict().items()})
     return rows
 
 
-def _agreement(first: Shape, second: Shape, spacing: np.ndarray) -> Row:
+def _agreement(first: Object, second: Object, spacing: np.ndarray) -> Row:
     shared = np.count_nonzero(first.mask & Patch(second.box, second.mask).on(first.box))
     borders = [
         (np.argwhere(s.mask & ~ndi.binary_erosion(s.mask)) + boxes.low(s.box)) * spacing

@@ -10,13 +10,14 @@ from . import boxes, io, pipeline
 from .boxes import Box
 from .errors import InputError
 from .fit import Patch
+from .io.units import ratio
 
 if TYPE_CHECKING:
     from .template.learning import Learning
 
 
-class Example(NamedTuple):
-    """A mask, and its image as (channels, *shape) if appearance is to be learnt."""
+class Cutout(NamedTuple):
+    """An example's mask, and its image as (channels, *shape) if appearance is to be learnt."""
 
     name: str
     mask: np.ndarray
@@ -26,14 +27,14 @@ class Example(NamedTuple):
 
 def cut_out(
     name: str, patch: Patch, shape: Sequence[int], spacing: tuple[float, ...], channels: Any = None
-) -> Example:
+) -> Cutout:
     """The example round `patch` in an image of `shape`. `channels` is lazy (channels, *shape)."""
     box = _surroundings(patch.box, shape, spacing)
     image = None if channels is None else np.array(channels[(slice(None), *box)])
-    return Example(name, patch.on(box), spacing, image)
+    return Cutout(name, patch.on(box), spacing, image)
 
 
-def from_files(masks: Sequence[Path], images: Sequence[Path] = ()) -> list[Example]:
+def from_files(masks: Sequence[Path], images: Sequence[Path] = ()) -> list[Cutout]:
     """One example per mask file, or per labelled frame of it, with `images` in the same order."""
     if images and len(images) != len(masks):
         raise InputError(f"there are {len(masks)} masks but {len(images)} images; give one each")
@@ -42,7 +43,7 @@ def from_files(masks: Sequence[Path], images: Sequence[Path] = ()) -> list[Examp
         image = io.read_image(images[n]) if images else None
         mask = io.read_labels(path, on=image.geometry if image else None)
         unit = unit or mask.geometry.unit
-        spacing = tuple(size * io.geometry.ratio(mask.geometry.unit, unit) for size in mask.spacing)
+        spacing = tuple(size * ratio(mask.geometry.unit, unit) for size in mask.spacing)
         fits = {t: fit for t, fit in pipeline.fits_of(mask).items() if fit.patch.labels.size}
         if not fits:
             raise InputError(f"{path} holds no object")
@@ -53,7 +54,7 @@ def from_files(masks: Sequence[Path], images: Sequence[Path] = ()) -> list[Examp
     return examples
 
 
-def learn_steps(examples: Sequence[Example], **options: Any) -> Iterator["Learning"]:
+def learn_steps(examples: Sequence[Cutout], **options: Any) -> Iterator["Learning"]:
     from .template import learning
 
     images = [example.image for example in examples if example.image is not None]

@@ -10,7 +10,7 @@ from skimage.measure import mesh_surface_area
 from . import boxes
 from .errors import InputError
 from .fit import Fit
-from .meshing import Shape, shapes
+from .meshing import Object, objects_in
 from .volume import Volume, checked_spacing
 
 if TYPE_CHECKING:
@@ -59,12 +59,12 @@ def measure(
         steps, origin = geometry.affine[:world, :ndim].T[::-1], geometry.affine[:world, 3]
     unit = {} if geometry is None else {"unit": geometry.unit_name}
     return [
-        {"label": shape.label, **unit}
-        | _size(shape, steps)
-        | _moments(shape, steps, origin)
-        | (_intensities(shape, volume, channels) if volume else {})
-        | {f"mode_{n}": float(w) for n, w in enumerate(getattr(shape.model, "mode_weights", ()), 1)}
-        for shape in shapes(labels)
+        {"label": obj.label, **unit}
+        | _size(obj, steps)
+        | _moments(obj, steps, origin)
+        | (_intensities(obj, volume, channels) if volume else {})
+        | {f"mode_{n}": float(w) for n, w in enumerate(getattr(obj.model, "mode_weights", ()), 1)}
+        for obj in objects_in(labels)
     ]
 
 
@@ -75,23 +75,23 @@ def when(frame: int, geometry: "Geometry") -> Row:
     return {"frame": frame} | ({"seconds": frame * geometry.interval} if geometry.interval else {})
 
 
-def _size(shape: Shape, steps: np.ndarray) -> Row:
+def _size(obj: Object, steps: np.ndarray) -> Row:
     """`steps` has a row per array axis: how far one voxel along it goes in the world."""
-    voxels = int(np.count_nonzero(shape.mask))
+    voxels = int(np.count_nonzero(obj.mask))
     size = voxels * float(np.sqrt(np.linalg.det(steps @ steps.T)))
-    if shape.mask.ndim == 2:
-        sides = np.concatenate([np.diff(line, axis=0) for line in shape.outlines()]) @ steps
+    if obj.mask.ndim == 2:
+        sides = np.concatenate([np.diff(line, axis=0) for line in obj.outlines()]) @ steps
         return {"voxels": voxels, "area": size, "perimeter": float(np.hypot.reduce(sides.T).sum())}
-    vertices, faces = shape.mesh()
+    vertices, faces = obj.mesh()
     area = float(mesh_surface_area(vertices @ steps, faces))
     return {"voxels": voxels, "volume": size, "surface": area}
 
 
-def _moments(shape: Shape, steps: np.ndarray, origin: np.ndarray) -> Row:
+def _moments(obj: Object, steps: np.ndarray, origin: np.ndarray) -> Row:
     """The centroid, and the axes of the ellipse or ellipsoid with the same second moments."""
-    ndim = shape.mask.ndim
-    points = np.array(np.nonzero(shape.mask), float)
-    centre = (points.mean(1) + boxes.low(shape.box)) @ steps + origin
+    ndim = obj.mask.ndim
+    points = np.array(np.nonzero(obj.mask), float)
+    centre = (points.mean(1) + boxes.low(obj.box)) @ steps + origin
     spread = np.cov(points, bias=True) + np.eye(ndim) / 12  # a voxel is a box, not a point
     variances, directions = np.linalg.eigh(steps.T @ spread @ steps)
     row = {f"centroid_{axis}": at for axis, at in zip("xyz", centre.tolist(), strict=False)}
@@ -103,12 +103,12 @@ def _moments(shape: Shape, steps: np.ndarray, origin: np.ndarray) -> Row:
     return row
 
 
-def _intensities(shape: Shape, volume: Volume, channels: Sequence[str]) -> Row:
+def _intensities(obj: Object, volume: Volume, channels: Sequence[str]) -> Row:
     if len(set(channels)) != volume.channels:
         channels = [str(n + 1) for n in range(volume.channels)]
     row = {}
-    for name, channel in zip(channels, volume.read(shape.box), strict=True):
-        values = channel[shape.mask].astype(float)
+    for name, channel in zip(channels, volume.read(obj.box), strict=True):
+        values = channel[obj.mask].astype(float)
         values = values[np.isfinite(values)]
         for key, statistic in (("mean", np.mean), ("sd", np.std), ("min", np.min), ("max", np.max)):
             column = f"intensity_{key}" + (f"_{name}" if volume.channels > 1 else "")

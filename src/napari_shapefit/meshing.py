@@ -23,7 +23,7 @@ class Mesh(NamedTuple):
     faces: np.ndarray  # (m, 3) indices of vertices
 
 
-class Shape(NamedTuple):
+class Object(NamedTuple):
     """One object: its voxels in the box round them, and the model that drew them, if any."""
 
     label: int
@@ -58,10 +58,10 @@ class Shape(NamedTuple):
         return [line + (boxes.low(self.box) - 1) for line in lines]
 
 
-def shapes(labels: Fit | ArrayLike) -> Iterator[Shape]:
+def objects_in(labels: Fit | ArrayLike) -> Iterator[Object]:
     """The objects in a fit or a mask, by rising label."""
     fit = labels if isinstance(labels, Fit) else Fit.from_labels(np.asarray(labels))
-    return (Shape(label, *own, fit.model) for label, own in fit.patch.masks().items())
+    return (Object(label, *own, fit.model) for label, own in fit.patch.masks().items())
 
 
 def surfaces(labels: Fit | ArrayLike) -> dict[int, Mesh]:
@@ -72,14 +72,14 @@ def surfaces(labels: Fit | ArrayLike) -> dict[int, Mesh]:
     """
     if len(np.shape(labels)) != 3:
         raise InputError("surfaces need a 3D mask; a 2D one has outlines")
-    return {shape.label: shape.mesh() for shape in shapes(labels)}
+    return {obj.label: obj.mesh() for obj in objects_in(labels)}
 
 
 def outlines(labels: Fit | ArrayLike) -> dict[int, list[np.ndarray]]:
     """The closed lines round each object in 2D, as `surfaces` gives for 3D; each is (n, 2)."""
     if len(np.shape(labels)) != 2:
         raise InputError("outlines need a 2D mask; a 3D one has surfaces")
-    return {shape.label: shape.outlines() for shape in shapes(labels)}
+    return {obj.label: obj.outlines() for obj in objects_in(labels)}
 
 
 def _blended(implicit: np.ndarray, smoothed: np.ndarray, inside: np.ndarray) -> np.ndarray:

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from . import boxes, io
+from . import boxes, io, propagation
 from .errors import InputError
 from .fit import Fit, Patch, last
 from .io.formats import blocks, stem, suffix
 from .io.views import view
-from .propagation import propagate
 from .seeds import nearest_voxels
 
 Steps = Callable[..., Iterator[Fit]]
@@ -73,16 +72,21 @@ def load_probability(path: Path, geometry: io.Geometry) -> Any:
 
 
 def segment(
-    image: io.Image, seeds: Path | None, steps: Steps, *, each: bool = False, carry: bool = False
+    image: io.Image,
+    seeds: Path | None,
+    steps: Steps,
+    *,
+    each: bool = False,
+    propagate: bool = False,
 ) -> dict[int, Fit]:
     """The fit of every frame that has seeds or, without a seeds file, of every frame.
 
-    With `each`, every seed that is not background is an object of its own. With `carry`, objects
-    go on to the frames up to the next that has seeds, and from the first back to the start.
+    With `each`, every seed that is not background is an object of its own. With `propagate`,
+    objects go on to the frames up to the next that has seeds, and from the first back to the start.
     """
     geometry = image.geometry
     count = geometry.frames or 1
-    if carry and geometry.frames is None:
+    if propagate and geometry.frames is None:
         raise InputError("only a time series can be propagated; name its axes with --axes")
     points, labels = np.empty((0, geometry.ndim)), np.empty(0, int)
     if seeds is not None:
@@ -103,12 +107,12 @@ def segment(
             **more,
         )
 
-    starts = np.unique(frames).tolist() or list(range(1 if carry else count))
+    starts = np.unique(frames).tolist() or list(range(1 if propagate else count))
     fits = {frame: last(on(frame)) for frame in starts}
-    if carry:
+    if propagate:
         spans = [range(a + 1, b) for a, b in zip(starts, [*starts[1:], count], strict=True)]
         for span in [*spans, range(starts[0] - 1, -1, -1)]:
-            carried = propagate(fits[span.start - span.step], span, on)
+            carried = propagation.propagate(fits[span.start - span.step], span, on)
             fits |= {frame: fit for frame, fit in carried if fit.converged}
     return dict(sorted(fits.items()))
 

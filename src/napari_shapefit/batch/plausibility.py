@@ -10,7 +10,7 @@ from .. import boxes
 from ..fit import Fit
 from ..io import Image
 from ..measurements import Row
-from ..meshing import Shape, shapes
+from ..meshing import Object, objects_in
 
 # Each trait is a logarithm. What it means when low and when high; None where that is no fault.
 _MEANINGS = {
@@ -27,8 +27,8 @@ def traits(fits: Mapping[int, Fit], image: Image, rows: Sequence[Row]) -> dict[s
     """Numbers to compare between cases: 'TRAIT LABEL' for each object, and 'unmet'."""
     found = defaultdict(list)
     ndim = image.geometry.ndim
-    objects = ((frame, shape) for frame, fit in fits.items() for shape in shapes(fit))
-    for row, (frame, shape) in zip(rows, objects, strict=True):
+    objects = ((frame, obj) for frame, fit in fits.items() for obj in objects_in(fit))
+    for row, (frame, obj) in zip(rows, objects, strict=True):
         size, border = (
             (row["area"], row["perimeter"]) if ndim == 2 else (row["volume"], row["surface"])
         )
@@ -36,10 +36,10 @@ def traits(fits: Mapping[int, Fit], image: Image, rows: Sequence[Row]) -> dict[s
             "size": size,
             "roughness": border / size ** (1 - 1 / ndim),
             "elongation": row["axis_1"] / row[f"axis_{ndim}"],
-            "contrast": _contrast(shape, image, frame),
+            "contrast": _contrast(obj, image, frame),
         }
         for trait, value in values.items():
-            found[f"{trait} {shape.label}"].append(np.log(value))
+            found[f"{trait} {obj.label}"].append(np.log(value))
     unmet = sum(len(fit.unmet) for fit in fits.values())
     return {key: float(np.mean(values)) for key, values in found.items()} | {"unmet": unmet}
 
@@ -80,11 +80,11 @@ def doubts(study: Sequence[Mapping[str, float]], by_label: bool) -> list[tuple[f
     return results
 
 
-def _contrast(shape: Shape, image: Image, frame: int) -> float:
+def _contrast(obj: Object, image: Image, frame: int) -> float:
     """The step in intensity across the border over the variation beside it, in the best channel."""
-    box = boxes.padded(shape.box, 2, boxes.whole(image.geometry.shape))
+    box = boxes.padded(obj.box, 2, boxes.whole(image.geometry.shape))
     inside = np.zeros(boxes.shape(box), bool)
-    inside[boxes.within(shape.box, box)] = shape.mask
+    inside[boxes.within(obj.box, box)] = obj.mask
     reach = (1, 5, 5)[-inside.ndim :]  # in the plane, as slices may be thick
     rims = inside & ~ndi.minimum_filter(inside, reach), ~inside & ndi.maximum_filter(inside, reach)
     data = np.nan_to_num(np.asarray(image.channels_first(frame)[(slice(None), *box)], np.float32))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..io.formats import WRITTEN
-from ..io.geometry import parsed_spacing
+from ..io.units import parsed_spacing
 from . import report
 from .cases import Case, check_names
 from .worker import Outcome, Settings, failure, run_case

@@ -79,7 +79,9 @@ def _run(case: Case, output: Path, settings: Settings, overwrite: bool) -> str:
     steps = pipeline.method(
         settings.template, image.geometry.ndim, **(options if settings.template else {})
     )
-    fits = pipeline.segment(image, case.seeds, steps, each=settings.each, carry=settings.propagate)
+    fits = pipeline.segment(
+        image, case.seeds, steps, each=settings.each, propagate=settings.propagate
+    )
 
     # The mask appears last, so a case with a mask always has the record that describes it.
     with TemporaryDirectory(prefix=".shapefit-", dir=path.parent) as folder:

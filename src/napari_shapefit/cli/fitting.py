@@ -60,7 +60,12 @@ def grow(
     loaded = pipeline.load(paths, axes, spacing)
     io.formats.writer(output, loaded.geometry)
     steps = pipeline.method(None, loaded.geometry.ndim, energy=energy, polytopes=polytopes)
-    _save(pipeline.segment(loaded, seeds, steps, each=each, carry=propagate), loaded, output, table)
+    _save(
+        pipeline.segment(loaded, seeds, steps, each=each, propagate=propagate),
+        loaded,
+        output,
+        table,
+    )
 
 
 def deform(
@@ -94,7 +99,7 @@ def deform(
         mirror=mirror,
         probability=probability and pipeline.load_probability(probability, loaded.geometry),
     )
-    _save(pipeline.segment(loaded, seeds, steps, carry=propagate), loaded, output, table)
+    _save(pipeline.segment(loaded, seeds, steps, propagate=propagate), loaded, output, table)
 
 
 def _save(fits: dict[int, "Fit"], image: "Image", output: Path, table: Path | None) -> None:

@@ -46,7 +46,7 @@ def mesh(
     """Write a 3D mask's smooth surfaces as STL or PLY."""
     opt.check_outputs([output], [labels], overwrite)
     from .. import io, pipeline
-    from ..meshing import shapes
+    from ..meshing import objects_in
 
     io.meshes.check_name(output)
     mask = io.read_labels(labels)
@@ -55,8 +55,8 @@ def mesh(
         raise InputError(f"{labels} is 2D, and a mesh needs a 3D mask")
     if (frame is None and count > 1) or not 0 <= (frame or 0) < count:
         raise InputError(f"{labels} has frames 0 to {count - 1}: pick one with --frame")
-    found = shapes(pipeline.fit_of(mask, frame or 0))
-    meshes = {shape.label: shape.mesh() for shape in found if label in (None, shape.label)}
+    found = objects_in(pipeline.fit_of(mask, frame or 0))
+    meshes = {obj.label: obj.mesh() for obj in found if label in (None, obj.label)}
     io.write_mesh(output, meshes, mask.geometry)
     print(f"{output}: {sum(len(faces) for _, faces in meshes.values())} triangles")
 

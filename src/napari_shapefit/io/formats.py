@@ -41,7 +41,7 @@ WRITTEN = {
 READ = WRITTEN | {".nhdr": "itk", ".mhd": "itk", ".btf": "tiff"}
 READ |= dict.fromkeys([".jpg", ".jpeg", ".bmp"], "picture")
 # The most voxels in a mask that is written in one piece, which is any format but OME-Zarr.
-MAX_DENSE = 2**32
+MAX_WHOLE = 2**32
 
 
 class Sparse(NamedTuple):
@@ -159,7 +159,7 @@ def writer(path: Path, geometry: Geometry) -> Any:
         raise InputError(f"cannot write a mask as {path.name}: end it in {', '.join(WRITTEN)}")
     if path.exists() and not (is_zarr(path) if name == "ome_zarr" else path.is_file()):
         raise InputError(f"cannot write {path}: something of another kind has that name")
-    if name != "ome_zarr" and math.prod(geometry.full_shape) > MAX_DENSE:
+    if name != "ome_zarr" and math.prod(geometry.full_shape) > MAX_WHOLE:
         raise InputError(f"a mask of shape {geometry.full_shape} is too large for any but .zarr")
     return import_module(f".{name}", __package__)
 

@@ -14,8 +14,9 @@ import SimpleITK as sitk
 from .. import boxes
 from ..errors import InputError
 from ..palette import colours
-from .geometry import Geometry, length_unit
+from .geometry import Geometry
 from .image import Image, Segment, arranged
+from .units import length_unit
 
 
 @contextmanager

@@ -9,8 +9,9 @@ import nibabel as nib
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from .geometry import MICRONS, Geometry, length_unit
+from .geometry import Geometry
 from .image import EAGER_BYTES, Image, Segment, arranged
+from .units import MICRONS, length_unit
 
 _LPS = np.diag([-1.0, -1.0, 1.0, 1.0])  # to and from NIfTI's right, anterior, superior
 _SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}

@@ -9,8 +9,9 @@ import numpy as np
 import zarr
 
 from ..errors import InputError
-from .geometry import UNIT_NAMES, Geometry, length_unit, ratio
+from .geometry import Geometry
 from .image import Image, Segment, arranged
+from .units import UNIT_NAMES, length_unit, ratio
 
 _SECONDS = {"millisecond": 1e-3, "second": 1, "minute": 60, "hour": 3600}
 

@@ -12,8 +12,9 @@ import numpy as np
 from .. import boxes
 from ..errors import InputError
 from ..seeds import MAX_LABEL
-from .geometry import Geometry, length_unit, ratio
+from .geometry import Geometry
 from .tables import Table, read_table, read_text
+from .units import length_unit, ratio
 
 SUFFIXES = (".mrk.json", ".json", ".fcsv", ".csv", ".tsv", ".txt")
 _PIXELS = ("px", "pixel", "pixels", "voxel", "voxels")

@@ -11,8 +11,9 @@ import numpy as np
 import tifffile
 
 from ..errors import InputError
-from .geometry import MICRONS, Geometry, length_unit, ratio
+from .geometry import Geometry
 from .image import EAGER_BYTES, Image, Segment, arranged
+from .units import MICRONS, length_unit, ratio
 
 _SECONDS = {"ms": 1e-3, "msec": 1e-3, "s": 1, "sec": 1, "min": 60, "h": 3600, "hr": 3600}
 

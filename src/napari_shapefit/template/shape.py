@@ -22,7 +22,7 @@ from . import lattice
 MAX_STRUCTURES = 32
 NODES = {2: 2500, 3: 9000}  # in the lattice, which is up to twice as fine for thin walls
 CELLS = {2: 250_000, 3: 500_000}  # at most, in a grid of distances
-FINE = {2: 2.0, 3: 1.5}  # samples of the surface from one node to the next
+SAMPLES = {2: 2.0, 3: 1.5}  # samples of the surface from one node to the next
 
 
 class Surface(NamedTuple):
@@ -98,7 +98,7 @@ class Shape:
 
     @cached_property
     def _fine(self) -> Field:
-        step = np.full(self.ndim, 1 / FINE[self.ndim])
+        step = np.full(self.ndim, 1 / SAMPLES[self.ndim])
         shape = ((np.array(self.nodes.shape[1:]) - 1) / step).astype(int) + 1
         return self.field.on(np.zeros(self.ndim), step, shape.tolist())
 
@@ -113,9 +113,9 @@ class Shape:
             lead, lag = (values[behind, *at] - values[ahead, *at] for at in (first, second))
             normals = np.broadcast_to(normal[:, None], first.shape)
             points = first + normals * lead / np.maximum(lead - lag, 1e-9)
-            facets.append((floats(points / FINE[self.ndim]), floats(normals), behind, ahead))
+            facets.append((floats(points / SAMPLES[self.ndim]), floats(normals), behind, ahead))
         points, normals, behind, ahead = (np.concatenate(f, -1) for f in zip(*facets, strict=True))
-        return Surface(points, normals, behind, ahead, FINE[self.ndim] ** (1 - self.ndim))
+        return Surface(points, normals, behind, ahead, SAMPLES[self.ndim] ** (1 - self.ndim))
 
     @cached_property
     def _inside(self) -> Samples:
@@ -129,7 +129,7 @@ class Shape:
 
     @cached_property
     def volume(self) -> float:
-        return len(self._inside.regions) / FINE[self.ndim] ** self.ndim
+        return len(self._inside.regions) / SAMPLES[self.ndim] ** self.ndim
 
     @cached_property
     def centre(self) -> np.ndarray:

@@ -13,7 +13,7 @@ from .. import io
 from ..errors import InputError
 from ..frames import Frame
 from ..io.formats import READ, suffix
-from ..io.geometry import length_unit
+from ..io.units import length_unit
 from . import geometry, roles
 
 

@@ -8,11 +8,11 @@ from napari.components import ViewerModel
 from napari.layers import Image, Labels
 
 from ..errors import InputError
-from ..examples import Example, cut_out
+from ..examples import Cutout, cut_out
 from ..fit import Fit
 from ..frames import View
-from ..io.geometry import length_unit, ratio
-from ..meshing import shapes
+from ..io.units import length_unit, ratio
+from ..meshing import objects_in
 from . import axes, geometry, masks, roles
 from .chunked import Chunked, frames_in_use
 from .ledger import Ledger
@@ -38,7 +38,7 @@ def from_layers(
     each_object: bool | None,
     appearance: bool,
     more_channels: Sequence[Image] = (),
-) -> list[Example]:
+) -> list[Cutout]:
     """An example per labelled frame of each layer or, with `each_object`, per object in it.
 
     By default frames are the examples if there are several, and most hold the same labels.
@@ -52,9 +52,9 @@ def from_layers(
         if not each_object:
             examples.append(cut_out(name, fit.patch, fit.shape, fit.spacing, channels))
             continue
-        for shape in shapes(fit):
-            patch = fit.patch._replace(box=shape.box, labels=shape.mask.astype(np.uint8))
-            own = f"{name}, label {shape.label}"
+        for obj in objects_in(fit):
+            patch = fit.patch._replace(box=obj.box, labels=obj.mask.astype(np.uint8))
+            own = f"{name}, label {obj.label}"
             examples.append(cut_out(own, patch, fit.shape, fit.spacing, channels))
     return examples
 

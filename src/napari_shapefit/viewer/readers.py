@@ -21,8 +21,8 @@ from napari.utils.colormaps import label_colormap
 from .. import io, pipeline
 from ..errors import InputError
 from ..io import formats, seeds
-from ..io.geometry import UNIT_NAMES
 from ..io.records import Record
+from ..io.units import UNIT_NAMES
 from ..io.views import view
 from . import geometry, grids, roles
 
@@ -205,5 +205,5 @@ def _case(path: Path) -> list[LayerData]:
         layers += layers_of(image, formats.stem(file), file)
     mask = path.parent.parent / record.mask
     data, keywords, kind = _labels(io.read_labels(mask, on=image.geometry), mask)
-    keywords["metadata"] |= {"to_correct": True, "batch_mask": str(mask)}
+    keywords["metadata"] |= {roles.TO_CORRECT: True, roles.BATCH_MASK: str(mask)}
     return [*layers, (data, keywords | {"name": f"{path.stem} labels"}, kind)]

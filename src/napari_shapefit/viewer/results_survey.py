@@ -12,7 +12,7 @@ from ..fit import Fit, Patch, label_dtype
 from ..frames import Frame
 from ..io.meshes import joined
 from ..measurements import Row, measure, when
-from ..meshing import Shape
+from ..meshing import Object
 from . import geometry, grids
 from .session import Found, Session
 
@@ -49,8 +49,8 @@ class Survey:
         results = []
         for found in self.session.objects():
             if only in (None, found.frame):
-                shape = Shape(found.model_label, *found.patch, found.model)
-                results.append((found, shape.mesh() if shape.mask.ndim == 3 else shape.outlines()))
+                obj = Object(found.model_label, *found.patch, found.model)
+                results.append((found, obj.mesh() if obj.mask.ndim == 3 else obj.outlines()))
                 yield results
         if not results:
             raise InputError(
