@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..boxes import Box
 from ..errors import InputError
 from ..fit import Fit, Patch, label_dtype
 from ..frames import Frame, View
-from ..state import Clicks, Outline, Pins, State
+from ..state import Clicks, Marks, Outline, Pins, State
 from . import masks
 from .settings import Method
 
@@ -61,7 +62,7 @@ class Job:
     def labels(self) -> list[int]:
         return [label for labels in self.objects.values() for label in labels]
 
-    @property
+    @cached_property
     def offset(self) -> int:
         return self.method.offset(min(self.objects))
 
@@ -129,7 +130,7 @@ class Job:
             return state
         outlines = dict(state.outlines)
         for number, own in masks.split(self.patch(fit), self.objects).items():
-            labels, marks = self.objects[number], self._marks(number)
+            labels, marks = self.objects[number], self._marks[number]
             origin, shared = self.origins.get(number), len(self.objects) > 1
             outlines[self.frame, number] = Outline(
                 labels, own, marks, fit.model, self.offset, shared, fit.converged, origin
@@ -147,8 +148,13 @@ class Job:
         kept = ~(held & self.frame.holds(voxels))
         return (Pins(pins.indices[kept], pins.before[kept]),) if kept.any() else ()
 
-    def _marks(self, number: int) -> frozenset[tuple[int, ...]]:
-        return self.clicks[self.clicks.objects == number].marks
+    @cached_property
+    def _marks(self) -> dict[int, Marks]:
+        """The seeds of each object."""
+        found: dict[int, list[tuple[int, ...]]] = {}
+        for mark in self.clicks.marks:
+            found.setdefault(mark[-1], []).append(mark)
+        return {number: frozenset(found.get(number, ())) for number in self.objects}
 
     def _usable(self, points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         chosen = masks.among(labels, [0, *self.labels]) & boxes.contains(self.box, points)
@@ -163,7 +169,7 @@ class Job:
         labels = self.objects[number]
         latest = self.state.outlines.get((self.frame, number))
         if latest and latest.labels == labels and masks.agree(latest.patch, now, self.pinned):
-            marks, resume = self._marks(number), self.aim is Aim.REFIT
+            marks, resume = self._marks[number], self.aim is Aim.REFIT
             fitting = (it for it in latest.lineage() if it.marks <= marks)
             return next((it for it in fitting if it.converged or not resume), None)
         before = self._before * masks.among(self._before, labels)

@@ -98,22 +98,22 @@ def split(patch: Patch, objects: dict[int, tuple[int, ...]]) -> dict[int, Patch]
     """`only` for each of `objects`, in a time that does not grow with their number."""
     if len(objects) == 1:
         return {number: only(patch, labels) for number, labels in objects.items()}
-    found, result = _extents([patch]), {}
-    empty = Patch.empty(patch.labels.ndim).box
+    found, result = (
+        patch.extents(),
+        dict.fromkeys(objects, Patch.empty(len(patch.box), patch.labels.dtype)),
+    )
     for number, labels in objects.items():
-        box = boxes.union(found.get(label, empty) for label in labels)
-        result[number] = only(Patch(box, patch.on(box)), labels)
+        if own := [found[label] for label in labels if label in found]:
+            box = own[0] if len(own) == 1 else boxes.union(own)
+            part = patch.labels[boxes.within(box, patch.box)]
+            result[number] = Patch(box, part * among(part, labels))
     return result
 
 
 def extents(view: View) -> dict[int, Box]:
     """The box round each label in a frame."""
-    return _extents(_pieces(view))
-
-
-def _extents(pieces: list[Patch]) -> dict[int, Box]:
     found: dict[int, list[Box]] = {}
-    for piece in pieces:
+    for piece in _pieces(view):
         box = piece.bounds
         crop = piece.labels[boxes.within(box, piece.box)].clip(0)  # napari allows negative labels
         for label, part in Patch(box, crop).extents().items():
