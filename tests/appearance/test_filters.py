@@ -5,7 +5,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 
 from napari_shapefit.appearance import filters
-from napari_shapefit.appearance.likelihood import log_likelihoods
+from napari_shapefit.appearance.cut import relaxed_cut
+from napari_shapefit.appearance.likelihood import BANDWIDTH, FLOOR, log_likelihoods, log_odds
 
 SPACING = np.array([2.0, 1.0, 0.7])
 shapes = pytest.mark.parametrize("shape", [(1, 13, 17), (6, 7, 9)])
@@ -44,26 +45,10 @@ def test_geodesic_finds_the_cheapest_paths(shape):
     ends = cells + np.array(filters.strides_of(shape))[axes]
     graph = coo_array((costs[links], (cells, ends)), (size, size))
     expected = dijkstra(graph, directed=False, indices=size // 2)
-    result = filters.geodesic(np.arange(size) == size // 2, costs, shape, True)
+    result = filters.geodesic(np.arange(size) == size // 2, costs, shape)
     # A few sweeps can miss a path that turns often, but never invent one.
     assert (result >= expected - 1e-4).all()
     assert result.mean() == pytest.approx(expected.mean(), rel=0.01)
-
-
-@shapes
-def test_enclosure_counts_the_lines_that_meet_the_mask_on_both_sides(shape):
-    mask = noise(shape) > 0.8
-    lines = filters.lines_of(shape)
-    cells, expected = np.argwhere(np.ones(shape)), np.zeros(mask.size)
-    for line in lines:
-        met = []
-        for sign in (1, -1):
-            rays = cells[:, None] + sign * np.arange(max(shape))[:, None] * line
-            inside = ((rays >= 0) & (rays < shape)).all(2)
-            met.append((inside & mask[*(rays % shape).T].T).any(1))
-        expected += (met[0] & met[1]) / len(lines)
-    result = filters.enclosure(mask.astype(np.float32).ravel(), shape)
-    np.testing.assert_allclose(result, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("shape", [(1, 3, 4), (2, 2, 3)])
@@ -77,7 +62,7 @@ def test_relaxed_cut_reaches_the_best_of_all_masks(shape, seed):
         change = np.roll(masks, -stride, 1) - masks
         worth -= (change > 0) @ costs[0, axis] + (change < 0) @ costs[1, axis]
     inside = np.zeros(12, np.float32)
-    filters.relaxed_cut(gain, costs, shape, inside, np.zeros((3, 12), np.float32), 2000)
+    relaxed_cut(gain, costs, shape, inside, 2000)
     assert (inside > 0.5).tolist() == masks[worth.argmax()].tolist()
 
 
@@ -85,8 +70,7 @@ def test_relaxed_cut_reaches_the_best_of_all_masks(shape, seed):
 def test_connected_keeps_the_pieces_that_hold_a_source(shape):
     values, sources = noise(shape) - np.float32(0.1), noise(shape, 1) > 0.98
     expected = ndi.binary_propagation(sources, mask=sources | (values > 0.5))
-    links = links_of(shape).reshape(3, -1)
-    result = filters.connected(values.ravel(), sources.ravel(), links, shape)
+    result = filters.connected(values.ravel(), sources.ravel(), shape)
     assert result.tolist() == expected.ravel().tolist()
 
 
@@ -98,8 +82,21 @@ def test_each_region_is_the_likeliest_for_its_own_values(channels):
     assert (log_likelihoods(image, known, 3).argmax(0) == regions).all()
 
 
-def test_geodesic_can_cost_the_highest_sill():
-    sills = np.full((3, 5), filters.FAR)
-    sills[2, :4] = 2, 1, 3, 1
-    result = filters.geodesic(np.arange(5) == 0, sills, (1, 1, 5), False)
-    assert result.tolist() == [0, 2, 2, 3, 3]
+@shapes
+def test_jumps_are_the_lengths_of_the_changes_along_links(shape):
+    rows = noise((2, *shape))
+    changes = [np.linalg.norm(np.roll(rows, -1, axis) - rows, axis=0) for axis in (1, 2, 3)]
+    result = filters.jumps_of(rows.reshape(2, -1), shape).reshape(3, *shape)
+    np.testing.assert_allclose(result, changes * links_of(shape), atol=1e-6)
+
+
+def test_log_odds_compare_two_smoothed_histograms():
+    values, weights = noise(500), noise((2, 500), 1)
+    weights[0] *= values
+    bins, tables = np.rint(63 * values).astype(int), []
+    for shares in weights:
+        counts = np.bincount(bins, shares, 64)
+        smooth = ndi.gaussian_filter(counts, 64 * BANDWIDTH, mode="nearest", truncate=2.5)
+        tables.append(smooth / smooth.sum() + FLOOR / 64)
+    expected = np.log(tables[0] / tables[1])[bins]
+    np.testing.assert_allclose(log_odds(values[None], *weights), expected, atol=1e-4)

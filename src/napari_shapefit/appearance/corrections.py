@@ -1,34 +1,24 @@
 """Mending a mask where seeds go against it, and nowhere else."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import ndimage as ndi
 
 from .. import boxes
 from ..directions import ball_radius
+from ..field import floats
 from ..fit import Patch, merged
 from ..seeds import Seeds, spread_out
 from . import filters, search
-from .region import Weights
+from .cells import Cells, Target, cells_of
+from .cut import cut
 from .scene import Scene
-from .view import Target, View
 from .window import Window
 
-# The old shape and the seeds' pull take the place of paths and priors.
-MEND = Weights(
-    smoothing=0.49,
-    odds=0.68,
-    lean=0.46,
-    odds_edge=0.24,
-    area=0.22,
-    stiffness=0.36,
-    paths=0.0,
-    convex=0.18,
-    seeds=0.0,
-    repel=0.0,
-    rim=0.0,
-)
+_SMOOTHING = 0.49  # of the image, in cells
+_CERTAIN = 20  # the gain of a cell that is not in question
 _CELLS = {2: 3000, 3: 18000}
 _MOST_CLICKS = 100  # more wrong seeds than this are mended together, like strokes
 
@@ -118,43 +108,53 @@ def _local_error(
     spacing = target.scene.volume.spacing
     margin = np.maximum((_MARGIN * depth + _LEAST * radius) / spacing, 2)
     box = boxes.padded(boxes.around(wrong.points), margin, boxes.whole(target.scene.volume.shape))
-    view = View(target, Window.over(box, spacing, _CELLS[len(box)]), MEND)
-    window, cells = view.window, view.cells
+    window = Window.over(box, spacing, _CELLS[len(box)])
+    cells = cells_of(target, window)
+    blur = partial(filters.blur, shape=cells.shape, spacing=cells.spacing)
+    distance = partial(filters.distance, shape=cells.shape, spacing=cells.spacing)
+    sigma = _SMOOTHING * cells.spacing[-len(box) :].min()
+    cells = cells._replace(rows=filters.blur_rows(cells.rows, cells.shape, sigma, cells.spacing))
+    links, jumps = filters.links_of(cells.shape), filters.jumps_of(cells.rows, cells.shape)
     was, clicked = window.mean(mask.on(box)).ravel() > 0.5, window.marked(wrong.points).ravel()
-    right = was == adding
-    to_right = view.distance(right)
+    right, others = was == adding, cells.rivals | cells.ground
 
     lengths = window.spacing / (_REACH[adding] * depth + _LEAST * radius)
     if wrong.strokes:  # a stroke says by itself how far the error goes, but only in its own slice
         lengths *= np.where(np.ptp(wrong.points, 0) > 0, 8, 1)
-    pull = _pull(view, clicked, lengths)
-    to_contrary = cells.to_other if adding else cells.to_own
-    pull *= np.minimum(1.7 * to_contrary / (to_contrary + view.distance(clicked) + 1e-6), 1)
-    pull *= 1 - (1 - _BEYOND) * np.minimum(to_right / (_BAND * depth / view.unit + 0.6), 1) ** 2
+    pull = _pull(cells, links, jumps, clicked, lengths)
+    to_contrary, to_right = distance(others if adding else cells.own), distance(right)
+    pull *= np.minimum(1.7 * to_contrary / (to_contrary + distance(clicked) + 1e-6), 1)
+    pull *= 1 - (1 - _BEYOND) * np.minimum(to_right / (_BAND * depth / window.side + 0.6), 1) ** 2
     prior = np.where(right, 4, _PULL * pull - _HOLD) * (1 if adding else -1)
 
-    # The cut keeps only what joins a seed, so what is not in question must count as seeds.
     held = cells.own | was & cells.rim
     if not (adding or held.any()):
-        held[(view.distance(clicked) * to_right).argmax()] = True
-    view.cells = cells._replace(own=held | clicked if adding else held & ~clicked)
-    flipped = ((view.refine(was, 1, prior=prior).mask > 0.5) == adding) & ~right
-    error = filters.connected(flipped.astype(np.float32), clicked, cells.links, cells.shape)
+        held[(distance(clicked) * to_right).argmax()] = True
+    held = held | clicked if adding else held & ~clicked
+    prior = np.where(held, _CERTAIN, np.where(others | cells.barred, -_CERTAIN, prior))
+    # What the cut parts from the seeds and from the rest of the object goes too.
+    inside = filters.connected(
+        floats(cut(cells, links, jumps, was | held, prior)), held, cells.shape
+    )
+    error = filters.connected(floats((inside == adding) & ~right), clicked, cells.shape)
     # Together with the right side, so that no sliver is left between the two.
-    region = window.voxel_mask(2 * view.blur(np.maximum(error, right)) - 1)
-    zone = window.voxel_mask(view.blur(error, 0.8) - 0.1)
+    region = window.voxel_mask(
+        blur(floats(error | right), sigma=0.48).reshape(window.shape) * 2 - 1
+    )
+    zone = window.voxel_mask(blur(floats(error), sigma=0.8).reshape(window.shape) - 0.1)
     return Patch(zone.box, zone.labels & region.on(zone.box))
 
 
-def _pull(view: View, clicked: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def _pull(
+    cells: Cells, links: np.ndarray, jumps: np.ndarray, clicked: np.ndarray, lengths: np.ndarray
+) -> np.ndarray:
     """From 1 at `clicked` to 0 along paths that are long, cross edges, or look different.
 
     `lengths` is the cost of a step along each axis.
     """
-    cells = view.cells
-    usual = cells.jumps.sum() / max(cells.links.sum(), 1) + 1e-4
-    unlike = np.linalg.norm(view.rows - view.rows[:, clicked].mean(1, keepdims=True), axis=0)
+    usual = jumps.sum() / max(links.sum(), 1) + 1e-4
+    unlike = np.linalg.norm(cells.rows - cells.rows[:, clicked].mean(1, keepdims=True), axis=0)
     costs = np.array([1, *lengths])[-3:, None] * (1 + 0.28 * unlike / usual)
-    costs += 0.1 * np.maximum(cells.jumps / usual - 2.3, 0)
-    costs = np.where(cells.links, costs, filters.FAR).astype(np.float32)
-    return np.exp(-(filters.geodesic(clicked, costs, cells.shape, True).clip(0, 4) ** 2))
+    costs += 0.1 * np.maximum(jumps / usual - 2.3, 0)
+    costs = np.where(links, costs, filters.FAR).astype(np.float32)
+    return np.exp(-(filters.geodesic(clicked, costs, cells.shape).clip(0, 4) ** 2))

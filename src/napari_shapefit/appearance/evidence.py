@@ -10,20 +10,21 @@ from scipy import ndimage as ndi
 
 from .. import boxes
 from ..boxes import Box
+from ..field import dilated
 from ..fit import Patch, merged
 from ..kernel import thread_map
 from ..seeds import Seeds
 from ..volume import Volume
+from .cells import Target
 from .corrections import mended
 from .following import anchored, deepest, followed
-from .region import proportions
 from .scene import Scene
 from .search import find, leading
-from .stages import LAST
-from .view import Target, View
+from .view import View
 from .window import Window
 
 _BATCH = 16
+_CELLS = {2: 12_000, 3: 100_000}  # at most, in evidence that is made from a mask
 _SEED = 3  # the evidence at a seed
 
 
@@ -94,7 +95,10 @@ def _for_label(scene: Scene, label: int) -> list[Evidence]:
 
 
 def competing(found: Sequence[Evidence]) -> list[Evidence]:
-    """The same evidence, less the cells to which another object has the better claim."""
+    """The same evidence, less the cells to which another object has the better claim.
+
+    A cell that is likely to be in one of two objects, but unsure of which, goes to the likelier.
+    """
     if len(found) < 2:
         return list(found)
     lows = np.array([boxes.low(piece.window.box) for piece in found])
@@ -107,6 +111,7 @@ def competing(found: Sequence[Evidence]) -> list[Evidence]:
             if rival.label == piece.label:
                 continue
             held = rival.window.resample(rival.values, piece.window, -1)
+            values = values + (piece.values > held) * np.minimum(held + 1, 1 - values).clip(0)
             if ((held > 0) & (values > 0)).any():
                 claim = np.broadcast_to(np.float32(rival.claim), rival.window.shape)
                 lead = piece.claim - rival.window.resample(claim, piece.window, 0)
@@ -117,10 +122,7 @@ def competing(found: Sequence[Evidence]) -> list[Evidence]:
 
 def _of_view(view: View) -> Evidence:
     centres = np.argwhere(view.cells.own.reshape(view.window.shape))
-    # The rounder object has the better claim: a wall gives way to the chamber that it holds.
-    radius, compactness = proportions(view.cells, view.mask)
-    claim = 4 * compactness + 0.2 * view.gain.clip(-6, 6) - 0.5 * view.cells.to_own / radius
-    return Evidence(view.target.label, view.window, view.values, centres, view.blur(claim, 0.7))
+    return Evidence(view.target.label, view.window, view.values, centres, view.logits)
 
 
 def _of_mask(scene: Scene, label: int, mask: Patch, free: Patch | None = None) -> list[Evidence]:
@@ -130,7 +132,7 @@ def _of_mask(scene: Scene, label: int, mask: Patch, free: Patch | None = None) -
         box = boxes.padded(piece.box, 2, scene.box)
         if not all(boxes.shape(box)):
             continue
-        window = Window.over(box, scene.volume.spacing, LAST.cells[len(box)])
+        window = Window.over(box, scene.volume.spacing, _CELLS[len(box)])
         values = 2 * window.mean(mask.on(box)) - 1
         pieces = ndi.label(values > 0)[0]
         inner = Patch(boxes.whole(window.shape), pieces).masks().values()
@@ -145,15 +147,15 @@ def _of_mask(scene: Scene, label: int, mask: Patch, free: Patch | None = None) -
 
 def _widened(mask: Patch) -> Patch:
     """With the voxels next to it."""
-    inner = boxes.moved(boxes.bounds(mask.labels), boxes.low(mask.box))
+    inner = mask.bounds
     box = boxes.between(boxes.low(inner) - 1, boxes.high(inner) + 1)
-    return Patch(box, ndi.maximum_filter(mask.on(box), 3))
+    return Patch(box, dilated(mask.on(box), 3))
 
 
 def _joined(pieces: Sequence[Evidence]) -> Evidence:
     if len(pieces) == 1:
         return pieces[0]
     box = boxes.union(piece.window.box for piece in pieces)
-    window = Window.over(box, pieces[0].window.voxel, LAST.cells[len(box)])
+    window = Window.over(box, pieces[0].window.voxel, _CELLS[len(box)])
     values = np.max([piece.window.resample(piece.values, window, -1) for piece in pieces], 0)
     return Evidence(pieces[0].label, window, values, np.argwhere(values == values.max()))

@@ -12,12 +12,6 @@ from ..kernel import kernel
 Shape = tuple[int, int, int]
 FAR = np.float32(1e6)
 
-# The lines along which `enclosure` looks. Those of a slice come first.
-_LINES = np.array(
-    [(0, 0, 1), (0, 1, 0), (0, 1, 1), (0, 1, -1),
-     (1, 0, 0), (1, 1, 0), (1, -1, 0), (1, 0, 1), (1, 0, -1)]
-)  # fmt: skip
-
 
 @kernel
 def strides_of(shape: Shape) -> Shape:
@@ -63,6 +57,16 @@ def blur(values: np.ndarray, shape: Shape, sigma: float, spacing: np.ndarray) ->
 
 
 @kernel
+def blur_rows(rows: np.ndarray, shape: Shape, sigma: float, spacing: np.ndarray) -> np.ndarray:
+    result = np.empty(rows.shape, np.float32)
+    for row in range(len(rows)):
+        smooth = blur(rows[row], shape, sigma, spacing)
+        for i in range(len(smooth)):
+            result[row, i] = smooth[i]
+    return result
+
+
+@kernel
 def distance(sources: np.ndarray, shape: Shape, spacing: np.ndarray) -> np.ndarray:
     """The Euclidean distance from the cells where `sources` is set."""
     squares = np.empty(len(sources), np.float32)
@@ -86,11 +90,47 @@ def distance(sources: np.ndarray, shape: Shape, spacing: np.ndarray) -> np.ndarr
 
 
 @kernel
-def geodesic(sources: np.ndarray, costs: np.ndarray, shape: Shape, summed: bool) -> np.ndarray:
-    """The cost of the cheapest path from `sources`, by four raster sweeps.
+def links_of(shape: Shape) -> np.ndarray:
+    """Which links exist."""
+    size = shape[0] * shape[1] * shape[2]
+    links = np.ones((3, size), np.bool_)
+    for axis in range(3):
+        stride = strides_of(shape)[axis]
+        for end in range(stride * shape[axis], size + 1, stride * shape[axis]):
+            for i in range(end - stride, end):
+                links[axis, i] = False
+    return links
 
-    A path costs the sum of its links if `summed`, and else its dearest link.
-    """
+
+@kernel
+def jumps_of(rows: np.ndarray, shape: Shape) -> np.ndarray:
+    """The length of the change of `rows` (features, cells) along each link."""
+    size, links = rows.shape[1], links_of(shape)
+    jumps = np.zeros((3, size), np.float32)
+    for axis in range(3):
+        stride, link, jump = strides_of(shape)[axis], links[axis], jumps[axis]
+        for feature in range(len(rows)):
+            here, there = rows[feature], rows[feature, stride:]
+            for i in range(size - stride):
+                jump[i] += (there[i] - here[i]) ** 2
+        for i in range(size):
+            jump[i] = np.sqrt(jump[i]) * link[i]
+    return jumps
+
+
+def outline_contrast(rows: np.ndarray, mask: np.ndarray, shape: Shape) -> float:
+    """The median jump of `rows` across the outline of `mask`, over that inside it."""
+    jumps = jumps_of(blur_rows(rows, shape, 0.7, np.ones(3)), shape)
+    outline = jumps_of(mask.astype(np.float32)[None], shape) > 0
+    inner = links_of(shape) & mask & ~outline
+    if not (outline.any() and inner.any()):
+        return 0.0
+    return float(np.median(jumps[outline]) / (np.median(jumps[inner]) + 1e-4))
+
+
+@kernel
+def geodesic(sources: np.ndarray, costs: np.ndarray, shape: Shape) -> np.ndarray:
+    """The cost of the cheapest path from `sources`, by four raster sweeps."""
     size, width = len(sources), shape[2]
     result = np.empty(size, np.float32)
     for i in range(size):
@@ -105,105 +145,24 @@ def geodesic(sources: np.ndarray, costs: np.ndarray, shape: Shape, summed: bool)
                 if 0 <= other < size:
                     near, cost = result[other:], costs[axis, min(first, other) :]
                     for x in range(width):
-                        row[x] = min(row[x], near[x] + cost[x] if summed else max(near[x], cost[x]))
+                        row[x] = min(row[x], near[x] + cost[x])
             cost, best = costs[2, first:], row[0]
             for x in range(width - 1):
-                row[x + 1] = best = min(
-                    row[x + 1], best + cost[x] if summed else max(best, cost[x])
-                )
+                row[x + 1] = best = min(row[x + 1], best + cost[x])
             for back in range(width - 1):
                 at = np.uint64(width - 2 - back)
-                row[at] = best = min(row[at], best + cost[at] if summed else max(best, cost[at]))
+                row[at] = best = min(row[at], best + cost[at])
     return result
 
 
 @kernel
-def lines_of(shape: Shape) -> np.ndarray:
-    return _LINES[: 4 if shape[0] == 1 else len(_LINES)]
-
-
-@kernel
-def enclosure(mask: np.ndarray, shape: Shape) -> np.ndarray:
-    """The share of straight lines through each cell that meet `mask` on both sides."""
-    depth, height, width = shape
-    plane = (height + 1) * (width + 1)
-    size = (depth + 2) * plane if depth > 1 else plane + 2 * (width + 2)
-    first = plane + width + 2 if depth > 1 else width + 2
-    size += first
-    # Bit 0 is the mask and bit 1 the window, so that no line runs on through the margin.
-    padded, count = np.zeros(size, np.uint8), np.zeros(size, np.uint8)
-    ahead, behind = np.zeros(size, np.uint8), np.zeros(size, np.uint8)
-    for row in range(depth * height):
-        at = first + row // height * plane + row % height * (width + 1)
-        for x in range(width):
-            padded[at + x] = 2 + (mask[row * width + x] > 0.5)
-    lines = lines_of(shape)
-    for line in lines:
-        step = np.uint64(line[0] * plane + line[1] * (width + 1) + line[2])
-        for i in range(step, np.uint64(size)):
-            back = np.uint64(size - 1) - i
-            ahead[i] = (padded[i] | ahead[i - step]) & (padded[i] >> 1)
-            behind[back] = (padded[back] | behind[back + step]) & (padded[back] >> 1)
-        for j in range(size):
-            count[j] += ahead[j] & behind[j]
-    result = np.empty(len(mask), np.float32)
-    for row in range(depth * height):
-        at = first + row // height * plane + row % height * (width + 1)
-        for x in range(width):
-            result[row * width + x] = count[at + x] / len(lines)
-    return result
-
-
-@kernel
-def relaxed_cut(
-    gain: np.ndarray,
-    costs: np.ndarray,
-    shape: Shape,
-    inside: np.ndarray,
-    flow: np.ndarray,
-    steps: int,
-) -> None:
-    """Move `inside` (0..1) towards the maximum of `sum(gain * inside)` less the links it cuts.
-
-    `costs[0]` is paid where `inside` rises along a link and `costs[1]` where it falls. These are
-    Chambolle and Pock's primal-dual steps; `flow` (3, cells) is the dual, and carries over.
-    """
-    size, first = len(gain), 1 if shape[0] == 1 else 0
-    typical = np.float32(1e-3)
-    for i in range(size):
-        typical += costs[0, 2, i] / size
-    rate = np.float32(0.25 / (3 - first) / typical)
-    ahead, pull = inside.copy(), np.empty(size, np.float32)
-    for _ in range(steps):
-        for i in range(size):
-            pull[i] = gain[i]
-        for axis in range(first, 3):
-            stride = strides_of(shape)[axis]
-            rising, falling, through = costs[0, axis], costs[1, axis], flow[axis]
-            next_ahead, next_pull = ahead[stride:], pull[stride:]
-            for i in range(size - stride):
-                wanted = through[i] + typical * (next_ahead[i] - ahead[i])
-                through[i] = min(max(wanted, -falling[i]), rising[i])
-            for i in range(size - stride):
-                pull[i] += through[i]
-            for i in range(size - stride):
-                next_pull[i] -= through[i]
-        for i in range(size):
-            value = min(max(inside[i] + rate * pull[i], np.float32(0)), np.float32(1))
-            ahead[i] = value + value - inside[i]
-            inside[i] = value
-
-
-@kernel
-def connected(
-    values: np.ndarray, sources: np.ndarray, links: np.ndarray, shape: Shape
-) -> np.ndarray:
-    """1 on `sources` and on the cells above 0.5 that `links` join to them; 0 elsewhere."""
-    result = np.zeros(len(values), np.float32)
+def connected(values: np.ndarray, sources: np.ndarray, shape: Shape) -> np.ndarray:
+    """The `sources`, and the cells above 0.5 that are joined to them by faces."""
+    result, links = sources.copy(), links_of(shape)
     stack, count = np.empty(len(values), np.int64), 0
     for i in range(len(values)):
         if sources[i]:
-            result[i], stack[count] = 1, i
+            stack[count] = i
             count += 1
     strides = strides_of(shape)
     while count:
@@ -212,6 +171,6 @@ def connected(
         for axis in range(3):
             for j in (i - strides[axis], i + strides[axis]):
                 if j >= 0 and links[axis, min(i, j)] and values[j] > 0.5 and not result[j]:
-                    result[j], stack[count] = 1, j
+                    result[j], stack[count] = True, j
                     count += 1
     return result

@@ -9,15 +9,16 @@ from .. import boxes
 from ..directions import ball_radius
 from ..fit import Patch
 from ..seeds import Seeds
+from .cells import Target
+from .filters import outline_contrast
 from .scene import Scene
-from .stages import ROUGH, polished, view_on
-from .traits import traits_of
-from .view import Target, View
+from .search import ROUGH_CELLS, polished
+from .view import View, view_of
 from .window import Window
 
 _ROOM = 1.0  # how far the surface may move, in radii
-_FAINT = 0.9  # the least contrast, in the sense of `Traits`, of an object that is still there
-_OVERLAP = 0.25  # the least Dice between an object and its guess
+# An object is still there if its outline has at least this contrast, score and Dice with its guess.
+_CONTRAST, _SCORE, _OVERLAP = 1.5, 0.0, 0.25
 
 
 def anchored(scene: Scene) -> Scene:
@@ -58,11 +59,12 @@ def followed(scene: Scene, label: int) -> list[View]:
         seeds = own.inside(piece.box if (own.rows < 0).all() else box)
         if not len(seeds):
             continue
-        view = view_on(Target(scene, label, seeds.points), box, ROUGH)
-        was = view.window.mean(piece.on(box)).ravel()
-        view.refine(was > 0.5, ROUGH.rounds)
-        overlap = 2 * (was @ view.mask) / (was.sum() + view.mask.sum())
-        there = overlap > _OVERLAP and traits_of(view.cells, view.mask).contrast > _FAINT
+        window = Window.over(box, spacing, ROUGH_CELLS[len(box)])
+        was = window.mean(piece.on(box))
+        view = view_of(Target(scene, label, seeds.points), window, 2 * was - 1)
+        overlap = 2 * was[view.mask].sum() / (was.sum() + view.mask.sum())
+        contrast = outline_contrast(view.cells.rows, view.mask.ravel(), view.cells.shape)
+        there = contrast > _CONTRAST and view.score > _SCORE and overlap > _OVERLAP
         if there or (seeds.rows >= 0).any():
             found.append(polished(view))
     return found

@@ -4,14 +4,15 @@ The compiler does not keep a dozen vector sums in registers by itself, and a con
 as fast if it does. Nothing here checks an array's bounds.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
 
 LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
+intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
@@ -19,8 +20,8 @@ class _Lanes(types.Type):
     pass
 
 
-@register_model(_Lanes)
-class _Model(models.PrimitiveModel):
+@extending.register_model(_Lanes)
+class _Model(extending.models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
         super().__init__(manager, kind, _VECTOR)
 

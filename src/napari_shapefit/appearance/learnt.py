@@ -14,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 from ..field import Field, blurred, floats, moved, sample
 from ..kernel import thread_map
 from ..poses import jitters
-from . import learnt_network as network
+from . import network
 
 CELLS = {2: 7000, 3: 55_000}  # at most, in the network's window
 WIDTHS = {2: (16, 32, 48, 48), 3: (8, 16, 32)}  # channels from level to level
@@ -97,8 +97,7 @@ def training(
         example = examples[seed % len(examples)]
         return network.gradients(weights, *_varied(rng, example, prior, points, radius))
 
-    # Having freed so large a block, glibc stops returning each pass's arrays to the system.
-    np.empty(30 * 2**20, np.uint8)
+    network.keep_memory()
     pools = ThreadpoolController()
     for step, seeds in enumerate(rng.permutation(steps * BATCH).reshape(steps, BATCH).tolist()):
         with pools.limit(limits=1, user_api="blas"):  # its idle threads would spin on our cores

@@ -6,11 +6,14 @@ from ..kernel import kernel
 from .filters import Shape, blur
 
 BANDWIDTH = 0.027  # as a share of the range of values
+_PICKS = np.sort(np.arange(2000) * (5**0.5 - 1) / 2 % 1)
 FLOOR = 0.03  # the share of a flat histogram that is added, so that no value is impossible
 
 
 def _sample(values: np.ndarray) -> np.ndarray:
-    return values[..., :: max(1, values.shape[-1] // 1000) | 1]
+    """Along the last axis. A fixed stride could match a row's length, and see one column only."""
+    size = values.shape[-1]
+    return values if size <= len(_PICKS) else values.take((_PICKS * size).astype(int), -1)
 
 
 def usual_range(values: np.ndarray) -> tuple[float, float]:
@@ -63,6 +66,20 @@ def density(bins: np.ndarray, weights: np.ndarray, shape: Shape) -> np.ndarray:
     for b in range(len(counts)):
         counts[b] /= total
     return counts
+
+
+@kernel
+def log_odds(rows: np.ndarray, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
+    """How much likelier each cell's value is under the weights `inside` than under `outside`."""
+    bins, shape = binned(rows)
+    table, against = density(bins, inside, shape), density(bins, outside, shape)
+    floor = FLOOR / len(table)
+    for b in range(len(table)):
+        table[b] = np.log((table[b] + floor) / (against[b] + floor))
+    result = np.empty(len(bins), np.float32)
+    for i in range(len(bins)):
+        result[i] = table[bins[i]]
+    return result
 
 
 def log_likelihoods(image: np.ndarray, regions: np.ndarray, count: int) -> np.ndarray:

@@ -46,6 +46,10 @@ class Scene:
             )
 
     @cached_property
+    def boxed(self) -> bool:
+        return self.box != boxes.whole(self.volume.shape)
+
+    @cached_property
     def earlier(self) -> dict[int, Patch]:
         """The mask of each label of `start` or `guess`."""
         patch = self.start or self.guess

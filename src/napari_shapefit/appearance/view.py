@@ -1,106 +1,129 @@
-"""One object as seen on one window."""
+"""One object as the network sees it on one window."""
 
-import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
 
 import numpy as np
+from scipy.special import expit
 
-from .. import boxes
+from .. import archive, boxes
 from ..boxes import Box
+from ..directions import ball_radius
+from ..field import floats
 from ..fit import Patch
-from . import filters
-from .likelihood import binned, features
-from .reading import read
-from .region import Cells, Weights, jumps_of, proportions, refine
-from .scene import Scene
+from ..kernel import thread_map
+from . import filters, network
+from .cells import Cells, Target, cells_of
+from .cues import cues_of, in_box
 from .window import Window
 
-_TEXTURE_SMOOTHING = 0.8  # in cells, on top of the usual: roughness is noisy
-_SLACK = 0.15  # round a user's box, as a share of its side, in case it was drawn tight
-_SOFT = 0.48  # the smoothing, in cells, that turns a mask into a surface
+_SEED = 0.8  # the least chance of a cell that holds one of the object's seeds
 
 
-class Target(NamedTuple):
-    """The object of `label` that holds the voxels `points`."""
-
-    scene: Scene
-    label: int
-    points: np.ndarray
-    texture: bool = False  # whether it stands out by its roughness, not by its values
-
-
+@dataclass(frozen=True, eq=False)
 class View:
-    """A window of the image round a target, and the cells that `refine` has found for it.
+    target: Target
+    window: Window
+    cells: Cells
+    logits: np.ndarray  # the log of the odds that each cell is inside
+    score: float  # the log of the odds that the outline is right
 
-    The window's border stands for the outside, except where it is the image's, which may cut
-    through an object. So does what lies well beyond the scene's box.
-    """
-
-    def __init__(self, target: Target, window: Window, weights: Weights) -> None:
-        self.target, self.window, self.weights = target, window, weights
-        scene, points = target.scene, target.points
-        *_, depth, height, width = 1, *window.shape
-        shape = (depth, height, width)
-        self.unit = math.prod(window.spacing.tolist()) ** (1 / len(window.shape))  # a cell's side
-        spacing = np.array([1, *window.spacing / self.unit])[-3:]
-
-        channels, barred = read(scene.volume, window, scene.barrier, texture=target.texture)
-        sigma = weights.smoothing + _TEXTURE_SMOOTHING * target.texture
-        sigma *= window.spacing.min() / self.unit
-        smooth = [filters.blur(channel.ravel(), shape, sigma, spacing) for channel in channels]
-        self.rows = features(np.array(smooth))
-
-        seeds = scene.seeds.inside(window.box)
-        own, others = (
-            window.marked(points),
-            window.marked(seeds.points[seeds.labels != target.label]),
-        )
-        image, rim = boxes.whole(scene.volume.shape), np.ones(window.shape, bool)
-        first, last = boxes.low(window.box) > 0, boxes.high(window.box) < boxes.high(image)
-        inner = boxes.between(first, np.subtract(window.shape, last))
-        allowed = boxes.padded(scene.box, _SLACK * np.array(boxes.shape(scene.box)), image)
-        rim[boxes.intersection(inner, window.covering(allowed))] = False
-        links, jumps = jumps_of(self.rows, shape)
-        bins, histogram = binned(self.rows)
-        marks = own.ravel(), others.ravel(), barred.ravel(), rim.ravel()
-        to_own, to_other = (filters.distance(m.ravel(), shape, spacing) for m in (own, others))
-        self.cells = Cells(shape, spacing, links, jumps, bins, histogram, *marks, to_own, to_other)
-        self.mask = self.gain = own.ravel().astype(np.float32)
-
-    def refine(
-        self, mask: np.ndarray, rounds: int, *, fresh: bool = False, prior: np.ndarray | None = None
-    ) -> "View":
-        """Find the object, starting from `mask`; see `region.refine`."""
-        mask = (mask.ravel() | self.cells.own).astype(np.float32)
-        prior = np.zeros_like(mask) if prior is None else prior.astype(np.float32)
-        self.mask, self.gain = refine(self.cells, mask, prior, self.weights, rounds, fresh)
-        return self
-
-    def blur(self, values: np.ndarray, sigma: float = _SOFT) -> np.ndarray:
-        """`values` smoothed by `sigma` cells, in the window's shape."""
-        flat = values.ravel().astype(np.float32)
-        smooth = filters.blur(flat, self.cells.shape, float(sigma), self.cells.spacing)
-        return smooth.reshape(self.window.shape)
-
-    def distance(self, sources: np.ndarray) -> np.ndarray:
-        """The distance in cells from those where the flat array `sources` is set."""
-        return filters.distance(sources, self.cells.shape, self.cells.spacing)
-
-    @property
+    @cached_property
     def values(self) -> np.ndarray:
-        """From -1 outside the object to 1 inside, with a smooth surface at 0."""
-        return 2 * self.blur(self.mask) - 1
+        """From -1 outside to 1 inside. Only what is joined to a seed is inside."""
+        cells, chances = self.cells, expit(self.logits.ravel())
+        chances[cells.rivals | cells.ground | cells.barred] = 0
+        chances[cells.own] = np.maximum(chances[cells.own], _SEED)
+        joined = filters.connected(chances, cells.own, cells.shape)
+        return np.where((chances > 0.5) & ~joined, -1, 2 * chances - 1).reshape(self.window.shape)
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        return self.values > 0
+
+    @cached_property
+    def radius(self) -> float:
+        """The physical radius of the ball that is as large as the object."""
+        size = np.count_nonzero(self.mask) * self.window.spacing.prod()
+        return ball_radius(size, self.mask.ndim)
+
+    @cached_property
+    def spill(self) -> float:
+        """How much of the object lies on the rim, over the size of its cross-section."""
+        on_rim = np.count_nonzero(self.mask.ravel() & self.cells.rim)
+        return on_rim / np.count_nonzero(self.mask) ** (1 - 1 / self.mask.ndim)
 
     @property
     def voxels(self) -> Patch:
         return self.window.voxel_mask(self.values)
 
     @property
-    def radius(self) -> float:
-        """The physical radius of the ball that is as large as the object."""
-        return proportions(self.cells, self.mask)[0] * self.unit
-
-    @property
     def bounds(self) -> Box:
         """The voxels round the object."""
-        return self.window.voxels(boxes.bounds(self.mask.reshape(self.window.shape)))
+        return self.window.voxels(boxes.bounds(self.mask))
+
+    def on(self, window: Window) -> np.ndarray:
+        """`values` on another window."""
+        return self.window.resample(self.values, window, -1)
+
+
+class Question:
+    """A target on a window, in the form that the network takes.
+
+    `before` is the object so far, if it is known: from -1 outside to 1 inside on the window.
+    """
+
+    def __init__(self, target: Target, window: Window, before: np.ndarray | None = None) -> None:
+        self.target, self.window, self.cells = target, window, cells_of(target, window)
+        before = np.zeros(window.shape, np.float32) if before is None else before
+        cues = cues_of(self.cells, before.ravel(), in_box(target.scene, window).ravel())
+        # The network knows thick slices along its first axis only, and one slice as 2D.
+        single = np.equal(target.scene.volume.shape, 1)
+        self._order = np.lexsort([-(window.voxel / window.voxel.min()).round(2), ~single])
+        self.cues = cues.reshape(-1, *window.shape).transpose(0, *self._order + 1)
+        if len(single) == 3 and single.any():
+            self.cues = self.cues[:, 0]
+
+    def turned(self, values: np.ndarray) -> np.ndarray:
+        """`values` on the window, with their axes as the cues have them."""
+        return values.transpose(self._order)
+
+    def answered(self, outputs: np.ndarray) -> View:
+        """Given the network's outputs for the cues."""
+        logits = outputs[0].reshape(np.take(self.window.shape, self._order))
+        score = float((votes(expit(outputs[0])) * outputs[1]).sum())
+        logits = np.ascontiguousarray(logits.transpose(np.argsort(self._order)))
+        return View(self.target, self.window, self.cells, logits, score)
+
+
+def votes(chances: np.ndarray) -> np.ndarray:
+    """Each cell's share in the score: mostly those inside the object have a say."""
+    return (chances + 0.02) / (chances.sum() + 0.02 * chances.size)
+
+
+def view_of(target: Target, window: Window, before: np.ndarray | None = None) -> View:
+    """The mean of the network's answers for the window and for its mirror image."""
+    question = Question(target, window, before)
+    ndim = question.cues.ndim - 1
+    weights = trained(ndim)
+
+    def outputs(step: int) -> np.ndarray:
+        flip = (slice(None), *[slice(None, None, step)] * ndim)
+        return network.Pass(weights, question.cues[flip]).outputs[flip]
+
+    first, second = thread_map(outputs, [1, -1]) if ndim == 3 else (outputs(1), outputs(-1))
+    return question.answered((first + second) / 2)
+
+
+def weights_file(ndim: int) -> Path:
+    return Path(__file__).with_name(f"network_{ndim}d.npz")
+
+
+@cache
+def trained(ndim: int) -> list[np.ndarray]:
+    """The weights that `training.train` has written."""
+    network.keep_memory()
+    return archive.load(
+        weights_file(ndim), "network", 1, lambda layers: [floats(w) for w in layers.values()]
+    )

@@ -43,6 +43,11 @@ class Window:
     def spacing(self) -> np.ndarray:
         return self.step * self.voxel
 
+    @cached_property
+    def side(self) -> float:
+        """Of the cube that is as large as a cell."""
+        return math.prod(self.spacing.tolist()) ** (1 / len(self.box))
+
     def cells(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
         """The index of the cells that hold the voxels `points`."""
         return tuple(((points - boxes.low(self.box)) // self.step).T)

@@ -15,7 +15,7 @@ from ..appearance.reading import read
 from ..appearance.scene import Scene, check_size
 from ..appearance.window import Window
 from ..errors import InputError
-from ..fit import Fit, Patch, label_dtype, last
+from ..fit import Fit, Patch, label_dtype, last, patch_of
 from ..seeds import Seeds, spread_out
 from ..volume import Volume
 from .chan_vese import chan_vese
@@ -121,8 +121,8 @@ def grow_steps(
         Seeds.checked(seeds, labels, volume.shape, limits),
         limits,
         barrier,
-        _patch_of(start, "start", volume),
-        _patch_of(guess, "guess", volume),
+        patch_of(start, "start", volume.shape),
+        patch_of(guess, "guess", volume.shape),
     )
     _check_options(energy, polytopes, faces, volume.ndim)
     if scene.seeds.objects:
@@ -172,16 +172,6 @@ def warm_up() -> None:
     """Compile every kernel, or load it from the cache, by running a tiny fit."""
     image = np.pad(np.ones((8, 8), np.float32), 8)
     grow(image, [[12, 12], [9, 9]], [1, 0]).draw()
-
-
-def _patch_of(fit: Fit | None, name: str, volume: Volume) -> Patch | None:
-    if fit is None:
-        return None
-    if not isinstance(fit, Fit):
-        raise InputError(f"{name} must be a Fit; Fit.from_labels makes one from a mask")
-    if tuple(fit.shape) != volume.shape:
-        raise InputError(f"{name} has shape {fit.shape}, but the image has shape {volume.shape}")
-    return fit.patch
 
 
 def _check_options(energy: str, polytopes: int | None, faces: int, ndim: int) -> None:

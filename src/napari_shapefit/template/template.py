@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import archive, boxes
-from ..appearance import learnt_network
+from ..appearance import network
 from ..appearance.learnt import Appearance
 from ..errors import InputError
 from ..field import Field, floats, sample
@@ -180,7 +180,7 @@ class Template:
             mean = floats(read("mean_image", None, *prior.shape))
             layers = sum(name.startswith("layer_") for name in arrays)
             weights = tuple(floats(read(f"layer_{i}", None, None)) for i in range(layers))
-            learnt_network.check(weights, len(mean), count + 1, prior.shape)
+            network.check(weights, len(mean), count + 1, prior.shape)
             appearance = Appearance(prior, mean, weights)
         variance = read("variance_explained", len(shape.modes))
         return cls(shape, labels, variance, bool(read("sized")), appearance)

@@ -24,7 +24,6 @@ from .descent import COARSE, FINE, MEDIUM, pose_of
 from .merits import correlations
 from .shape import pitch_of, spread
 from .site import CELLS, TOO_WIDE, Site, averaged, on_window, read
-from .slices import with_partial_voxels
 
 GRAIN = {2: 0.08, 3: 0.2}  # the cells of a search without clicks, in radii
 MOST_CELLS = 2_000_000
@@ -236,8 +235,6 @@ class Clicked(Term):
         if found:
             window = site.window(boxes.intersection(found.window.box, site.box))
             values = found.window.resample(found.values, window, -1)
-            if window.spacing.max() > 2 * window.spacing.min():
-                values = with_partial_voxels(values, read(site.volume, window))
             self.found = site.confined(on_window(np.array([0 * values, values]), window), window)
 
     def placed(self) -> np.ndarray:

@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage as ndi
 from scipy.special import softmax
 
-from napari_shapefit.appearance import learnt_network as network
+from napari_shapefit.appearance import network
 from napari_shapefit.appearance.layers import LEAK
 
 

@@ -49,6 +49,11 @@ def depth(weights: Weights) -> int:
     return len(weights) // 3 - 1
 
 
+def keep_memory() -> None:
+    """Having freed so large a block, glibc stops returning each pass's arrays to the system."""
+    np.empty(30 * 2**20, np.uint8)
+
+
 def probabilities(weights: Weights, inputs: np.ndarray) -> np.ndarray:
     return softmax(Pass(weights, inputs).outputs, 0)
 
