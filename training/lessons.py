@@ -1,0 +1,88 @@
+"""What the network learns from: windows as the search would take them, and their loss."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from napari_shapefit import boxes
+from napari_shapefit.appearance import network
+from napari_shapefit.appearance.view import Question, votes
+from napari_shapefit.appearance.window import Window
+from napari_shapefit.directions import ball_radius
+
+from .prompts import prompted
+from .scenes import Generated
+
+ROUGH_CELLS = {2: (1000, 3000), 3: (7000, 18_000)}
+FINE_CELLS = {2: (2000, 10_000), 3: (14_000, 70_000)}
+FIRST_REACH = {2: (14, 22), 3: (8, 13)}
+AGAIN = {2: 0.5, 3: 0.5}  # how often an outline is looked at again, on a window that fits it
+ENTROPY, OVERLAP, SCORE = 0.5, 2.5, 0.15  # the weights of the loss's terms
+WRONG, RIGHT = 0.55, 0.88  # the Dice at which an outline's score should say so
+
+
+class Lesson(NamedTuple):
+    cues: np.ndarray
+    truth: np.ndarray  # the object's share of each cell
+    size: float  # of the object in cells, with what lies beyond the window
+    cubic: bool  # whether the voxels are
+
+    def dice(self, mask: np.ndarray) -> float:
+        return float(2 * self.truth[mask].sum() / (mask.sum() + self.size))
+
+    def turned(self, rng: np.random.Generator) -> "Lesson":
+        """Flipped and transposed at random."""
+        ndim = self.truth.ndim
+        order = rng.permutation(ndim) if self.cubic else np.r_[0, 1 + rng.permutation(ndim - 1)]
+        flips = tuple(slice(None, None, sign) for sign in rng.choice([-1, 1], ndim))
+        cues = self.cues.astype(np.float32)[:, *flips].transpose(0, *order + 1)
+        return self._replace(cues=cues, truth=self.truth[flips].transpose(order))
+
+    def slopes(self, outputs: np.ndarray) -> np.ndarray:
+        """Of the loss: cross-entropy and Dice for the outline, and cross-entropy for its score."""
+        chances, truth = expit(outputs[0].clip(-20, 20)), self.truth**2 * (3 - 2 * self.truth)
+        total, shared = (chances + truth).sum() + 1, (chances * truth).sum()
+        outline = ENTROPY * (chances - truth) / (truth.sum() + 0.03 * truth.size)
+        outline -= OVERLAP * (truth - shared / total) / total * chances * (1 - chances)
+        outline *= min(truth.sum() / self.size + 0.25, 1)
+        # Equal shares for all lessons, or the few that cannot be got right would drown the rest.
+        outline /= 8 * (abs(outline).sum() + 0.02)
+        right = np.clip((self.dice(chances > 0.5) - WRONG) / (RIGHT - WRONG), 0, 1)
+        shares = votes(chances)
+        score = SCORE * (expit((shares * outputs[1]).sum()) - right) * shares
+        return np.array([outline, score], np.float32)
+
+
+def lessons(
+    rng: np.random.Generator, scene: Generated, weights: network.Weights
+) -> Iterator[tuple[Lesson, network.Pass]]:
+    """A window that may be far too narrow or too wide, then perhaps some that fit the answer."""
+
+    def scale(low: float, high: float) -> float:
+        return low * (high / low) ** rng.random()
+
+    target, truth = prompted(rng, scene)
+    spacing, ndim, count = scene.spacing, len(scene.spacing), np.count_nonzero(truth.labels)
+    image, around = boxes.whole(scene.image.shape[1:]), boxes.around(target.points)
+    gaps = boxes.low(around) - boxes.low(truth.box), boxes.high(truth.box) - boxes.high(around)
+    enough = (gaps * spacing).max() + 1
+    widest = max(1.5 * enough, 6 * ball_radius(count * spacing.prod(), ndim))
+    reach = scale(enough * rng.choice([0.15, 0.6], p=[0.3, 0.7]), widest)
+    reach = max(reach, rng.uniform(*FIRST_REACH[ndim]))
+    box = boxes.padded(around, np.maximum(reach / spacing, 2), image)
+    window, before = Window.over(box, spacing, scale(*ROUGH_CELLS[ndim])), None
+    while True:
+        question = Question(target, window, before)
+        shares = question.turned(window.mean(truth.on(window.box)))
+        size = float(max(count / window.step.prod(), shares.sum()))
+        lesson = Lesson(question.cues.astype(np.float16), shares, size, spacing.max() < 1.01)
+        run = network.Pass(weights, question.cues)
+        yield lesson, run
+        view = question.answered(run.outputs)
+        if lesson.dice(question.turned(view.mask)) < 0.45 or rng.random() > AGAIN[ndim]:
+            return
+        box = boxes.padded(view.bounds, rng.uniform(0.2, 0.6) * view.radius / spacing + 2, image)
+        window = Window.over(box, spacing, scale(*FINE_CELLS[ndim]))
+        before = view.on(window)

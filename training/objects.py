@@ -1,0 +1,126 @@
+"""The objects that a user may ask for. Each painter returns the labels that stand out enough."""
+
+import numpy as np
+
+from napari_shapefit import boxes
+
+from . import interiors, shapes
+from .canvas import Canvas, Shape
+
+MAIN, WALL = 1, 2  # labels; all other objects have higher ones
+
+
+def single(c: Canvas) -> list[int]:
+    """An organ, a chamber or a lesion, with what lies next to it."""
+    shape, kind = shapes.random_shape(c)
+    box, radius, oval = shape.box, c.radius, kind is shapes.oval
+    walled = c.chance((0.7 if c.ndim == 2 else 0.4) if oval else 0.1)
+    width = max(radius * c.scale(0.14, 0.95), 1.2) if walled else 0.0
+    targets = [MAIN, *[WALL] * walled, *_neighbours(c, shape.grown(width))]
+    wall = c.value(c.between(-0.3, 0.3))
+    if walled:
+        uneven = c.between(0.05, 0.25 if oval else 0.4) * c.noise(box, radius * c.scale(0.4, 1))
+        if c.chance(0.35):
+            wall = c.value(c.between(0.25, 0.65) if c.chance(0.85) else c.between(1.5, 2.5))
+        c.paint(shape.grown(width * (1 + uneven).clip(0.3)), c.textured(box, wall, 0.12), WALL)
+    elif c.chance(0.3):  # a halo, like oedema round a tumour
+        spread = radius * c.scale(0.1, 0.6) * (1 + 0.8 * c.noise(box, radius * c.scale(0.2, 0.7)))
+        halo = c.textured(box, c.value(c.between(-0.3, 0.5)), 0.15)
+        c.paint(shape.grown(spread), halo, None, c.scale(0.1, 0.3 * radius))
+    if c.chance(0.1 if walled else 0.3):  # a thin line of fat, or a membrane
+        line = c.between(0.5, 1.5) + 0.05 * radius
+        gaps = np.minimum(c.noise(box, 0.5 * radius) + c.between(0, 2), 1) if c.chance(0.7) else 1
+        value = c.between(-0.5, 0.5) if c.chance(0.7) else c.between(1.5, 2.5)
+        c.paint(shape.grown(line * gaps), c.value(value), None)
+
+    if not c.plain and c.chance((0.8 if walled else 0.2) if oval else 0.06):
+        habits = interiors.random_habits(c, 0.3)._replace(core=0)
+        looks = interiors.frayed(
+            c, shape, interiors.interior(c, shape, c.one, radius, habits), wall
+        )
+    else:
+        looks = interiors.interior(c, shape, c.one, radius, interiors.random_habits(c))
+    if kind is shapes.lump and not c.plain and c.chance(0.35):  # dead inside a live rim
+        looks += c.column(c.value(-c.between(0.6, 2.6))) * interiors.core(c, shape, radius, 0.45)
+    c.paint(shape, looks, MAIN, radius * c.scale(0.02, 1.2 if c.plain else 0.35) * c.chance(0.45))
+    return targets
+
+
+def _neighbours(c: Canvas, shape: Shape) -> list[int]:
+    """Objects that press against `shape`. Those with a wall of their own may look just like it."""
+    surface, targets = np.argwhere(abs(shape.depth) < 0.6) + boxes.low(shape.box), []
+    count = c.rng.integers(4) * (len(surface) > 0 and c.chance(0.35 if c.plain else 1))
+    for label in range(WALL + 1, WALL + 1 + count):
+        size, point = c.radius * c.scale(0.4, 1.5), c.rng.choice(surface) * c.spacing
+        outwards = (point - c.centre) / (np.linalg.norm(point - c.centre) + 1e-6)
+        blob = c.blob(point + outwards * size * c.between(0, 0.9), size, c.between(0, 0.12), 0.3)
+        walled = c.chance(0.5)
+        value = c.value(c.between(0.7, 1.3)) if walled and c.chance(0.7) else c.any_value()
+        if not (blob.depth.size and (walled or np.linalg.norm(value - c.one) > 0.2)):
+            continue
+        looks = c.textured(blob.box, value, 0.2)
+        if walled:
+            gap = c.between(0.3, 1.2) + c.radius * c.between(0, 0.1)
+            c.paint(blob.grown(gap), c.value(c.between(-0.3, 0.4)))
+            common = boxes.intersection(blob.box, shape.box)
+            own, other = (s.depth[boxes.within(common, s.box)] for s in (blob, shape))
+            np.minimum(own, -gap * c.chance(0.8) - other, out=own)
+            if not c.plain and c.chance(0.3):
+                looks = interiors.frayed(c, blob, looks, 0.3 * c.one)
+            if abs(value[0]) > 0.6:
+                targets.append(label)
+        c.paint(blob, looks, label)
+    return targets
+
+
+def crowd(c: Canvas) -> list[int]:
+    """Many objects of one kind, which may touch, like nuclei."""
+    stretch, rough = c.between(0.05, 0.4), c.scale(0.02, 0.14)
+    dense = c.chance(0.45)
+    swell = c.between(1, 1.7) if dense and c.chance(0.45) else 1  # into a sheet, like an epithelium
+    packed = [(place, swell * radius) for place, radius in _packed(c, dense)]
+    blobs = [c.blob(p, r, rough, stretch, c.around(p, 2.4 * r + 2)) for p, r in packed]
+    best, second = np.full((2, *c.labels.shape), -1e3, np.float32)
+    for box, depth in blobs:
+        second[box] = np.maximum(second[box], np.minimum(best[box], depth))
+        best[box] = np.maximum(best[box], depth)
+
+    glow, mottle = c.between(0, 0.4) * c.chance(0.4), 1 + 0.5 * c.noise(c.box, 0.5 * c.radius)
+    away = best.clip(None, 0) / (c.radius * c.between(0.2, 1))
+    c.image += c.column(c.value(glow)) * mottle / (1 + away**2)
+    habits = interiors.random_habits(c, c.between(0.3, 1.2))
+    dimming = c.between(0, 0.45) * c.chance(0.65)
+    seam, soft = c.between(0, 0.8) * c.chance(0.55), c.radius * c.scale(0.02, 0.4)
+    seam = c.between(0.3, 1.2) if swell > 1.2 else seam
+    labels = list(range(WALL + 1, WALL + 1 + len(blobs)))
+    for label, (box, depth), (_, radius) in zip(labels, blobs, packed, strict=True):
+        lead = (depth - np.where(depth < best[box], best[box], second[box])) / 2
+        own = Shape(box, np.minimum(depth, lead + 0.5 * (lead > 0)))
+        faint = c.scale(0.08, 0.5) if dimming and c.chance(0.12) else 1
+        value = c.value(1) * np.exp(dimming * c.rng.normal()) + glow * c.one
+        looks = interiors.interior(c, own, value, radius, habits)
+        looks *= 1 - seam / (1 + (lead / (0.5 + 0.06 * radius)) ** 2)
+        looks += (1 - faint) * (c.image[:, *box] - looks)
+        c.paint(Shape(box, np.minimum(depth, (lead + 0.5) * (1 + soft))), looks, None, soft)
+        c.labels[box][(depth > 0) & (lead >= 0)] = label
+    return labels
+
+
+def _packed(c: Canvas, dense: bool) -> list[tuple[np.ndarray, float]]:
+    """The centres and radii of balls that overlap little."""
+    room = c.size.prod() / (2 * c.radius) ** c.ndim
+    count = int(min(room * (1.5 if dense else c.scale(0.15, 1.3)), 40)) + 2
+    spread, apart = c.between(0.05, 0.3), c.between(0.65, 1.05)
+    places, radii = [c.centre], [c.radius]
+    for _ in range(count * (12 if dense else 4)):
+        radius, other = c.radius * np.exp(spread * c.rng.normal()), c.rng.integers(len(places))
+        radius = max(radius * (0.4 if c.chance(0.1) else 1), 1.8)
+        place = c.size * c.rng.random(c.ndim)
+        if dense or c.chance(0.4):
+            step = (radius + radii[other]) * (apart + c.between(0, 0.05 if dense else 0.2))
+            place = places[other] + step * c.direction()
+        free = np.linalg.norm(places - place, axis=1) >= apart * (radius + np.array(radii))
+        if free.all() and len(places) < count and ((place > 0) & (place < c.size - 1)).all():
+            places.append(place)
+            radii.append(float(radius))
+    return list(zip(places, radii, strict=True))

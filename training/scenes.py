@@ -1,0 +1,143 @@
+"""Generated images with their true labels. No real image goes into them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from napari_shapefit import boxes
+from napari_shapefit.appearance import filters
+from napari_shapefit.appearance.window import Window
+from napari_shapefit.fit import Patch
+
+from . import objects
+from .canvas import Canvas, Shape
+
+
+class Generated(NamedTuple):
+    image: np.ndarray  # (channels, *shape)
+    spacing: np.ndarray
+    masks: dict[int, Patch]
+    targets: list[int]  # the labels that stand out enough to be asked for
+    crowd: bool
+
+
+def generated(rng: np.random.Generator, ndim: int) -> Generated:
+    while True:
+        scene = _scene(Canvas(rng, ndim))
+        if scene.targets:
+            return scene
+
+
+def _scene(c: Canvas) -> Generated:
+    crowd, blank = c.chance(0.24 if c.ndim == 2 else 0.08), None
+    c.image += c.textured(c.box, 0 * c.one, 0.2)
+    if cluttered := c.chance(0.25 if crowd or c.plain else 0.8):
+        _clutter(c)
+    if crowd:
+        targets = objects.crowd(c)
+    elif c.chance(0.1 if c.plain else 0.45):
+        outside, value = _beyond_body(c), c.value(-c.scale(0.4, 10 if cluttered else 3))
+        c.paint(outside, value)
+        targets = objects.single(c)
+        if c.chance(0.6):  # nothing reaches beyond the body, and perhaps there is no noise there
+            c.paint(outside, value)
+            blank = outside.depth[c.layers // 2 :: c.layers] > 0 if c.chance(0.5) else None
+    else:
+        targets = objects.single(c)
+    spacing = c.spacing * [c.layers, 1, 1][: c.ndim]
+    image, masks = _imaged(c, spacing), _masks(c)
+    if blank is not None:
+        image[:, blank] = value[:, None]
+    if len(image) == 2:  # no channel is special
+        turn = np.linalg.qr(c.rng.normal(size=(2, 2)))[0].astype(np.float32)
+        image = np.einsum("ab,b...->a...", turn, image)
+    targets = [k for k in targets if k in masks]
+    if not crowd:  # or the network would learn to see objects in mere noise
+        targets = [k for k in targets if k == objects.WALL or _visible(image, masks[k])]
+    return Generated(image, spacing, masks, targets, crowd)
+
+
+def _visible(image: np.ndarray, mask: Patch) -> bool:
+    """Whether the object's outline stands out, once the noise is averaged over coarse cells."""
+    box = boxes.padded(mask.box, 4, boxes.whole(image.shape[1:]))
+    window = Window.over(box, np.ones(len(box)), 26 ** len(box))
+    rows, inside = window.mean(image[:, *box]), window.mean(mask.on(box)).ravel() > 0.5
+    shape = (1, *window.shape)[-3:]
+    return filters.outline_contrast(rows.reshape(len(rows), -1), inside, shape) > 1.3
+
+
+def _clutter(c: Canvas) -> None:
+    """Other tissue: blobs of all sizes, mottle and thin sheets."""
+    radius, soft = c.radius, c.scale(0.1, 0.2 * c.radius + 0.2)
+    sizes = [c.scale(0.2, 2) for _ in range(int(c.scale(3, 25 * c.ndim)))]
+    for size in sorted(sizes, reverse=True):
+        place = c.centre + c.direction() * radius * (c.between(0.2, 2.8) + 0.5 * size)
+        blob = c.blob(place, size * radius, c.between(0, 0.2), 0.45)
+        if blob.depth.size:
+            if c.chance(0.25):
+                c.paint(blob.grown(radius * c.scale(0.05, 0.3)), c.any_value())
+            c.paint(blob, c.textured(blob.box, c.any_value(), 0.25), soft=soft * c.rng.random())
+    for _ in range(c.rng.integers(3)):
+        scale = max(radius * c.scale(0.08, 0.7), 0.8)
+        field = c.noise(c.box, scale)
+        depth = field - c.between(0.3, 1.8) if c.chance(0.5) else c.scale(0.05, 0.3) - abs(field)
+        if c.chance(0.6):
+            depth = np.minimum(depth, c.noise(c.box, radius))
+        c.paint(Shape(c.box, 1.5 * scale * depth), c.any_value(), soft=soft * c.rng.random())
+
+
+def _beyond_body(c: Canvas) -> Shape:
+    """What lies outside a larger thing that holds the object, such as a head, organ or cell."""
+    size = min(c.radius * c.scale(1.8, 5), c.size.max() * c.between(0.35, 1))
+    size = max(size, 1.5 * c.radius)
+    away = (size - c.radius) * c.between(0.2, 1) ** 0.5 * (1 + c.between(0, 0.5) * c.radius / size)
+    body = c.blob(c.centre + away * c.direction(), size, c.between(0, 0.08), 0.12, c.box)
+    outside = Shape(c.box, -body.depth)
+    if c.chance(0.4):  # a skin
+        c.paint(outside.grown(size * c.scale(0.02, 0.12)), c.any_value())
+    return outside
+
+
+def _imaged(c: Canvas, spacing: np.ndarray) -> np.ndarray:
+    """The canvas as a scanner or a microscope would give it."""
+    image = sum(c.image[:, layer :: c.layers] for layer in range(c.layers)) / c.layers
+    box = boxes.whole(image.shape[1:])
+    if c.plain and c.chance(0.25):
+        return np.round(image) if c.chance(0.3) else image
+    if c.chance(0.6):  # a bias field
+        dark = image.min() - c.between(0, 1)
+        field = c.along(box, c.centre, c.direction() / c.radius) * c.between(0, 0.1)
+        field += c.between(0, 0.06) * c.noise(box, 2 * c.radius)
+        if c.layers > 1:
+            field += c.rng.normal(0, c.between(0, 0.04), (len(field), 1, 1)[: c.ndim])
+        image = (image - dark) * np.exp(1.5 * field.clip(-1, 1) / max(-dark, 1)) + dark
+    if c.layers > 1:  # a slice's profile reaches into its neighbours
+        image = ndi.gaussian_filter1d(image, c.between(0.1, 0.55), 1, mode="nearest")
+    grid, steps = (1, *image.shape[1:])[-3:], np.array([1, *spacing])[-3:]
+    blur, noise = min(c.scale(0.2, 1.3), 0.2 * c.radius), c.scale(0.01, 0.3) * (1 + 1.5 * c.plain)
+    shot, quiet = c.chance(0.4), c.scale(0.003, 0.5) if c.chance(0.75) else c.between(1.5, 3)
+    for channel in image:
+        grain = c.rng.standard_normal(channel.shape, np.float32)
+        if c.chance(0.4):
+            grain = 0.3 * grain + 0.6 * c.noise(box, c.scale(0.5, 1))
+        channel[:] = filters.blur(channel.ravel(), grid, blur, steps).reshape(channel.shape)
+        if shot:  # as when counting photons
+            grain *= np.sqrt(np.clip(quiet + (1 - quiet) * channel, min(quiet, 1) / 2, 3))
+        channel += noise * grain
+    if c.chance(0.15):
+        image[0] = image[0].clip(c.between(-1, 0), c.between(0.9, 2))
+    return image
+
+
+def _masks(c: Canvas) -> dict[int, Patch]:
+    """Of the objects that are mostly in one piece."""
+    labels, masks = c.labels[c.layers // 2 :: c.layers].copy(), {}
+    for layer in range(c.layers * c.chance(0.85)):  # people outline all that shows in a slice
+        labels[c.labels[layer :: c.layers] == objects.MAIN] = objects.MAIN
+    for label, mask in Patch(boxes.whole(labels.shape), labels).masks().items():
+        pieces = ndi.label(mask.labels)[0]
+        sizes = np.bincount(pieces.ravel())[1:]
+        if sizes.max() > max(3 * c.ndim, 0.7 * sizes.sum()):
+            masks[label] = Patch(mask.box, pieces == sizes.argmax() + 1).trimmed()
+    return masks
