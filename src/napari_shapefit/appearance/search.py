@@ -17,7 +17,7 @@ from .window import Window
 
 ROUGH_CELLS = {2: 2000, 3: 14_000}  # at most, in a window of the search
 FINE_CELLS = {2: 9000, 3: 60_000}  # and in the one that fits the object
-_MARGIN = 0.3  # of that window, in radii
+_MARGIN = {2: 0.3, 3: 0.5}  # of that window, in radii
 _FIRST_REACH = {2: 20, 3: 12}  # from the seeds to a window's border, in voxels
 _GROWTH = 1.7  # from one reach to the next
 _MOST_VOXELS = 2**27  # in any window but the first
@@ -60,7 +60,7 @@ def polished(view: View) -> View:
     """The object of a rough view, on a window that fits it."""
     volume = view.target.scene.volume
     for _ in range(_POLISHES):
-        margin = _MARGIN * view.radius / volume.spacing + 2
+        margin = _MARGIN[volume.ndim] * view.radius / volume.spacing + 2
         box = boxes.padded(view.bounds, margin, boxes.whole(volume.shape))
         window = Window.over(box, volume.spacing, FINE_CELLS[volume.ndim])
         before = view.on(window)

@@ -1,6 +1,6 @@
 """One object as the network sees it on one window."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -18,6 +18,8 @@ from .cells import Cells, Target, cells_of
 from .cues import cues_of, in_box
 from .window import Window
 
+# Added to the log-odds: in 3D the network stops short of the faint outskirts that people include.
+_LEAN = {2: 0.0, 3: 0.6}
 _SEED = 0.8  # the least chance of a cell that holds one of the object's seeds
 
 
@@ -113,7 +115,8 @@ def view_of(target: Target, window: Window, before: np.ndarray | None = None) ->
         return network.Pass(weights, question.cues[flip]).outputs[flip]
 
     first, second = thread_map(outputs, [1, -1]) if ndim == 3 else (outputs(1), outputs(-1))
-    return question.answered((first + second) / 2)
+    view = question.answered((first + second) / 2)
+    return replace(view, logits=view.logits + _LEAN[ndim])
 
 
 def weights_file(ndim: int) -> Path:
