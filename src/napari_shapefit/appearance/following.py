@@ -52,7 +52,9 @@ def deepest(mask: Patch, spacing: np.ndarray) -> np.ndarray:
 def followed(scene: Scene, label: int) -> list[View]:
     """The objects of `label` that are still there. `scene` is `anchored`."""
     spacing, own = scene.volume.spacing, scene.seeds[scene.seeds.labels == label]
-    found = []
+    # Voxels erased inside the guess stay erased, but must not draw the whole outline in.
+    erased = (scene.seeds.labels == 0) & scene.earlier[label].at(scene.seeds.points)
+    shown, found = replace(scene, seeds=scene.seeds[~erased]) if erased.any() else scene, []
     for piece in scene.earlier[label].groups():
         radius = ball_radius(np.count_nonzero(piece.labels) * spacing.prod(), len(spacing))
         box = boxes.padded(piece.box, _ROOM * radius / spacing + 2, scene.box)
@@ -61,7 +63,7 @@ def followed(scene: Scene, label: int) -> list[View]:
             continue
         window = Window.over(box, spacing, ROUGH_CELLS[len(box)])
         was = window.mean(piece.on(box))
-        view = view_of(Target(scene, label, seeds.points), window, 2 * was - 1)
+        view = view_of(Target(shown, label, seeds.points), window, 2 * was - 1)
         overlap = 2 * was[view.mask].sum() / (was.sum() + view.mask.sum())
         contrast = outline_contrast(view.cells.rows, view.mask.ravel(), view.cells.shape)
         there = contrast > _CONTRAST and view.score > _SCORE and overlap > _OVERLAP
