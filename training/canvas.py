@@ -67,7 +67,7 @@ class Canvas:
         self.image = np.zeros((2 if self.chance(0.25) else 1, *shape), np.float32)
         self.labels = np.zeros(shape, np.uint8)
         self.one = np.array([1.0, 0.0][: len(self.image)])
-        self.plain = self.chance(0.14)  # without textures, like a phantom
+        self.plain = self.chance(0.25 if flat else 0.14)  # without textures, like a phantom
         self._tint = self.scale(0.05, 0.8)
         self._range = -0.6, self.between(0.3, 0.7)
         if self.chance(0.55):

@@ -53,10 +53,16 @@ def strokes(rng: np.random.Generator, mask: Patch, spacing: np.ndarray) -> np.nd
     core = depth > np.maximum(depth.max() * (rng.uniform(0.05, 0.5) + 0.15 * shaky), 0.5)
     thick = depth.max() > 0.2 * min(depth.shape)
     drawn = core & ~ndi.binary_erosion(core) if thick and rng.random() < 0.5 else skeletonize(core)
-    if rng.random() < 0.2:
-        drawn = ndi.binary_dilation(drawn) & mask.labels
-    points = np.argwhere(drawn | (depth == depth.max()) & ~drawn.any())
-    return _part(rng, points, 0.4) + boxes.low(mask.box)
+    points = _part(rng, np.argwhere(drawn | (depth == depth.max()) & ~drawn.any()), 0.4)
+    if rng.random() < 0.3:  # a mere dab
+        away = np.linalg.norm(points - rng.choice(points), axis=1)
+        points = points[away <= depth.max() * rng.uniform(0.1, 0.7)]
+    if rng.random() < 0.45:  # with a wide brush
+        marks = np.zeros(depth.shape, bool)
+        marks[*points.T] = True
+        width = max(depth.max() * rng.uniform(0, 0.4), 1)
+        points = np.argwhere((distance(marks, spacing) <= width) & mask.labels)
+    return points + boxes.low(mask.box)
 
 
 def _part(rng: np.random.Generator, points: np.ndarray, chance: float) -> np.ndarray:
@@ -95,8 +101,8 @@ def prompted(rng: np.random.Generator, scene: Generated) -> tuple[Target, Patch]
     label = int(rng.choice(scene.targets))
     if MAIN in scene.targets and rng.random() < 0.55:
         label = MAIN
-    drawn = rng.random() < (0.75 if label == WALL else 0.17 if flat else 0.06)
-    together = rng.random() < (0.8 if scene.crowd or drawn else 0.1)
+    drawn = rng.random() < (0.75 if label == WALL else 0.25 if flat else 0.06)
+    together = rng.random() < (0.8 if scene.crowd or label == WALL else 0.5 if drawn else 0.1)
     own = masks[label]
     near = boxes.padded(own.box, np.multiply(boxes.shape(own.box), 2), whole)
     others = [k for k in masks if k != label and boxes.overlap(masks[k].box, near)]
@@ -118,7 +124,7 @@ def prompted(rng: np.random.Generator, scene: Generated) -> tuple[Target, Patch]
     if scene.crowd and rng.random() < 0.12:  # several objects share the label
         for k in marked[1 : rng.integers(2, 12)]:
             groups[label], own = np.r_[groups[label], groups.pop(k)], merged([own, masks[k]])
-    if rng.random() < (0.7 if drawn else 0.08):
+    if rng.random() < (0.5 if drawn else 0.08):
         groups[0] = _ground(rng, scene, marked, drawn)
     barrier, box = None, whole
     if others and not together and rng.random() < 0.25:

@@ -36,7 +36,7 @@ def _scene(c: Canvas) -> Generated:
         _clutter(c)
     if crowd:
         targets = objects.crowd(c)
-    elif c.chance(0.1 if c.plain else 0.45):
+    elif c.chance(0.4 if cluttered and not c.plain else 0.05):
         outside, value = _beyond_body(c), c.value(-c.scale(0.4, 10 if cluttered else 3))
         c.paint(outside, value)
         targets = objects.single(c)
@@ -115,7 +115,8 @@ def _imaged(c: Canvas, spacing: np.ndarray) -> np.ndarray:
     if c.layers > 1:  # a slice's profile reaches into its neighbours
         image = ndi.gaussian_filter1d(image, c.between(0.1, 0.55), 1, mode="nearest")
     grid, steps = (1, *image.shape[1:])[-3:], np.array([1, *spacing])[-3:]
-    blur, noise = min(c.scale(0.2, 1.3), 0.2 * c.radius), c.scale(0.01, 0.3) * (1 + 1.5 * c.plain)
+    blur, noise = min(c.scale(0.2, 1.3), 0.2 * c.radius), c.scale(0.01, 0.3)
+    noise = c.scale(0.03, 0.6) if c.plain else noise
     shot, quiet = c.chance(0.4), c.scale(0.003, 0.5) if c.chance(0.75) else c.between(1.5, 3)
     for channel in image:
         grain = c.rng.standard_normal(channel.shape, np.float32)

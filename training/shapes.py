@@ -107,6 +107,6 @@ SHARES = {
 
 def random_shape(c: Canvas) -> tuple[Shape, Callable[..., np.ndarray]]:
     """Of the main object, with its kind."""
-    kind = KINDS[c.rng.choice(len(KINDS), p=None if c.plain else SHARES[c.ndim])]
+    kind = KINDS[c.rng.choice(len(KINDS), p=None if c.plain and c.chance(0.5) else SHARES[c.ndim])]
     box = c.around(c.centre, 2.4 * c.radius + 3)
     return c.exact(Shape(box, kind(c, box, c.centre, c.radius))), kind
