@@ -18,7 +18,7 @@ from . import network
 
 CELLS = {2: 7000, 3: 55_000}  # at most, in the network's window
 WIDTHS = {2: (16, 32, 48, 48), 3: (8, 16, 32)}  # channels from level to level
-STEPS = {2: 2000, 3: 2000}  # of training, at most
+STEPS = {2: 2000, 3: 3200}  # of training, at most
 BATCH = 2
 RATE = 0.03
 MARGIN = {2: 0.4, 3: 0.3}  # of the window round the structures, in radii
