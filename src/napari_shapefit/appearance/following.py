@@ -19,6 +19,8 @@ from .window import Window
 _ROOM = 1.0  # how far the surface may move, in radii
 # An object is still there if its outline has at least this contrast, score and Dice with its guess.
 _CONTRAST, _SCORE, _OVERLAP = 1.5, 0.0, 0.25
+# The score falls when an object has moved, so it does not matter from this contrast and Dice on.
+_PLAIN, _ALIKE = 5, 0.5
 
 
 def anchored(scene: Scene) -> Scene:
@@ -67,6 +69,6 @@ def followed(scene: Scene, label: int) -> list[View]:
         overlap = 2 * was[view.mask].sum() / (was.sum() + view.mask.sum())
         contrast = outline_contrast(view.cells.rows, view.mask.ravel(), view.cells.shape)
         there = contrast > _CONTRAST and view.score > _SCORE and overlap > _OVERLAP
-        if there or (seeds.rows >= 0).any():
+        if there or (contrast > _PLAIN and overlap > _ALIKE) or (seeds.rows >= 0).any():
             found.append(polished(view))
     return found
