@@ -105,12 +105,7 @@ def test_lazy_images_as_channels(shapefit, tmp_path):
     assert rows("t.csv")[0]["area"] in shapefit("measure m.zarr").split()
 
 
-LEAKS = pytest.mark.xfail(reason="a shape alone takes in the neighbour", raises=AssertionError)
-
-
-@pytest.mark.parametrize(
-    ("images", "least"), [(True, 0.95), pytest.param(False, 0.85, marks=LEAKS)]
-)
+@pytest.mark.parametrize(("images", "least"), [(True, 0.95), (False, 0.85)])
 def test_learn_a_template_and_deform_it(shapefit, images, least):
     shapefit("sample study --count 5")
     masks = " ".join(f"study/masks/case0{n}.nii.gz" for n in (1, 2, 3, 4))
