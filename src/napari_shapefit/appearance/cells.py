@@ -43,9 +43,8 @@ def cells_of(target: Target, window: Window) -> Cells:
     channels, barred = read(scene.volume, window, scene.barrier, texture=target.texture)
     rows = features(channels.reshape(len(channels), -1))
     seeds = scene.seeds.inside(window.box)
-    rivals, ground = np.zeros((2, *window.shape), bool)
-    rivals[window.cells(seeds.points[(seeds.labels != target.label) & (seeds.labels > 0)])] = True
-    ground[window.cells(seeds.points[seeds.labels == 0])] = True
+    rivals = window.marked(seeds.points[(seeds.labels != target.label) & (seeds.labels > 0)])
+    ground = window.marked(seeds.points[seeds.labels == 0])
     marks = window.marked(target.points), rivals, ground, barred, _rim(scene, window)
     return Cells((depth, height, width), spacing, rows, *(mark.ravel() for mark in marks))
 
