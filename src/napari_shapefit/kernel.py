@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -12,6 +13,7 @@ R = TypeVar("R")
 # Every fast-math licence but the two that would let the compiler drop tests for NaN and infinity.
 _FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}
 _OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "fastmath": _FAST, "error_model": "numpy"}
+_CACHES: dict[str, tuple[Path, Any]] = {}  # each module's file and one of its kernels
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -20,7 +22,21 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     Never `parallel=True`: napari runs parallel kernels of its own, and under numba's workqueue
     layer a second one aborts the process.
     """
-    return numba.njit(**_OPTIONS)(function)
+    compiled: Any = numba.njit(**_OPTIONS)(function)
+    _CACHES[function.__module__] = Path(function.__code__.co_filename), compiled
+    return compiled
+
+
+def cached(package: str) -> bool:
+    """Whether the imported kernels of a package have been compiled since their source changed."""
+    return all(
+        any(
+            index.stat().st_mtime >= source.stat().st_mtime
+            for index in Path(compiled.stats.cache_path).glob(f"{source.stem}.*.nbi")
+        )
+        for module, (source, compiled) in _CACHES.items()
+        if module.startswith(f"{package}.")
+    )
 
 
 def cores() -> int:

@@ -6,10 +6,9 @@ import sys
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
-from pathlib import Path
 from threading import Event, Thread
 
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = __name__.partition(".")[0]
 _compiling = Event()
 
 
@@ -35,17 +34,15 @@ def message(method: str) -> str:
 
 
 def _prepare(ready: dict[str, Event]) -> None:
+    from ..kernel import cached  # numba is slow to import, so not on the window's thread
+
     for method, event in ready.items():
-        module = f"{_PACKAGE.name}.{method}.fitting"
         with suppress(Exception):  # the first fit will meet the same fault, and report it
-            if _newest(f"{method}/__pycache__/*.nbi") < _newest(f"{method}/*.py"):
-                _compile_apart(module)
-            import_module(module).warm_up()
+            fitting = import_module(f"{_PACKAGE}.{method}.fitting")
+            if not cached(f"{_PACKAGE}.{method}"):
+                _compile_apart(fitting.__name__)
+            fitting.warm_up()
         event.set()
-
-
-def _newest(pattern: str) -> float:
-    return max((path.stat().st_mtime for path in _PACKAGE.glob(pattern)), default=0)
 
 
 def _compile_apart(module: str) -> None:
