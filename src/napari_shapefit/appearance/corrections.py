@@ -122,14 +122,16 @@ def _local_error(
     if wrong.strokes:  # a stroke says by itself how far the error goes, but only in its own slice
         lengths *= np.where(np.ptp(wrong.points, 0) > 0, 8, 1)
     pull = _pull(cells, links, jumps, clicked, lengths)
-    to_contrary, to_right = distance(others if adding else cells.own), distance(right)
-    pull *= np.minimum(1.7 * to_contrary / (to_contrary + distance(clicked) + 1e-6), 1)
+    to_contrary, to_right, to_click = map(
+        distance, [others if adding else cells.own, right, clicked]
+    )
+    pull *= np.minimum(1.7 * to_contrary / (to_contrary + to_click + 1e-6), 1)
     pull *= 1 - (1 - _BEYOND) * np.minimum(to_right / (_BAND * depth / window.side + 0.6), 1) ** 2
     prior = np.where(right, 4, _PULL * pull - _HOLD) * (1 if adding else -1)
 
     held = cells.own | was & cells.rim
     if not (adding or held.any()):
-        held[(distance(clicked) * to_right).argmax()] = True
+        held[(to_click * to_right).argmax()] = True
     held = held | clicked if adding else held & ~clicked
     prior = np.where(held, _CERTAIN, np.where(others | cells.barred, -_CERTAIN, prior))
     # What the cut parts from the seeds and from the rest of the object goes too.

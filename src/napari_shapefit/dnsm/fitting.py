@@ -66,7 +66,7 @@ def grow(
     barrier : array, optional
         Non-zero where other objects are. The result does not enter there.
     energy : {"edges", "chan-vese"}
-        The default weighs edges, likelihoods and paths from the seeds. "chan-vese" is the
+        The default follows the evidence of the package's network. "chan-vese" is the
         paper's energy of two means, which suits only an even object on an even background.
     polytopes : int, optional
         A fixed number per object. By default they are added until the energy stops falling.
