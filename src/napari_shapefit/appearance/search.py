@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage as ndi
-from scipy.special import log_expit
+from scipy.special import log_expit, logit, softmax
 
 from .. import boxes
 from ..errors import InputError
@@ -25,9 +25,11 @@ _MEMORY = 1.2  # in log-odds: the say that the wider view, which saw more, keeps
 _POLISHES = 4  # at most, for an object that keeps reaching the border of its window
 
 # On the scale of a view's score.
-_SURE, _FAIR, _HOPELESS = 2.1, 0.0, -1.0
+_SURE, _FAIR, _HOPELESS = 2.1, 0.0, -0.5
 _SLOPE = 2.5  # from there to the log of the odds that the search has found its object
-_SPILL, _RELUCTANT, _SMALL = 1.5, 4.0, 1.5  # the weights of what `_merit` takes off
+_SPILL, _RELUCTANT, _SMALL, _COARSE = 2.0, 4.0, 1.5, 0.7  # the weights of what `_merit` takes off
+_RESOLVED = {2: 8, 3: 5}  # the radius in cells below which an object counts as coarse
+_ALIKE = 1.5  # the ratio of radii up to which two views show the same object
 
 
 def find(target: Target) -> list[View]:
@@ -119,22 +121,40 @@ def _search(target: Target) -> View | None:
     A wider object, such as the organ round a tumour, may have the better outline. So each view
     counts only as far as the narrower ones have failed to convince.
     """
-    best, likeliest, unconvinced = None, -np.inf, 0.0
+    views, likely, unconvinced = [], [], 0.0
     for view in _views(target):
         odds = _SLOPE * (max(_merit(view), _HOPELESS) - _SURE)
         unconvinced -= np.logaddexp(0, odds)
-        if unconvinced + odds > likeliest:
-            best, likeliest = view, unconvinced + odds
-        speck = best and best.score > _FAIR and best.radius < 2 * view.window.side
-        if unconvinced < likeliest or speck:
+        views.append(view)
+        likely.append(unconvinced + odds)
+        best = views[np.argmax(likely)]
+        speck = best.score > _FAIR and best.radius < 2 * best.window.side
+        if unconvinced < max(likely) or speck:
             break
-    return best
+    return _blended(views, np.array(likely)) if views else None
+
+
+def _blended(views: list[View], likely: np.ndarray) -> View:
+    """The likeliest view, averaged with the others that show an object of about its size.
+
+    Their scores are often close, and the mean does not tip from one to another.
+    """
+    best = views[likely.argmax()]
+    alike = [i for i, v in enumerate(views) if 1 / _ALIKE < v.radius / best.radius < _ALIKE]
+    if len(alike) == 1:
+        return best
+    shares = softmax(likely[alike] / 2).astype(np.float32)
+    values = sum(share * views[i].on(best.window) for share, i in zip(shares, alike, strict=True))
+    return replace(best, logits=logit(np.clip((values + 1) / 2, 1e-4, 1 - 1e-4)))
 
 
 def _merit(view: View) -> float:
-    """The score, less something if the object is cut off, shuns a seed, or rattles in its box."""
+    """The score, lowered if the object is cut off, coarse, shuns a seed, or rattles in its box."""
     scene, at_seeds = view.target.scene, np.sort(view.logits.ravel()[view.cells.own])
     merit = view.score - _SPILL * min(view.spill, 0.5)
+    cells = view.radius / view.window.side
+    lost = np.log(view.window.step).mean()  # of the image's detail
+    merit -= _COARSE * np.clip(np.log(_RESOLVED[view.mask.ndim] / cells), 0, lost)
     merit += _RELUCTANT * log_expit(at_seeds[len(at_seeds) // 10])
     if scene.boxed and len(scene.labels) == 1:
         spans = np.divide(boxes.shape(view.bounds), boxes.shape(scene.box))
