@@ -67,7 +67,7 @@ class Canvas:
         self.image = np.zeros((2 if self.chance(0.25) else 1, *shape), np.float32)
         self.labels = np.zeros(shape, np.uint8)
         self.one = np.array([1.0, 0.0][: len(self.image)])
-        self.plain = self.chance(0.25 if flat else 0.14)  # without textures, like a phantom
+        self.plain = self.chance(0.25 if flat else 0.13)  # without textures, like a phantom
         self._tint = self.scale(0.05, 0.8)
         self._range = -0.6, self.between(0.3, 0.7)
         if self.chance(0.55):
@@ -152,6 +152,18 @@ class Canvas:
         into, out = distance(~inside, self.spacing), distance(inside, self.spacing)
         depth = into - out - (inside - np.float32(0.5))
         return Shape(shape.box, np.where(np.abs(depth) < 1, shape.depth.clip(-1, 1), depth))
+
+    def bent(self, shape: Shape, amount: float) -> Shape:
+        """Sheared along each axis in turn, by a smooth field of about `amount` radii."""
+        depth = shape.depth
+        for axis, size in enumerate(depth.shape):
+            shift = self.noise(shape.box, self.radius * self.scale(0.5, 1)).take([0], axis)
+            shift = (shift - shift.mean()) * (amount * self.radius / self.spacing[axis])
+            place = np.indices(depth.shape, np.float32, sparse=True)[axis] + shift
+            share, below = np.modf(place.clip(0, size - 1.001).astype(np.float32))
+            lower, upper = (np.take_along_axis(depth, below.astype(int) + k, axis) for k in (0, 1))
+            depth = lower + share * (upper - lower)
+        return Shape(shape.box, depth)
 
     def paint(
         self, shape: Shape, value: np.ndarray, label: int | None = 0, soft: float = 0.0

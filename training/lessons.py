@@ -1,16 +1,21 @@
 """What the network learns from: windows as the search would take them, and their loss."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage as ndi
 from scipy.special import expit
 
 from napari_shapefit import boxes
 from napari_shapefit.appearance import network
+from napari_shapefit.appearance.cells import Target
+from napari_shapefit.appearance.following import anchored, window_round
 from napari_shapefit.appearance.view import Question, votes
 from napari_shapefit.appearance.window import Window
 from napari_shapefit.directions import ball_radius
+from napari_shapefit.fit import Patch
 
 from .prompts import prompted
 from .scenes import Generated
@@ -19,6 +24,7 @@ ROUGH_CELLS = {2: (1000, 3000), 3: (7000, 18_000)}
 FINE_CELLS = {2: (2000, 10_000), 3: (14_000, 70_000)}
 FIRST_REACH = {2: (14, 22), 3: (8, 13)}
 AGAIN = {2: 0.5, 3: 0.5}  # how often an outline is looked at again, on a window that fits it
+GUESSED = {2: 0.15, 3: 0.06}  # how often the object is followed from another frame or slice
 ENTROPY, OVERLAP, SCORE = 0.5, 2.5, 0.15  # the weights of the loss's terms
 WRONG, RIGHT = 0.55, 0.88  # the Dice at which an outline's score should say so
 
@@ -55,6 +61,29 @@ class Lesson(NamedTuple):
         return np.array([outline, score], np.float32)
 
 
+def _guessed(
+    rng: np.random.Generator, target: Target, truth: Patch
+) -> tuple[Target, Window, np.ndarray]:
+    """As when following: the object was elsewhere and of another size, and is seeded there."""
+    scene, centre = target.scene, np.argwhere(truth.labels).mean(0)
+    spacing, ndim = scene.volume.spacing, len(centre)
+    radius = ball_radius(np.count_nonzero(truth.labels) * spacing.prod(), ndim)
+    box = boxes.padded(truth.box, radius / spacing, scene.box)
+    centre += boxes.low(truth.box) - boxes.low(box)
+    zoom = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.08, ndim))
+    shift = rng.normal(0, rng.uniform(0, 0.45), ndim) * radius / spacing
+    guess = ndi.affine_transform(truth.on(box), zoom, centre - zoom * centre + shift, order=0)
+    guess = Patch(box, guess).trimmed() if (guess & truth.on(box)).any() else truth
+    others = scene.seeds[scene.seeds.labels != target.label]
+    labels = Patch(guess.box, guess.labels * np.uint8(target.label))
+    scene = anchored(replace(scene, seeds=others, guess=labels))
+    points = scene.seeds.points[scene.seeds.labels == target.label]
+    window = window_round(scene, guess)
+    if not len(points):
+        points = target.points
+    return Target(scene, target.label, points), window, 2 * window.mean(guess.on(window.box)) - 1
+
+
 def lessons(
     rng: np.random.Generator, scene: Generated, weights: network.Weights
 ) -> Iterator[tuple[Lesson, network.Pass]]:
@@ -73,6 +102,8 @@ def lessons(
     reach = max(reach, rng.uniform(*FIRST_REACH[ndim]))
     box = boxes.padded(around, np.maximum(reach / spacing, 2), image)
     window, before = Window.over(box, spacing, scale(*ROUGH_CELLS[ndim])), None
+    if rng.random() < GUESSED[ndim]:
+        target, window, before = _guessed(rng, target, truth)
     while True:
         question = Question(target, window, before)
         shares = question.turned(window.mean(truth.on(window.box)))

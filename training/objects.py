@@ -17,6 +17,9 @@ def single(c: Canvas) -> list[int]:
     walled = c.chance((0.7 if c.ndim == 2 else 0.4) if oval else 0.1)
     width = max(radius * c.scale(0.14, 0.95), 1.2) if walled else 0.0
     targets = [MAIN, *[WALL] * walled, *_neighbours(c, shape.grown(width))]
+    organ = kind in (shapes.bean, shapes.wedge)
+    if organ and not c.plain and c.chance(0.6):
+        _vessels(c, shape)
     wall = c.value(c.between(-0.3, 0.3))
     if walled:
         uneven = c.between(0.05, 0.25 if oval else 0.4) * c.noise(box, radius * c.scale(0.4, 1))
@@ -39,26 +42,30 @@ def single(c: Canvas) -> list[int]:
             c, shape, interiors.interior(c, shape, c.one, radius, habits), wall
         )
     else:
-        looks = interiors.interior(c, shape, c.one, radius, interiors.random_habits(c))
-    if kind is shapes.lump and not c.plain and c.chance(0.35):  # dead inside a live rim
-        looks += c.column(c.value(-c.between(0.6, 2.6))) * interiors.core(c, shape, radius, 0.45)
+        habits = interiors.random_habits(c)
+        if organ and c.chance(0.75):  # a sound one
+            core = float(kind is shapes.bean and c.chance(0.3))
+            habits = habits._replace(core=core, parts=0, patchy=habits.patchy / 2)
+        looks = interiors.interior(c, shape, c.one, radius, habits)
     c.paint(shape, looks, MAIN, radius * c.scale(0.02, 1.2 if c.plain else 0.35) * c.chance(0.45))
     return targets
 
 
 def _neighbours(c: Canvas, shape: Shape) -> list[int]:
     """Objects that press against `shape`. Those with a wall of their own may look just like it."""
-    surface, targets = np.argwhere(abs(shape.depth) < 0.6) + boxes.low(shape.box), []
-    count = c.rng.integers(4) * (len(surface) > 0 and c.chance(0.35 if c.plain else 1))
+    surface, targets = np.argwhere(abs(shape.depth) < 0.6), []
+    count = c.rng.integers(2 * c.ndim) * (len(surface) > 0 and c.chance(0.35 if c.plain else 1))
     for label in range(WALL + 1, WALL + 1 + count):
-        size, point = c.radius * c.scale(0.4, 1.5), c.rng.choice(surface) * c.spacing
-        outwards = (point - c.centre) / (np.linalg.norm(point - c.centre) + 1e-6)
+        point, outwards = _place(c, shape, surface, c.rng.choice([1, 1, 12]))
+        size = c.radius * c.scale(0.3, 1.5)
         blob = c.blob(point + outwards * size * c.between(0, 0.9), size, c.between(0, 0.12), 0.3)
         walled = c.chance(0.5)
         value = c.value(c.between(0.7, 1.3)) if walled and c.chance(0.7) else c.any_value()
         if not (blob.depth.size and (walled or np.linalg.norm(value - c.one) > 0.2)):
             continue
         looks = c.textured(blob.box, value, 0.2)
+        if c.ndim == 3 and not (walled or c.plain) and c.chance(0.4):
+            looks += loops(c, blob)
         if walled:
             gap = c.between(0.3, 1.2) + c.radius * c.between(0, 0.1)
             c.paint(blob.grown(gap), c.value(c.between(-0.3, 0.4)))
@@ -71,6 +78,60 @@ def _neighbours(c: Canvas, shape: Shape) -> list[int]:
                 targets.append(label)
         c.paint(blob, looks, label)
     return targets
+
+
+def loops(c: Canvas, shape: Shape) -> np.ndarray:
+    """A strong mottle, like that of the bowel."""
+    field = c.noise(shape.box, c.radius * c.scale(0.06, 0.22))
+    return c.column(c.value(c.between(0.3, 1.2))) * np.maximum(field, -c.between(0.5, 1.5))
+
+
+def _vessels(c: Canvas, shape: Shape) -> None:
+    """A few tubes that leave an organ at a hollow, and are no part of it."""
+    surface = np.argwhere(abs(shape.depth) < 0.6)
+    if not len(surface):
+        return
+    point, outwards = _place(c, shape, surface, 30)
+    for _ in range(c.rng.integers(1, 5)):
+        start, way = point + 0.2 * c.radius * c.direction(), outwards + 0.6 * c.direction()
+        box, way = c.around(start, 1.5 * c.radius), way / np.linalg.norm(way)
+        along = c.along(box, start, way).clip(-0.2 * c.radius)
+        axes = zip(np.eye(c.ndim), way, strict=True)
+        away = np.sqrt(sum((c.along(box, start, axis) - along * float(w)) ** 2 for axis, w in axes))
+        depth = c.radius * c.scale(0.08, 0.35) * (1 + 0.25 * c.noise(box, 0.4 * c.radius)) - away
+        c.paint(Shape(box, depth), c.textured(box, c.value(c.between(0.3, 1.6)), 0.3))
+
+
+def _place(
+    c: Canvas, shape: Shape, surface: np.ndarray, tries: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A point of the surface, and its normal. With more tries it tends to lie in a hollow."""
+    some = c.rng.choice(surface, tries)
+    voxel = some[np.linalg.norm((some - surface.mean(0)) * c.spacing, axis=1).argmin()]
+    steps, last = np.eye(c.ndim, dtype=int), np.array(shape.depth.shape) - 1
+    behind, ahead = (shape.depth[*(voxel + sign * steps).clip(0, last).T] for sign in (-1, 1))
+    normal = (behind - ahead) / c.spacing
+    return (voxel + boxes.low(shape.box)) * c.spacing, normal / (np.linalg.norm(normal) + 1e-6)
+
+
+def lone(c: Canvas) -> list[int]:
+    """One object on an empty ground, which may be brightest in its middle or full of texture."""
+    box = c.around(c.centre, 2.4 * c.radius + 3)
+    shape = c.exact(Shape(box, shapes.oval(c, box, c.centre, c.radius)))
+    shape = shape if c.chance(0.6) else shapes.random_shape(c)[0]
+    habits = interiors.random_habits(c) if c.chance(0.5) else interiors.Habits(*[0.0] * 7)
+    looks = interiors.interior(c, shape, c.one, c.radius, habits)
+    if c.chance(0.8):
+        outer = 1 - shape.depth.clip(0) / max(shape.depth.max(), 1)
+        looks *= 1 - c.between(0.1, 0.75) * outer ** c.between(1, 3)
+        looks += c.between(0, 0.12) * c.noise(box, c.scale(0.5, 0.15 * c.radius + 0.5))
+    else:
+        period = max(c.radius * c.scale(0.12, 0.4), 3)
+        stripes = 1.4 * np.sin(c.along(box, c.centre, c.direction()) * (2 * np.pi / period))
+        texture = stripes if c.chance(0.4) else c.noise(box, period / 5)
+        looks = looks * c.between(0, 1) + c.between(0.6, 1.2) * texture
+    c.paint(shape, looks, MAIN, c.radius * c.scale(0.005, 0.2))
+    return [MAIN]
 
 
 def crowd(c: Canvas) -> list[int]:

@@ -101,7 +101,7 @@ def prompted(rng: np.random.Generator, scene: Generated) -> tuple[Target, Patch]
     label = int(rng.choice(scene.targets))
     if MAIN in scene.targets and rng.random() < 0.55:
         label = MAIN
-    drawn = rng.random() < (0.75 if label == WALL else 0.25 if flat else 0.06)
+    drawn = rng.random() < (0.75 if label == WALL else 0.25 if flat else 0.12)
     together = rng.random() < (0.8 if scene.crowd or label == WALL else 0.5 if drawn else 0.1)
     own = masks[label]
     near = boxes.padded(own.box, np.multiply(boxes.shape(own.box), 2), whole)
@@ -129,7 +129,7 @@ def prompted(rng: np.random.Generator, scene: Generated) -> tuple[Target, Patch]
     barrier, box = None, whole
     if others and not together and rng.random() < 0.25:
         barrier = np.logical_or.reduce([masks[k].on(whole) for k in others])
-    if not together and rng.random() < 0.27:
+    if not together and rng.random() < 0.33:
         low, high = [(0.08, 0.32), (-0.02, 0.12), (0.1, 1.2)][rng.choice(3, p=[0.55, 0.2, 0.25])]
         margins = np.round(rng.uniform(low, high, (2, len(shape))) * boxes.shape(own.box))
         box = boxes.between(boxes.low(own.box) - margins[0], boxes.high(own.box) + margins[1])

@@ -10,8 +10,10 @@ from napari_shapefit.appearance import filters
 from napari_shapefit.appearance.window import Window
 from napari_shapefit.fit import Patch
 
-from . import objects
+from . import lesions, objects
 from .canvas import Canvas, Shape
+
+_LESIONS = {2: 0.04, 3: 0.3}  # the share of scenes, for each channel
 
 
 class Generated(NamedTuple):
@@ -31,29 +33,34 @@ def generated(rng: np.random.Generator, ndim: int) -> Generated:
 
 def _scene(c: Canvas) -> Generated:
     crowd, blank = c.chance(0.24 if c.ndim == 2 else 0.08), None
-    c.image += c.textured(c.box, 0 * c.one, 0.2)
-    if cluttered := c.chance(0.25 if crowd or c.plain else 0.8):
+    lesion = not (crowd or c.plain) and c.chance(_LESIONS[c.ndim] * len(c.image))
+    lone = not (crowd or c.plain or lesion) and c.chance(0.12 * (c.ndim - 1))
+    c.image += c.textured(c.box, 0 * c.one, 0.05 if lone else 0.2)
+    if cluttered := not lone and c.chance(0.25 if crowd or c.plain or lesion else 0.88):
         _clutter(c)
-    if crowd:
-        targets = objects.crowd(c)
-    elif c.chance(0.4 if cluttered and not c.plain else 0.05):
-        outside, value = _beyond_body(c), c.value(-c.scale(0.4, 10 if cluttered else 3))
+    paint = lesions.lesion if lesion else objects.single
+    if crowd or lone:
+        targets = objects.crowd(c) if crowd else objects.lone(c)
+    elif c.chance(0.75 if lesion else 0.4 if cluttered and not c.plain else 0.05):
+        outside = _beyond_body(c)
+        value = -c.scale(0.6 if lesion else 0.4, 10 if cluttered else 5)
+        value = value * c.rng.uniform(0.5, 1.5, len(c.image)) if lesion else c.value(value)
         c.paint(outside, value)
-        targets = objects.single(c)
-        if c.chance(0.6):  # nothing reaches beyond the body, and perhaps there is no noise there
+        targets = paint(c)
+        if lesion or c.chance(0.6):  # nothing reaches beyond the body, and perhaps no noise does
             c.paint(outside, value)
             blank = outside.depth[c.layers // 2 :: c.layers] > 0 if c.chance(0.5) else None
     else:
-        targets = objects.single(c)
+        targets = paint(c)
     spacing = c.spacing * [c.layers, 1, 1][: c.ndim]
     image, masks = _imaged(c, spacing), _masks(c)
     if blank is not None:
         image[:, blank] = value[:, None]
-    if len(image) == 2:  # no channel is special
+    if len(image) == 2 and c.chance(0.3 if lesion else 1):  # no channel is special
         turn = np.linalg.qr(c.rng.normal(size=(2, 2)))[0].astype(np.float32)
         image = np.einsum("ab,b...->a...", turn, image)
     targets = [k for k in targets if k in masks]
-    if not crowd:  # or the network would learn to see objects in mere noise
+    if not (crowd or lone):  # or the network would learn to see objects in mere noise
         targets = [k for k in targets if k == objects.WALL or _visible(image, masks[k])]
     return Generated(image, spacing, masks, targets, crowd)
 
@@ -64,13 +71,20 @@ def _visible(image: np.ndarray, mask: Patch) -> bool:
     window = Window.over(box, np.ones(len(box)), 26 ** len(box))
     rows, inside = window.mean(image[:, *box]), window.mean(mask.on(box)).ravel() > 0.5
     shape = (1, *window.shape)[-3:]
-    return filters.outline_contrast(rows.reshape(len(rows), -1), inside, shape) > 1.3
+    return filters.outline_contrast(rows.reshape(len(rows), -1), inside, shape) > 1.1 + 0.1 * len(
+        box
+    )
 
 
 def _clutter(c: Canvas) -> None:
     """Other tissue: blobs of all sizes, mottle and thin sheets."""
     radius, soft = c.radius, c.scale(0.1, 0.2 * c.radius + 0.2)
-    sizes = [c.scale(0.2, 2) for _ in range(int(c.scale(3, 25 * c.ndim)))]
+    sizes = [c.scale(0.2, 2) for _ in range(int(c.scale(4 * c.ndim - 5, 25 * c.ndim)))]
+    if c.ndim == 3 and not c.plain and c.chance(0.35):  # on average it may look like the object
+        bulk = c.blob(
+            c.centre + c.direction() * radius * c.between(0.5, 1.5), 1.7 * radius, 0.1, 0.2
+        )
+        c.paint(bulk, c.column(c.value(c.between(0.5, 1.6))) + objects.loops(c, bulk))
     for size in sorted(sizes, reverse=True):
         place = c.centre + c.direction() * radius * (c.between(0.2, 2.8) + 0.5 * size)
         blob = c.blob(place, size * radius, c.between(0, 0.2), 0.45)
@@ -90,7 +104,7 @@ def _clutter(c: Canvas) -> None:
 def _beyond_body(c: Canvas) -> Shape:
     """What lies outside a larger thing that holds the object, such as a head, organ or cell."""
     size = min(c.radius * c.scale(1.8, 5), c.size.max() * c.between(0.35, 1))
-    size = max(size, 1.5 * c.radius)
+    size = max(size, (0.5 + 0.5 * c.ndim) * c.radius)
     away = (size - c.radius) * c.between(0.2, 1) ** 0.5 * (1 + c.between(0, 0.5) * c.radius / size)
     body = c.blob(c.centre + away * c.direction(), size, c.between(0, 0.08), 0.12, c.box)
     outside = Shape(c.box, -body.depth)
@@ -114,8 +128,14 @@ def _imaged(c: Canvas, spacing: np.ndarray) -> np.ndarray:
         image = (image - dark) * np.exp(1.5 * field.clip(-1, 1) / max(-dark, 1)) + dark
     if c.layers > 1:  # a slice's profile reaches into its neighbours
         image = ndi.gaussian_filter1d(image, c.between(0.1, 0.55), 1, mode="nearest")
+    elif c.ndim == 3 and c.chance(0.2):  # thick slices that were resampled to cubes
+        axis = int(c.rng.integers(1, 4))
+        image = ndi.gaussian_filter1d(image, c.radius * c.between(0.03, 0.13), axis, mode="nearest")
     grid, steps = (1, *image.shape[1:])[-3:], np.array([1, *spacing])[-3:]
-    blur, noise = min(c.scale(0.2, 1.3), 0.2 * c.radius), c.scale(0.01, 0.3)
+    blur, noise = (
+        min(c.scale(0.2, 1.3), 0.2 * c.radius),
+        c.scale(0.01, 0.25 if c.ndim == 3 else 0.3),
+    )
     noise = c.scale(0.03, 0.6) if c.plain else noise
     shot, quiet = c.chance(0.4), c.scale(0.003, 0.5) if c.chance(0.75) else c.between(1.5, 3)
     for channel in image:
@@ -134,8 +154,11 @@ def _imaged(c: Canvas, spacing: np.ndarray) -> np.ndarray:
 def _masks(c: Canvas) -> dict[int, Patch]:
     """Of the objects that are mostly in one piece."""
     labels, masks = c.labels[c.layers // 2 :: c.layers].copy(), {}
-    for layer in range(c.layers * c.chance(0.85)):  # people outline all that shows in a slice
-        labels[c.labels[layer :: c.layers] == objects.MAIN] = objects.MAIN
+    main = c.labels == objects.MAIN
+    if c.layers == 3 and c.chance(0.3):  # what shows only through the slice's profile
+        main = ndi.maximum_filter1d(main, 3, 0)
+    for layer in range(c.layers * c.chance(0.9)):  # people outline all that shows in a slice
+        labels[main[layer :: c.layers]] = objects.MAIN
     for label, mask in Patch(boxes.whole(labels.shape), labels).masks().items():
         pieces = ndi.label(mask.labels)[0]
         sizes = np.bincount(pieces.ravel())[1:]

@@ -27,9 +27,9 @@ def bean(c: Canvas, box: Box, centre: np.ndarray, radius: float) -> np.ndarray:
 def wedge(c: Canvas, box: Box, centre: np.ndarray, radius: float) -> np.ndarray:
     """Like an organ that wraps round others, and tapers."""
     depth, side = c.blob(centre, 1.65 * radius, c.between(0.02, 0.1), 0.2, box).depth, c.direction()
-    for _ in range(c.rng.integers(1, c.ndim + 1)):
-        size, way = radius * c.scale(0.9, 2.5), side + 0.7 * c.direction()
-        place = centre + way / np.linalg.norm(way) * (size - radius * c.between(-0.1, 0.6))
+    for _ in range(c.rng.integers(1, 2 * c.ndim - 1)):
+        size, way = radius * c.scale(0.7, 2.5), side + 0.7 * c.direction()
+        place = centre + way / np.linalg.norm(way) * (size - radius * c.between(-0.2, 0.7))
         depth = _dented(depth, c.blob(place, size, 0.08, 0.15, box), radius * c.between(0.05, 0.3))
     return depth
 
@@ -101,7 +101,7 @@ def limbs(c: Canvas, box: Box, centre: np.ndarray, radius: float) -> np.ndarray:
 KINDS = (oval, bean, wedge, lump, polytope, star, ring, limbs)
 SHARES = {
     2: (0.46, 0.15, 0.08, 0.13, 0.05, 0.03, 0.04, 0.06),
-    3: (0.14, 0.22, 0.22, 0.3, 0.03, 0.02, 0.03, 0.04),
+    3: (0.15, 0.3, 0.3, 0.11, 0.03, 0.02, 0.04, 0.05),
 }
 
 
@@ -109,4 +109,7 @@ def random_shape(c: Canvas) -> tuple[Shape, Callable[..., np.ndarray]]:
     """Of the main object, with its kind."""
     kind = KINDS[c.rng.choice(len(KINDS), p=None if c.plain and c.chance(0.5) else SHARES[c.ndim])]
     box = c.around(c.centre, 2.4 * c.radius + 3)
-    return c.exact(Shape(box, kind(c, box, c.centre, c.radius))), kind
+    shape = Shape(box, kind(c, box, c.centre, c.radius))
+    if kind in (bean, wedge, lump) and c.chance(0.5):
+        shape = c.bent(shape, c.between(0.05, 0.3))
+    return c.exact(shape), kind

@@ -16,11 +16,11 @@ from napari_shapefit.kernel import thread_map
 from .lessons import Lesson, lessons
 from .scenes import generated
 
-WIDTHS = {2: (16, 48, 64, 80), 3: (8, 24, 48, 48)}
-STEPS = {2: 60_000, 3: 25_000}
+WIDTHS = {2: (16, 48, 64, 80), 3: (8, 32, 64, 64)}
+STEPS = {2: 80_000, 3: 60_000}
 RATE = 0.005
 PROMPTS, REPEATS = 5, 24  # per step; to repeat a lesson costs far less than to make one
-USES = {2: 4, 3: 6}  # prompts per scene
+USES = {2: 4, 3: 8}  # prompts per scene
 KEPT = 4000  # lessons
 REPORT = 500  # steps
 

@@ -47,9 +47,21 @@ def test_cues_match_their_formulas():
     noise = 0.003 + np.average(sum(jumps) / 2, weights=(nearness[0] / 2) ** 4 + 30 / image.size)
     np.testing.assert_allclose(cues[0], 3 * along, atol=1e-4)
     np.testing.assert_allclose(cues[2], 2 * along / (abs(along) + 5 * noise), atol=1e-3)
-    assert not cues[[1, 8, 9]].any()
+    assert not cues[[1, 8, 9, 11]].any()
     for odds_or_lead in cues[3:5]:
         assert dice(odds_or_lead > 0, DISC[1:39]) > 0.9
+
+
+def test_ranks_are_taken_round_the_outline_so_far():
+    before = np.where(DISC, 1, -1).astype(np.float32)
+    cues = Question(*asked(noisy(DISC), [[20, 24]]), before).cues
+    haze = ndi.gaussian_filter(before, 2.5, mode="nearest", truncate=2.5)
+    weights = 1 - haze**2 + 0.03 * cues[5] ** 2
+    values = cues[0][..., None, None]
+    ranks = (weights * (1 + np.sign(values - cues[0])) / 2).sum((2, 3)) / weights.sum()
+    at_seeds = np.average(ranks, weights=np.maximum(cues[5] / 2 - 0.55, 0))
+    np.testing.assert_allclose(cues[10], 4 * (ranks - at_seeds), atol=0.06)
+    assert dice(cues[12] > 0, DISC) > 0.9
 
 
 def test_the_box_cue_falls_to_zero_at_the_sides():

@@ -8,12 +8,13 @@ import numpy as np
 from .. import boxes
 from ..kernel import kernel
 from .cells import Cells
-from .filters import FAR, blur_rows, distance, geodesic, jumps_of, links_of
+from .filters import FAR, blur, blur_rows, distance, geodesic, jumps_of, links_of
 from .likelihood import log_odds
 from .scene import Scene
 from .window import Window
 
-COUNT = 10
+COUNT = 13
+_BINS = 512  # for ranks
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
@@ -66,6 +67,43 @@ def _values(rows: np.ndarray, near: np.ndarray, noise: np.float32, out: np.ndarr
 
 
 @kernel
+def _ranks(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The share of `weights` that lies at lower values. These are within 4.5 of 0."""
+    places, counts = np.empty(len(values), np.float32), np.zeros(_BINS + 1)
+    for i in range(len(values)):
+        places[i] = (values[i] + np.float32(4.5)) * np.float32(_BINS / 9) + np.float32(0.5)
+        counts[int(places[i]) + 1] += weights[i]
+    below = (np.cumsum(counts) / (counts.sum() + 1e-20)).astype(np.float32)
+    for i in range(len(values)):
+        at = np.uint16(places[i])
+        places[i] = below[at] + (places[i] - np.float32(at)) * (below[at + 1] - below[at])
+    return places
+
+
+@kernel
+def _locally(cells: Cells, weights: np.ndarray, cues: np.ndarray) -> None:
+    """Ranks and odds among the cells near the outline so far, or else near the seeds.
+
+    They show a faint edge even where air or bone takes up most of the window's range.
+    """
+    near, local, inside, outside = weights[0], weights[1], weights[2], weights[3]
+    haze = blur(cues[8], cells.shape, 2.5, cells.spacing) if cues[8].any() else np.ones_like(near)
+    for i in range(len(near)):
+        local[i] = max(_ONE - haze[i] ** 2, _ZERO) + np.float32(0.03) * cues[5, i] ** 2
+        inside[i] *= local[i]
+        outside[i] *= local[i]
+    ranks = np.empty(cells.rows.shape, np.float32)
+    for row in range(len(ranks)):
+        found = _ranks(cues[row], local)
+        at_seeds = _mean(found, near)
+        for i in range(len(near)):
+            ranks[row, i], cues[10 + row, i] = found[i], np.float32(4) * (found[i] - at_seeds)
+    odds = log_odds(ranks, inside, outside)
+    for i in range(len(near)):
+        cues[12, i] = np.float32(0.5) * odds[i]
+
+
+@kernel
 def _lead(cells: Cells, jumps: np.ndarray, noise: np.float32, out: np.ndarray) -> None:
     """From 1 where paths from the seeds cross fewer edges, to -1 where those from outside do."""
     links = links_of(cells.shape)
@@ -111,4 +149,5 @@ def cues_of(cells: Cells, before: np.ndarray, boxed: np.ndarray) -> np.ndarray:
     for i in range(size):
         cues[3, i] = np.float32(0.4) * odds[i]
     _lead(cells, jumps, noise, cues[4])
+    _locally(cells, weights, cues)
     return cues

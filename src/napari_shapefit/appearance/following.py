@@ -19,8 +19,6 @@ from .window import Window
 _ROOM = 1.0  # how far the surface may move, in radii
 # An object is still there if its outline has at least this contrast, score and Dice with its guess.
 _CONTRAST, _SCORE, _OVERLAP = 1.5, 0.0, 0.25
-# The score falls when an object has moved, so it does not matter from this contrast and Dice on.
-_PLAIN, _ALIKE = 5, 0.5
 
 
 def anchored(scene: Scene) -> Scene:
@@ -51,24 +49,30 @@ def deepest(mask: Patch, spacing: np.ndarray) -> np.ndarray:
     return (middle - 1) * step + boxes.low(mask.box)
 
 
+def window_round(scene: Scene, guess: Patch) -> Window:
+    """Where the object of a mask may be now."""
+    spacing = scene.volume.spacing
+    radius = ball_radius(np.count_nonzero(guess.labels) * spacing.prod(), len(spacing))
+    box = boxes.padded(guess.box, _ROOM * radius / spacing + 2, scene.box)
+    return Window.over(box, spacing, ROUGH_CELLS[len(box)])
+
+
 def followed(scene: Scene, label: int) -> list[View]:
     """The objects of `label` that are still there. `scene` is `anchored`."""
-    spacing, own = scene.volume.spacing, scene.seeds[scene.seeds.labels == label]
+    own = scene.seeds[scene.seeds.labels == label]
     # Voxels erased inside the guess stay erased, but must not draw the whole outline in.
     erased = (scene.seeds.labels == 0) & scene.earlier[label].at(scene.seeds.points)
     shown, found = replace(scene, seeds=scene.seeds[~erased]) if erased.any() else scene, []
     for piece in scene.earlier[label].groups():
-        radius = ball_radius(np.count_nonzero(piece.labels) * spacing.prod(), len(spacing))
-        box = boxes.padded(piece.box, _ROOM * radius / spacing + 2, scene.box)
-        seeds = own.inside(piece.box if (own.rows < 0).all() else box)
+        window = window_round(scene, piece)
+        seeds = own.inside(piece.box if (own.rows < 0).all() else window.box)
         if not len(seeds):
             continue
-        window = Window.over(box, spacing, ROUGH_CELLS[len(box)])
-        was = window.mean(piece.on(box))
+        was = window.mean(piece.on(window.box))
         view = view_of(Target(shown, label, seeds.points), window, 2 * was - 1)
         overlap = 2 * was[view.mask].sum() / (was.sum() + view.mask.sum())
         contrast = outline_contrast(view.cells.rows, view.mask.ravel(), view.cells.shape)
         there = contrast > _CONTRAST and view.score > _SCORE and overlap > _OVERLAP
-        if there or (contrast > _PLAIN and overlap > _ALIKE) or (seeds.rows >= 0).any():
+        if there or (seeds.rows >= 0).any():
             found.append(polished(view))
     return found
