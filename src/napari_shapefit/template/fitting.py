@@ -124,7 +124,7 @@ def deform_steps(
         yield from run.resumed(start, regions)
         return
     if guess and regions:
-        nodes = run.nodes_of(guess, regions)
+        nodes = run.nodes_of(guess, regions, carried=True)
     elif guess and not certain:
         yield run.empty()
         return

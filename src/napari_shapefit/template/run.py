@@ -15,7 +15,7 @@ from ..seeds import Seeds
 from ..topology import morph, winners
 from .corrections import corrected, honoured
 from .deformed import Deformed
-from .descent import EXACT, FINE, MEDIUM, SETTLED, descend
+from .descent import EXACT, FINE, MEDIUM, SETTLED, descend, pose_of
 from .placing import onto
 from .shape import pitch_of, regions_with
 from .site import Site, checked_size, one_hot, scores_of
@@ -25,6 +25,7 @@ from .terms import Term
 PULLS = (1, 2, 4)  # the force round the seeds that are still missed, from round to round
 FARTHEST = 3  # radii from the shape, beyond which a seed is out of reach
 LOOSE = 0.05  # lambda while the template follows given labels
+STRAINED = 0.4  # the least Jacobian determinant of a map that is carried on to another frame
 OPEN = 255  # marks the voxels of a start that may change
 
 
@@ -53,20 +54,29 @@ class Run:
         scale = shape.pitch if self.template.appearance else 8 * spacing.min() / shape.radius
         return moved(taking(np.eye(shape.ndim) * scale, shape.centre, centre), shape.nodes)
 
-    def nodes_of(self, fit: Fit, regions: Patch) -> np.ndarray:
-        """The fit's own nodes if it deformed this template, or else nodes fitted to its regions."""
-        site, shape, model = self.site, self.shape, fit.model
+    def nodes_of(self, fit: Fit, regions: Patch, *, carried: bool = False) -> np.ndarray:
+        """The fit's own nodes if it deformed this template, or else nodes fitted to its regions.
+
+        A map that is `carried` from frame to frame would gather strain until it could not follow
+        any more, so a strained one is fitted anew from its pose.
+        """
+        site, shape, model, nodes = self.site, self.shape, fit.model, None
         if isinstance(model, Deformed) and np.array_equal(
             model.template.shape.distances, shape.distances
         ):
-            return moved(affine(np.diag(site.volume.spacing / model.spacing), 0), model.nodes)
-        for missing in np.setdiff1d(range(1, len(shape.distances)), regions.labels):
-            raise InputError(
-                f"the labels to go on from lack the template's {self.template.labels[missing - 1]}"
-            )
+            nodes = moved(affine(np.diag(site.volume.spacing / model.spacing), 0), model.nodes)
+            if not carried or model.least_jacobian > STRAINED:
+                return nodes
+        else:
+            for missing in np.setdiff1d(range(1, len(shape.distances)), regions.labels):
+                label = self.template.labels[missing - 1]
+                raise InputError(f"the labels to go on from lack the template's {label}")
         window = site.window(boxes.padded(regions.box, 3, site.box))
         scores = scores_of(regions.on(window.box), len(shape.distances), window)
-        nodes = onto(shape, scores, reflect=self.template.has_appearance)
+        if nodes is None:
+            nodes = onto(shape, scores, reflect=self.template.has_appearance)
+        else:
+            nodes = moved(pose_of(shape, nodes), shape.nodes)
         if nodes is None:
             raise InputError("the given labels are too thin for their extent to fit a template")
         return last(descend(shape, nodes, scores, LOOSE, tolerance=EXACT)).nodes
