@@ -129,7 +129,7 @@ class Descent:
         if not self._count and (hole := _peaks(-wrong * inside, 0.6, 1)).size:
             weights = self._opened(hole[0])
         room = min((self._count or MAX_POLYTOPES) - len(weights), count + 2)
-        centres = _peaks(np.where(inside, -1, wrong), -1 if self._count else 0.2, room)
+        centres = _peaks(np.where(inside, -1, wrong), -1 if self._count else 0.1, room)
         if weights is self._weights and not len(centres):
             return False
         new = packed(balls(centres, self.window.spacing, faces))

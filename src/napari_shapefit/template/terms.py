@@ -218,7 +218,7 @@ class Clicked(Term):
     A template of known size that matches the image somewhere tells it where to look.
     """
 
-    stiffness = 0.15
+    stiffness = 0.07
     MATCH = 0.6  # the least merit of such a match
 
     def __init__(self, site: Site, nodes: np.ndarray | None, sized: bool) -> None:
