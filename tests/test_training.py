@@ -21,6 +21,17 @@ def test_seeds_lie_in_their_object_and_its_box(ndim, count):
         )
 
 
+def test_a_guess_is_near_its_object_but_not_on_it(monkeypatch):
+    monkeypatch.setitem(lessons.GUESSED, 2, 1)
+    rng = np.random.default_rng(0)
+    firsts = [
+        next(lessons.lessons(rng, scenes.generated(rng, 2), view.trained(2))) for _ in range(20)
+    ]
+    guessed = np.median([lesson.dice(lesson.cues[8] > 0) for lesson, _ in firsts])
+    found = np.median([lesson.dice(run.outputs[0] > 0) for lesson, run in firsts])
+    assert 0.5 < guessed < 0.85 < found
+
+
 def test_the_losses_gradient_matches_finite_differences():
     rng = np.random.default_rng(0)
     outputs, truth = rng.normal(size=(2, 6, 7)), rng.random((6, 7))

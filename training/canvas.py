@@ -54,6 +54,8 @@ class Canvas:
         # Of the main object.
         draw = rng.random()
         self.radius = 3 + 42 * draw**1.7 if flat else (4 + 15 * draw**0.7) * slab**0.4
+        if not flat and self.chance(0.2):  # wider than the first windows of a search
+            self.radius = self.between(18, 29) * slab**0.3
         sides = self.radius * self.between(3.5, 12 if flat else 8) * rng.uniform(0.8, 1.2, ndim)
         shape = sides.clip(36, 300) if flat else sides.clip(26, 80 * slab**0.3)
         if not flat and self.chance(0.1):

@@ -47,7 +47,9 @@ def single(c: Canvas) -> list[int]:
             core = float(kind is shapes.bean and c.chance(0.3))
             habits = habits._replace(core=core, parts=0, patchy=habits.patchy / 2)
         looks = interiors.interior(c, shape, c.one, radius, habits)
-    c.paint(shape, looks, MAIN, radius * c.scale(0.02, 1.2 if c.plain else 0.35) * c.chance(0.45))
+    # A soft edge inside a wall would look like one object that dims towards its edge.
+    softest = 0.2 if walled else 1.2 if c.plain else 0.35
+    c.paint(shape, looks, MAIN, radius * c.scale(0.02, softest) * c.chance(0.45))
     return targets
 
 
@@ -117,14 +119,14 @@ def _place(
 def lone(c: Canvas) -> list[int]:
     """One object on an empty ground, which may be brightest in its middle or full of texture."""
     box = c.around(c.centre, 2.4 * c.radius + 3)
-    shape = c.exact(Shape(box, shapes.oval(c, box, c.centre, c.radius)))
-    shape = shape if c.chance(0.6) else shapes.random_shape(c)[0]
-    habits = interiors.random_habits(c) if c.chance(0.5) else interiors.Habits(*[0.0] * 7)
+    shape = c.exact(c.blob(c.centre, c.radius, c.scale(0.003, 0.08), c.scale(0.02, 0.3), box))
+    shape = shape if c.chance(0.7) else shapes.random_shape(c)[0]
+    habits = interiors.random_habits(c) if c.chance(0.35) else interiors.Habits(*[0.0] * 7)
     looks = interiors.interior(c, shape, c.one, c.radius, habits)
     if c.chance(0.8):
         outer = 1 - shape.depth.clip(0) / max(shape.depth.max(), 1)
-        looks *= 1 - c.between(0.1, 0.75) * outer ** c.between(1, 3)
-        looks += c.between(0, 0.12) * c.noise(box, c.scale(0.5, 0.15 * c.radius + 0.5))
+        looks *= 1 - c.between(0.2, 0.7) * outer ** c.between(1, 3)
+        looks += c.scale(0.005, 0.12) * c.noise(box, c.scale(0.5, 0.15 * c.radius + 0.5))
     else:
         period = max(c.radius * c.scale(0.12, 0.4), 3)
         stripes = 1.4 * np.sin(c.along(box, c.centre, c.direction()) * (2 * np.pi / period))

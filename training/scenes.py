@@ -14,6 +14,8 @@ from . import lesions, objects
 from .canvas import Canvas, Shape
 
 _LESIONS = {2: 0.04, 3: 0.3}  # the share of scenes, for each channel
+_LONE = {2: 0.18, 3: 0.3}
+_VISIBLE = {2: 1.3, 3: 1.4}  # the least contrast of an outline
 
 
 class Generated(NamedTuple):
@@ -34,28 +36,28 @@ def generated(rng: np.random.Generator, ndim: int) -> Generated:
 def _scene(c: Canvas) -> Generated:
     crowd, blank = c.chance(0.24 if c.ndim == 2 else 0.08), None
     lesion = not (crowd or c.plain) and c.chance(_LESIONS[c.ndim] * len(c.image))
-    lone = not (crowd or c.plain or lesion) and c.chance(0.12 * (c.ndim - 1))
-    c.image += c.textured(c.box, 0 * c.one, 0.05 if lone else 0.2)
+    lone = not (crowd or c.plain or lesion) and c.chance(_LONE[c.ndim])
+    # Often flat round a lone object, or a flat ground would always mean the air round a body.
+    c.image += c.textured(c.box, 0 * c.one, 0.1 * c.chance(0.3) if lone else 0.2)
     if cluttered := not lone and c.chance(0.25 if crowd or c.plain or lesion else 0.88):
         _clutter(c)
-    paint = lesions.lesion if lesion else objects.single
     if crowd or lone:
         targets = objects.crowd(c) if crowd else objects.lone(c)
-    elif c.chance(0.75 if lesion else 0.4 if cluttered and not c.plain else 0.05):
+    elif c.chance(0.75 if lesion else 0.4 * (cluttered and not c.plain)):
         outside = _beyond_body(c)
         value = -c.scale(0.6 if lesion else 0.4, 10 if cluttered else 5)
-        value = value * c.rng.uniform(0.5, 1.5, len(c.image)) if lesion else c.value(value)
-        c.paint(outside, value)
-        targets = paint(c)
+        air = value * c.rng.uniform(0.5, 1.5, len(c.image)) if lesion else c.value(value)
+        c.paint(outside, air)
+        targets = lesions.lesion(c) if lesion else objects.single(c)
         if lesion or c.chance(0.6):  # nothing reaches beyond the body, and perhaps no noise does
-            c.paint(outside, value)
+            c.paint(outside, air)
             blank = outside.depth[c.layers // 2 :: c.layers] > 0 if c.chance(0.5) else None
     else:
-        targets = paint(c)
+        targets = lesions.lesion(c) if lesion else objects.single(c)
     spacing = c.spacing * [c.layers, 1, 1][: c.ndim]
     image, masks = _imaged(c, spacing), _masks(c)
     if blank is not None:
-        image[:, blank] = value[:, None]
+        image[:, blank] = air[:, None]
     if len(image) == 2 and c.chance(0.3 if lesion else 1):  # no channel is special
         turn = np.linalg.qr(c.rng.normal(size=(2, 2)))[0].astype(np.float32)
         image = np.einsum("ab,b...->a...", turn, image)
@@ -71,9 +73,7 @@ def _visible(image: np.ndarray, mask: Patch) -> bool:
     window = Window.over(box, np.ones(len(box)), 26 ** len(box))
     rows, inside = window.mean(image[:, *box]), window.mean(mask.on(box)).ravel() > 0.5
     shape = (1, *window.shape)[-3:]
-    return filters.outline_contrast(rows.reshape(len(rows), -1), inside, shape) > 1.1 + 0.1 * len(
-        box
-    )
+    return filters.outline_contrast(rows.reshape(len(rows), -1), inside, shape) > _VISIBLE[len(box)]
 
 
 def _clutter(c: Canvas) -> None:
@@ -81,9 +81,8 @@ def _clutter(c: Canvas) -> None:
     radius, soft = c.radius, c.scale(0.1, 0.2 * c.radius + 0.2)
     sizes = [c.scale(0.2, 2) for _ in range(int(c.scale(4 * c.ndim - 5, 25 * c.ndim)))]
     if c.ndim == 3 and not c.plain and c.chance(0.35):  # on average it may look like the object
-        bulk = c.blob(
-            c.centre + c.direction() * radius * c.between(0.5, 1.5), 1.7 * radius, 0.1, 0.2
-        )
+        place = c.centre + c.direction() * radius * c.between(0.5, 1.5)
+        bulk = c.blob(place, 1.7 * radius, 0.1, 0.2)
         c.paint(bulk, c.column(c.value(c.between(0.5, 1.6))) + objects.loops(c, bulk))
     for size in sorted(sizes, reverse=True):
         place = c.centre + c.direction() * radius * (c.between(0.2, 2.8) + 0.5 * size)

@@ -56,6 +56,19 @@ def test_a_dab_of_a_wide_brush_finds_the_whole_object(radius, sigma):
     assert dice(sf.grow(noisy(truth, sigma), np.argwhere(dab)).labels, truth) > 0.95
 
 
+def test_a_dab_in_one_slice_finds_the_whole_ball():
+    truth = ball((60, 64, 64), (30, 32, 32), 22)
+    dab = np.insert(np.argwhere(ball((64, 64), (32, 30), 4.5)), 0, 30, axis=1)
+    assert dice(sf.grow(noisy(truth), dab).labels, truth) > 0.95
+
+
+@pytest.mark.parametrize("shape", [(120, 120), (100, 100, 100)])
+def test_a_nucleus_that_dims_towards_its_edge_is_found_whole(shape):
+    away = np.linalg.norm(np.indices(shape) - shape[0] / 2, axis=0) / 25
+    image = noisy((away < 1) * (1 - 0.4 * away**2), 0.04)
+    assert dice(sf.grow(image, [np.divide(shape, 2) + 2]).labels, away < 1) > 0.95
+
+
 def test_texture_alone_is_enough():
     image = np.random.default_rng(0).normal(size=DISC.shape) * np.where(DISC, 1, 0.2)
     assert dice(sf.grow(image, [[40, 50]]).labels, DISC) > 0.92

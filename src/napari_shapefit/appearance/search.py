@@ -29,7 +29,11 @@ _SURE, _FAIR, _HOPELESS = 2.1, 0.0, -0.5
 _SLOPE = 2.5  # from there to the log of the odds that the search has found its object
 _SPILL, _RELUCTANT, _SMALL, _COARSE = 2.0, 4.0, 1.5, 0.7  # the weights of what `_merit` takes off
 _RESOLVED = {2: 8, 3: 5}  # the radius in cells below which an object counts as coarse
-_ALIKE = 1.5  # the ratio of radii up to which two views show the same object
+
+# When views are averaged.
+_ALIKE = 1.7  # the ratio of radii up to which two of them show the same object
+_HEAT = 4  # evens out their shares
+_LEAN = 0.3  # in log-odds: where they disagree, overlap is best a little below even odds
 
 
 def find(target: Target) -> list[View]:
@@ -143,9 +147,9 @@ def _blended(views: list[View], likely: np.ndarray) -> View:
     alike = [i for i, v in enumerate(views) if 1 / _ALIKE < v.radius / best.radius < _ALIKE]
     if len(alike) == 1:
         return best
-    shares = softmax(likely[alike] / 2).astype(np.float32)
+    shares = softmax(likely[alike] / _HEAT).astype(np.float32)
     values = sum(share * views[i].on(best.window) for share, i in zip(shares, alike, strict=True))
-    return replace(best, logits=logit(np.clip((values + 1) / 2, 1e-4, 1 - 1e-4)))
+    return replace(best, logits=logit(np.clip((values + 1) / 2, 1e-4, 1 - 1e-4)) + _LEAN)
 
 
 def _merit(view: View) -> float:

@@ -19,7 +19,7 @@ from .cues import cues_of, in_box
 from .window import Window
 
 # Added to the log-odds: in 3D the network stops short of the faint outskirts that people include.
-_LEAN = {2: 0.0, 3: 0.2}
+_LEAN = {2: 0.0, 3: 0.3}
 _SEED = 0.8  # the least chance of a cell that holds one of the object's seeds
 
 
