@@ -148,7 +148,7 @@ def test_a_hundred_touching_nuclei_compete():
     truth = np.where(away < 9.2, nearest + 201, 0)
     clicks = centres + np.random.default_rng(0).integers(-1, 2, centres.shape)
     labels = sf.grow(noisy(truth > 0), clicks, np.arange(201, 301)).labels
-    assert np.mean([dice(labels == k, truth == k) for k in range(201, 301)]) > 0.85
+    assert np.mean([dice(labels == k, truth == k) for k in range(201, 301)]) > 0.88
 
 
 def test_objects_that_lie_apart_can_share_a_label():
