@@ -31,6 +31,16 @@ class Shape(NamedTuple):
     def grown(self, width: float | np.ndarray) -> "Shape":
         return Shape(self.box, self.depth + width)
 
+    @property
+    def inward(self) -> np.ndarray:
+        """From 0 at the surface to 1 at the deepest point."""
+        return self.depth.clip(0) / max(self.depth.max(), 1)
+
+    @property
+    def surface(self) -> np.ndarray:
+        """The voxels (n, ndim) on it, counted from the corner of the box."""
+        return np.argwhere(abs(self.depth) < 0.6)
+
 
 def distance(sources: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     grid, steps = (1, *sources.shape)[-3:], np.array([1, *spacing])[-3:]

@@ -28,18 +28,13 @@ def random_habits(c: Canvas, strength: float = 1.0) -> Habits:
     return Habits(*(strength * c.rng.random() * (not c.plain and c.chance(s)) for s in _SHARES))
 
 
-def _inward(shape: Shape) -> np.ndarray:
-    """From 0 at the surface to 1 at the deepest point."""
-    return shape.depth.clip(0) / max(shape.depth.max(), 1)
-
-
 def interior(
     c: Canvas, shape: Shape, value: np.ndarray, radius: float, habits: Habits
 ) -> np.ndarray:
     def noise(low: float, high: float) -> np.ndarray:
         return c.noise(shape.box, radius * c.scale(low, high))
 
-    inward = _inward(shape)
+    inward = shape.inward
     gain = np.exp(0.45 * habits.patchy**1.5 * noise(0.13, 1).clip(-2, 2))
     looks = c.column(value) * (gain + habits.dome * (1.2 * inward**0.7 - 0.45))
     if habits.cortex:
@@ -63,14 +58,14 @@ def interior(
 
 def core(c: Canvas, shape: Shape, radius: float, deepest: float) -> np.ndarray:
     """From 0 to 1 in a ragged middle, which starts at up to `deepest` of the shape's depth."""
-    inward = _inward(shape)
+    inward = shape.inward
     level = inward + c.between(0.05, 0.25) * c.noise(shape.box, radius * c.scale(0.1, 0.5))
     return np.clip((level - c.between(0.12, deepest)) * c.scale(3, 15), 0, 1) * (inward > 0.08)
 
 
 def frayed(c: Canvas, shape: Shape, looks: np.ndarray, wall: np.ndarray) -> np.ndarray:
     """With ridges and knobs of the value `wall` that reach inside, and count as the object."""
-    box, inward, radius = shape.box, _inward(shape), c.radius
+    box, inward, radius = shape.box, shape.inward, c.radius
     side = (1 + 0.55 * c.noise(box, radius * c.scale(0.3, 0.8))).clip(0.05)
     outer = 1 - inward / (c.between(0.04, 0.36) * side)
     ridges = c.noise(box, max(radius * c.scale(0.035, 0.11), 0.6)) * c.between(0.15, 0.5)

@@ -55,7 +55,7 @@ def single(c: Canvas) -> list[int]:
 
 def _neighbours(c: Canvas, shape: Shape) -> list[int]:
     """Objects that press against `shape`. Those with a wall of their own may look just like it."""
-    surface, targets = np.argwhere(abs(shape.depth) < 0.6), []
+    surface, targets = shape.surface, []
     count = c.rng.integers(2 * c.ndim) * (len(surface) > 0 and c.chance(0.35 if c.plain else 1))
     for label in range(WALL + 1, WALL + 1 + count):
         point, outwards = _place(c, shape, surface, c.rng.choice([1, 1, 12]))
@@ -90,7 +90,7 @@ def loops(c: Canvas, shape: Shape) -> np.ndarray:
 
 def _vessels(c: Canvas, shape: Shape) -> None:
     """A few tubes that leave an organ at a hollow, and are no part of it."""
-    surface = np.argwhere(abs(shape.depth) < 0.6)
+    surface = shape.surface
     if not len(surface):
         return
     point, outwards = _place(c, shape, surface, 30)
@@ -119,13 +119,14 @@ def _place(
 def lone(c: Canvas) -> list[int]:
     """One object on an empty ground, which may be brightest in its middle or full of texture."""
     box = c.around(c.centre, 2.4 * c.radius + 3)
-    shape = c.exact(c.blob(c.centre, c.radius, c.scale(0.003, 0.08), c.scale(0.02, 0.3), box))
-    shape = shape if c.chance(0.7) else shapes.random_shape(c)[0]
-    habits = interiors.random_habits(c) if c.chance(0.35) else interiors.Habits(*[0.0] * 7)
+    if c.chance(0.7):
+        shape = c.exact(c.blob(c.centre, c.radius, c.scale(0.003, 0.08), c.scale(0.02, 0.3), box))
+    else:
+        shape = shapes.random_shape(c)[0]
+    habits = interiors.random_habits(c, 1 if c.chance(0.35) else 0)
     looks = interiors.interior(c, shape, c.one, c.radius, habits)
     if c.chance(0.8):
-        outer = 1 - shape.depth.clip(0) / max(shape.depth.max(), 1)
-        looks *= 1 - c.between(0.2, 0.7) * outer ** c.between(1, 3)
+        looks *= 1 - c.between(0.2, 0.7) * (1 - shape.inward) ** c.between(1, 3)
         looks += c.scale(0.005, 0.12) * c.noise(box, c.scale(0.5, 0.15 * c.radius + 0.5))
     else:
         period = max(c.radius * c.scale(0.12, 0.4), 3)
