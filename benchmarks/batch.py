@@ -18,7 +18,8 @@ import numpy as np
 import psutil
 from scipy import ndimage
 
-from napari_shapefit import io, samples
+from napari_shapefit import io
+from napari_shapefit.workflows import samples
 
 SHAPE = (155, 240, 240)
 DISTINCT = 4  # heads; generating one takes longer than segmenting it

@@ -8,7 +8,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage as ndi
 
-from napari_shapefit import boxes
+from napari_shapefit.core import boxes
 
 
 @dataclass(frozen=True)

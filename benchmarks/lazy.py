@@ -20,7 +20,7 @@ import psutil
 import zarr
 
 import napari_shapefit as sf
-from napari_shapefit import samples
+from napari_shapefit.workflows import samples
 
 CHUNK, CROP = 64, 128
 SEED = np.array([60, 80, 80])  # in the block

@@ -7,7 +7,7 @@ from cases import Case, load
 from compare import parser, shapefit
 from scipy import ndimage as ndi
 
-from napari_shapefit import boxes
+from napari_shapefit.core import boxes
 
 
 def inverted(case: Case) -> Case:

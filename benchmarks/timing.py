@@ -15,9 +15,9 @@ import numpy as np
 from scipy import ndimage as ndi
 
 import napari_shapefit as sf
-from napari_shapefit import samples
 from napari_shapefit.dnsm.fitting import warm_up
 from napari_shapefit.template.fitting import warm_up as warm_up_templates
+from napari_shapefit.workflows import samples
 
 Scene = tuple[Callable[[], np.ndarray], np.ndarray]  # the call, and the labels that it should give
 

@@ -15,8 +15,8 @@ import PIL.Image
 from qtpy.QtWidgets import QDockWidget
 from scipy import ndimage
 
-from napari_shapefit import samples
 from napari_shapefit.viewer import compiling, launch
+from napari_shapefit.workflows import samples
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from viewer_tools import User, wait

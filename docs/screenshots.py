@@ -13,8 +13,9 @@ import PIL.Image
 from qtpy.QtTest import QTest
 from superqt import QCollapsible
 
-from napari_shapefit import cli, samples
+from napari_shapefit import cli
 from napari_shapefit.viewer import launch
+from napari_shapefit.workflows import samples
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from viewer_tools import LEFT, User, wait

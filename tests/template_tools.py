@@ -6,8 +6,8 @@ import numpy as np
 from shapes import dice
 
 import napari_shapefit as sf
-from napari_shapefit.poses import rotations
-from napari_shapefit.topology import topology
+from napari_shapefit.core.poses import rotations
+from napari_shapefit.core.topology import topology
 
 
 def least_dice(labels, truth):

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import fft
 from scipy import ndimage as ndi
 
-from napari_shapefit import boxes
-from napari_shapefit.appearance import filters
-from napari_shapefit.boxes import Box
+from napari_shapefit.core import boxes
+from napari_shapefit.core.boxes import Box
+from napari_shapefit.evidence import filters
 
 _SCALES = 0.5 * 1.5 ** np.arange(10)  # of the stored noise, in voxels
 _PERIOD = {2: 1024, 3: 160}

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_shapefit import boxes
+from napari_shapefit.core import boxes
 
 from .canvas import Canvas, Shape
 

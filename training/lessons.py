@@ -8,20 +8,20 @@ import numpy as np
 from scipy import ndimage as ndi
 from scipy.special import expit
 
-from napari_shapefit import boxes
-from napari_shapefit.appearance import network
-from napari_shapefit.appearance.cells import Target
-from napari_shapefit.appearance.following import anchored, window_round
-from napari_shapefit.appearance.view import Question, votes
-from napari_shapefit.appearance.window import Window
-from napari_shapefit.directions import ball_radius
-from napari_shapefit.fit import Patch
+from napari_shapefit.core import boxes
+from napari_shapefit.core.directions import ball_radius
+from napari_shapefit.core.fit import Patch
+from napari_shapefit.core.window import Window
+from napari_shapefit.evidence.following import anchored, window_round
+from napari_shapefit.evidence.prediction import NetworkInput, votes
+from napari_shapefit.evidence.window_data import Target
+from napari_shapefit.nn import unet
 
 from .prompts import prompted
 from .scenes import Generated
 
-ROUGH_CELLS = {2: (1000, 3000), 3: (7000, 18_000)}
-FINE_CELLS = {2: (2000, 10_000), 3: (14_000, 70_000)}
+ROUGH_BLOCKS = {2: (1000, 3000), 3: (7000, 18_000)}
+FINE_BLOCKS = {2: (2000, 10_000), 3: (14_000, 70_000)}
 FIRST_REACH = {2: (14, 22), 3: (8, 13)}
 AGAIN = {2: 0.5, 3: 0.5}  # how often an outline is looked at again, on a window that fits it
 GUESSED = {2: 0.15, 3: 0.06}  # how often the object is followed from another frame or slice
@@ -31,8 +31,8 @@ WRONG, RIGHT = 0.55, 0.88  # the Dice at which an outline's score should say so
 
 class Lesson(NamedTuple):
     cues: np.ndarray
-    truth: np.ndarray  # the object's share of each cell
-    size: float  # of the object in cells, with what lies beyond the window
+    truth: np.ndarray  # the object's share of each block
+    size: float  # of the object in blocks, with what lies beyond the window
     cubic: bool  # whether the voxels are
 
     def dice(self, mask: np.ndarray) -> float:
@@ -85,8 +85,8 @@ def _guessed(
 
 
 def lessons(
-    rng: np.random.Generator, scene: Generated, weights: network.Weights
-) -> Iterator[tuple[Lesson, network.Pass]]:
+    rng: np.random.Generator, scene: Generated, weights: unet.Weights
+) -> Iterator[tuple[Lesson, unet.Pass]]:
     """A window that may be far too narrow or too wide, then perhaps some that fit the answer."""
 
     def scale(low: float, high: float) -> float:
@@ -101,19 +101,21 @@ def lessons(
     reach = scale(enough * rng.choice([0.15, 0.6], p=[0.3, 0.7]), widest)
     reach = max(reach, rng.uniform(*FIRST_REACH[ndim]))
     box = boxes.padded(around, np.maximum(reach / spacing, 2), image)
-    window, before = Window.over(box, spacing, scale(*ROUGH_CELLS[ndim])), None
+    window, before = Window.over(box, spacing, scale(*ROUGH_BLOCKS[ndim])), None
     if rng.random() < GUESSED[ndim]:
         target, window, before = _guessed(rng, target, truth)
     while True:
-        question = Question(target, window, before)
-        shares = question.turned(window.mean(truth.on(window.box)))
+        network_input = NetworkInput(target, window, before)
+        shares = network_input.turned(window.mean(truth.on(window.box)))
         size = float(max(count / window.step.prod(), shares.sum()))
-        lesson = Lesson(question.cues.astype(np.float16), shares, size, spacing.max() < 1.01)
-        run = network.Pass(weights, question.cues)
+        lesson = Lesson(network_input.cues.astype(np.float16), shares, size, spacing.max() < 1.01)
+        run = unet.Pass(weights, network_input.cues)
         yield lesson, run
-        view = question.answered(run.outputs)
-        if lesson.dice(question.turned(view.mask)) < 0.45 or rng.random() > AGAIN[ndim]:
+        prediction = network_input.prediction(run.outputs)
+        if lesson.dice(network_input.turned(prediction.mask)) < 0.45 or rng.random() > AGAIN[ndim]:
             return
-        box = boxes.padded(view.bounds, rng.uniform(0.2, 0.6) * view.radius / spacing + 2, image)
-        window = Window.over(box, spacing, scale(*FINE_CELLS[ndim]))
-        before = view.on(window)
+        box = boxes.padded(
+            prediction.bounds, rng.uniform(0.2, 0.6) * prediction.radius / spacing + 2, image
+        )
+        window = Window.over(box, spacing, scale(*FINE_BLOCKS[ndim]))
+        before = prediction.on(window)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_shapefit import boxes
+from napari_shapefit.core import boxes
 
 from . import interiors, shapes
 from .canvas import Canvas, Shape

@@ -4,12 +4,12 @@ import numpy as np
 from scipy import ndimage as ndi
 from skimage.morphology import skeletonize
 
-from napari_shapefit import boxes
-from napari_shapefit.appearance.cells import Target
-from napari_shapefit.appearance.scene import Scene
-from napari_shapefit.fit import Patch, merged
-from napari_shapefit.seeds import Seeds
-from napari_shapefit.volume import Volume
+from napari_shapefit.core import boxes
+from napari_shapefit.core.fit import Patch, merged
+from napari_shapefit.core.seeds import Seeds
+from napari_shapefit.core.volume import Volume
+from napari_shapefit.evidence.scene import Scene
+from napari_shapefit.evidence.window_data import Target
 
 from .canvas import distance
 from .objects import MAIN, WALL

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage as ndi
 
-from napari_shapefit import boxes
-from napari_shapefit.appearance import filters
-from napari_shapefit.appearance.window import Window
-from napari_shapefit.fit import Patch
+from napari_shapefit.core import boxes
+from napari_shapefit.core.fit import Patch
+from napari_shapefit.core.window import Window
+from napari_shapefit.evidence import filters
 
 from . import lesions, objects
 from .canvas import Canvas, Shape
@@ -68,7 +68,7 @@ def _scene(c: Canvas) -> Generated:
 
 
 def _visible(image: np.ndarray, mask: Patch) -> bool:
-    """Whether the object's outline stands out, once the noise is averaged over coarse cells."""
+    """Whether the object's outline stands out, once the noise is averaged over coarse blocks."""
     box = boxes.padded(mask.box, 4, boxes.whole(image.shape[1:]))
     window = Window.over(box, np.ones(len(box)), 26 ** len(box))
     rows, inside = window.mean(image[:, *box]), window.mean(mask.on(box)).ravel() > 0.5

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from napari_shapefit.boxes import Box
+from napari_shapefit.core.boxes import Box
 
 from .canvas import Canvas, Shape
 

@@ -9,9 +9,11 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from napari_shapefit import archive
-from napari_shapefit.appearance import cues, network, view
-from napari_shapefit.kernel import thread_map
+from napari_shapefit.core import archive
+from napari_shapefit.core.kernel import thread_map
+from napari_shapefit.evidence import cues
+from napari_shapefit.nn import unet
+from napari_shapefit.nn.weights import trained, weights_file
 
 from .lessons import Lesson, lessons
 from .scenes import generated
@@ -25,14 +27,14 @@ KEPT = 4000  # lessons
 REPORT = 500  # steps
 
 
-def _gradients(weights: network.Weights, lesson: Lesson) -> list[np.ndarray]:
-    run = network.Pass(weights, lesson.cues)
+def _gradients(weights: unet.Weights, lesson: Lesson) -> list[np.ndarray]:
+    run = unet.Pass(weights, lesson.cues)
     return run.gradients(lesson.slopes(run.outputs))
 
 
 def training(
-    rng: np.random.Generator, weights: network.Weights, ndim: int, rates: np.ndarray
-) -> Iterator[tuple[network.Weights, float]]:
+    rng: np.random.Generator, weights: unet.Weights, ndim: int, rates: np.ndarray
+) -> Iterator[tuple[unet.Weights, float]]:
     """After each step, the weights and their mean Dice on the step's new lessons."""
     scenes = deque((generated(rng, ndim) for _ in range(10)), 300)
     kept: deque[Lesson] = deque(maxlen=KEPT)
@@ -49,11 +51,11 @@ def training(
         rows = rng.integers(len(kept), size=min(REPEATS, len(kept) // 30))
         batch += thread_map(partial(_gradients, weights), [kept[i].turned(rng) for i in rows])
         momenta = [sum(new, 0.95 * old) for old, *new in zip(momenta, *batch, strict=True)]
-        weights = list(network.descended(weights, momenta, float(rate)))
+        weights = list(unet.optimiser_step(weights, momenta, float(rate)))
         yield weights, float(np.mean(dices))
 
 
-def save(path: Path, weights: network.Weights) -> None:
+def save(path: Path, weights: unet.Weights) -> None:
     layers = {f"layer_{i}": weight.astype(np.float16) for i, weight in enumerate(weights)}
     archive.save(path, "network", 1, layers)
 
@@ -68,17 +70,17 @@ def main() -> None:
     ndim, rng = options.ndim, np.random.default_rng(options.seed)
     steps = np.arange(options.steps or STEPS[ndim])
     rates = RATE * np.minimum((steps + 1) / 100, 2 * (1 - steps / len(steps))).clip(0, 1)
-    first = network.initial(rng, cues.COUNT, 2, WIDTHS[ndim], ndim)
+    first = unet.initial(rng, cues.COUNT, 2, WIDTHS[ndim], ndim)
     dices: deque[float] = deque(maxlen=REPORT)
-    network.keep_memory()
+    unet.keep_memory()
     with threadpool_limits(1, "blas"):
-        run = training(rng, view.trained(ndim) if options.resume else first, ndim, rates)
+        run = training(rng, trained(ndim) if options.resume else first, ndim, rates)
         for step, (weights, dice) in enumerate(run, 1):
             dices.append(dice)
             if step % REPORT == 0:
                 print(f"step {step} of {len(steps)}: Dice {np.mean(dices):.3f}", flush=True)
             if step == len(steps):
-                save(view.weights_file(ndim), weights)
+                save(weights_file(ndim), weights)
 
 
 if __name__ == "__main__":

@@ -4,11 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .analysis.evaluation import evaluate as evaluate
+    from .analysis.measurements import measure as measure
+    from .analysis.meshing import outlines as outlines
+    from .analysis.meshing import surfaces as surfaces
+    from .analysis.propagation import propagate as propagate
+    from .analysis.sensitivity import uncertainty as uncertainty
+    from .core.errors import InputError as InputError
+    from .core.fit import Fit as Fit
     from .dnsm.fitting import grow as grow
     from .dnsm.fitting import grow_steps as grow_steps
-    from .errors import InputError as InputError
-    from .evaluation import evaluate as evaluate
-    from .fit import Fit as Fit
     from .io import Geometry as Geometry
     from .io import read_image as read_image
     from .io import read_labels as read_labels
@@ -16,11 +21,6 @@ if TYPE_CHECKING:
     from .io import write_labels as write_labels
     from .io import write_mesh as write_mesh
     from .io import write_table as write_table
-    from .measurements import measure as measure
-    from .meshing import outlines as outlines
-    from .meshing import surfaces as surfaces
-    from .propagation import propagate as propagate
-    from .sensitivity import uncertainty as uncertainty
     from .template.fitting import deform as deform
     from .template.fitting import deform_steps as deform_steps
     from .template.learning import learn as learn
@@ -29,14 +29,14 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that a command pays only for the method it runs.
 _HOMES = {
-    "Fit": "fit",
-    "InputError": "errors",
+    "Fit": "core.fit",
+    "InputError": "core.errors",
     "Template": "template.template",
     "deform": "template.fitting",
     "deform_steps": "template.fitting",
     "grow": "dnsm.fitting",
     "grow_steps": "dnsm.fitting",
-    "evaluate": "evaluation",
+    "evaluate": "analysis.evaluation",
     "Geometry": "io",
     "read_image": "io",
     "read_labels": "io",
@@ -44,11 +44,11 @@ _HOMES = {
     "write_labels": "io",
     "write_mesh": "io",
     "write_table": "io",
-    "measure": "measurements",
-    "outlines": "meshing",
-    "surfaces": "meshing",
-    "propagate": "propagation",
-    "uncertainty": "sensitivity",
+    "measure": "analysis.measurements",
+    "outlines": "analysis.meshing",
+    "surfaces": "analysis.meshing",
+    "propagate": "analysis.propagation",
+    "uncertainty": "analysis.sensitivity",
     "learn": "template.learning",
     "learn_steps": "template.learning",
 }

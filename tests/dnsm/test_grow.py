@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from shapes import ball, dice, noisy
 
 import napari_shapefit as sf
-from napari_shapefit import boxes
+from napari_shapefit.core import boxes
 from napari_shapefit.dnsm.polytopes import Polytopes
 
 DISC = ball((80, 96), (40, 50), 20)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from napari_shapefit import boxes
+from napari_shapefit.core import boxes
 from napari_shapefit.dnsm import kernels
 from napari_shapefit.dnsm.descent import BALL, balls
 from napari_shapefit.dnsm.polytopes import Part, Polytopes, cover, packed

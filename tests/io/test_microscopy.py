@@ -11,7 +11,7 @@ import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 
 from napari_shapefit import Fit, InputError, io
-from napari_shapefit.fit import Patch
+from napari_shapefit.core.fit import Patch
 
 STACK = np.arange(3 * 4 * 2 * 5 * 6, dtype=np.uint16).reshape(3, 4, 2, 5, 6)  # TZCYX
 MASK = (STACK[:, :, 0] % 3).astype(np.uint8)

@@ -7,7 +7,8 @@ from shapes import dice, noisy
 from template_tools import acorn, ellipsoid, learnt, least_dice, middle, picture, topologies
 
 import napari_shapefit as sf
-from napari_shapefit import boxes
+from napari_shapefit.core import boxes
+from napari_shapefit.core.fit import Patch
 from napari_shapefit.template.fitting import warm_up
 
 
@@ -156,7 +157,7 @@ class Huge:
 
     def __init__(self, corner, content):
         self.patch, self.read = (
-            sf.fit.Patch(boxes.moved(boxes.whole(content.shape), corner), content),
+            Patch(boxes.moved(boxes.whole(content.shape), corner), content),
             0,
         )
 
@@ -248,8 +249,8 @@ def test_bad_input(options, message):
 
 
 def test_warming_up_loads_every_kernel():
-    from napari_shapefit import field, topology
-    from napari_shapefit.appearance import layers
+    from napari_shapefit.core import field, topology
+    from napari_shapefit.nn import convolution
     from napari_shapefit.template import lattice
 
     warm_up()
@@ -257,7 +258,7 @@ def test_warming_up_loads_every_kernel():
         field._sample,
         field._splat,
         topology._flip,
-        layers._convolve,
+        convolution._convolve,
         lattice._rasterise,
     ):
         assert len(kernel.signatures) == 1

@@ -3,7 +3,7 @@ import pytest
 from template_tools import acorn, learnt, least_dice, middle, picture, topologies
 
 import napari_shapefit as sf
-from napari_shapefit import archive, boxes
+from napari_shapefit.core import archive, boxes
 from napari_shapefit.template.deformed import Deformed
 
 

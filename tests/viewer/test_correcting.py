@@ -5,7 +5,7 @@ import pytest
 from shapes import ball, dice
 from viewer_tools import CONTROL, DISC_A, DISC_B, DISCS, SHIFT, A, B, noisy, wait
 
-from napari_shapefit.state import Pins
+from napari_shapefit.editing.state import Pins
 from napari_shapefit.viewer import roles
 
 

@@ -8,8 +8,8 @@ from shapes import dice
 from viewer_tools import LEFT, wait, workers
 
 import napari_shapefit as sf
-from napari_shapefit import samples
 from napari_shapefit.viewer import learn_examples
+from napari_shapefit.workflows import samples
 
 PLUGIN = "napari-shapefit"
 

@@ -14,7 +14,7 @@ from qtpy.QtTest import QTest
 from shapes import ball
 from viewer_tools import DISC_A, DISC_B, DISCS, A, noisy, wait
 
-from napari_shapefit.state import Pins
+from napari_shapefit.editing.state import Pins
 
 OTHER = ball(DISCS.shape, (60, 62), 12)
 voxels = st.sampled_from([(y, x) for y in range(24, 76, 7) for x in range(22, 110, 9)])

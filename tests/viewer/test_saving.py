@@ -12,8 +12,8 @@ from shapes import dice
 from viewer_tools import DISC_A, DISC_B, DISCS, A, B, User, wait
 
 import napari_shapefit as sf
-from napari_shapefit.io.work import Work
-from napari_shapefit.state import Pins
+from napari_shapefit.editing.state import Pins
+from napari_shapefit.editing.work_file import Work
 from napari_shapefit.viewer import autosave, guides, launch
 
 

@@ -6,7 +6,7 @@ from shapes import ball, dice
 from viewer_tools import DISC_A, DISC_B, DISCS, A, B, noisy, wait
 
 import napari_shapefit as sf
-from napari_shapefit.topology import topology
+from napari_shapefit.core.topology import topology
 from napari_shapefit.viewer import geometry, roles
 
 RING = ball(DISCS.shape, A, 22) & ~ball(DISCS.shape, A, 13)

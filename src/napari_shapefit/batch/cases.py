@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import InputError
+from ..core.errors import InputError
 from ..io import seeds as seed_files
 from ..io.formats import is_zarr, stem, suffix
 from ..io.tables import read_table

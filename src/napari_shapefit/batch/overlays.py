@@ -7,11 +7,11 @@ import numpy as np
 import PIL.Image
 from scipy import ndimage as ndi
 
-from .. import boxes
-from ..atomic import atomic
-from ..fit import Fit
+from ..core import boxes
+from ..core.atomic import atomic
+from ..core.fit import Fit
+from ..core.palette import colours
 from ..io import Image
-from ..palette import colours
 
 SIDE = 224
 _Plane = tuple[np.ndarray, np.ndarray, np.ndarray]

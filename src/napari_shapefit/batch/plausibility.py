@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy import ndimage as ndi
 
-from .. import boxes
-from ..fit import Fit
+from ..analysis.measurements import Row
+from ..analysis.meshing import Object, objects_in
+from ..core import boxes
+from ..core.fit import Fit
 from ..io import Image
-from ..measurements import Row
-from ..meshing import Object, objects_in
 
 # Each trait is a logarithm. What it means when low and when high; None where that is no fault.
 _MEANINGS = {

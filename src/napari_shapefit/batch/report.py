@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..atomic import atomic
+from ..core.atomic import atomic
 from ..io import write_table
 from ..io.records import Record
 from .worker import Outcome

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from ..errors import InputError
+from ..core.errors import InputError
 from ..io.formats import WRITTEN
 from ..io.units import parsed_spacing
 from . import report
@@ -85,7 +85,7 @@ def _checked(settings: Settings, cases: Sequence[Case]) -> Settings:
                 "with --seeds, or give --template"
             )
         return settings
-    from ..pipeline import load_template
+    from ..workflows.pipeline import load_template
 
     load_template(settings.template, 2)
     template = Path(settings.template)

@@ -7,12 +7,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from .. import io, pipeline
-from ..errors import InputError
-from ..fit import Fit
+from .. import io
+from ..core.errors import InputError
+from ..core.fit import Fit
 from ..io.formats import mask_suffix
 from ..io.image import EAGER_BYTES
 from ..io.records import Record
+from ..workflows import pipeline
 from .cases import Case
 
 

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from ..errors import InputError
+from ..core.errors import InputError
 from . import fitting, results, studies
 
 app = typer.Typer(

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from ..errors import InputError
+from ..core.errors import InputError
 from . import options as opt
 
 if TYPE_CHECKING:
-    from ..fit import Fit
+    from ..core.fit import Fit
     from ..io import Image
 
 
@@ -55,7 +55,8 @@ def grow(
     """Grow objects from seeds."""
     paths = [image, *(channel or [])]
     opt.check_outputs([output, table], [*paths, seeds], overwrite)
-    from .. import io, pipeline
+    from .. import io
+    from ..workflows import pipeline
 
     loaded = pipeline.load(paths, axes, spacing)
     io.formats.writer(output, loaded.geometry)
@@ -88,7 +89,8 @@ def deform(
     """Deform a template onto an image."""
     paths = [image, *(channel or [])]
     opt.check_outputs([output, table], [*paths, seeds, template, probability], overwrite)
-    from .. import io, pipeline
+    from .. import io
+    from ..workflows import pipeline
 
     loaded = pipeline.load(paths, axes, spacing)
     io.formats.writer(output, loaded.geometry)
@@ -105,7 +107,8 @@ def deform(
 def _save(fits: dict[int, "Fit"], image: "Image", output: Path, table: Path | None) -> None:
     import numpy as np
 
-    from .. import io, pipeline
+    from .. import io
+    from ..workflows import pipeline
 
     io.write_labels(output, fits, image.geometry)
     if table:

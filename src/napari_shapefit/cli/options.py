@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..errors import InputError
+from ..core.errors import InputError
 
 Image = Annotated[Path, Argument(metavar="IMAGE", help="An image file, or a DICOM or Zarr folder.")]
 Mask = Annotated[Path, Argument(metavar="LABELS", help="A mask file.")]

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..errors import InputError
+from ..core.errors import InputError
 from . import options as opt
 
 Csv = Annotated[Path | None, Option("--output", "-o", help="A CSV file for every column.")]
@@ -23,7 +23,8 @@ def measure(
     """Measure the objects in a mask, in physical units."""
     paths = [path for path in [image, *(channel or [])] if path]
     opt.check_outputs([output], [labels, *paths], overwrite)
-    from .. import io, pipeline
+    from .. import io
+    from ..workflows import pipeline
 
     loaded = pipeline.load(paths) if paths else None
     mask = io.read_labels(labels, on=loaded.geometry if loaded else None)
@@ -45,8 +46,9 @@ def mesh(
 ) -> None:
     """Write a 3D mask's smooth surfaces as STL or PLY."""
     opt.check_outputs([output], [labels], overwrite)
-    from .. import io, pipeline
-    from ..meshing import objects_in
+    from .. import io
+    from ..analysis.meshing import objects_in
+    from ..workflows import pipeline
 
     io.meshes.check_name(output)
     mask = io.read_labels(labels)
@@ -74,8 +76,10 @@ def evaluate(
     opt.check_outputs([output], [labels, reference], overwrite)
     import numpy as np
 
-    from .. import evaluation, io, pipeline
-    from ..measurements import when
+    from .. import io
+    from ..analysis import evaluation
+    from ..analysis.measurements import when
+    from ..workflows import pipeline
 
     rows = []
     for name, (found, true) in _pairs(labels, reference).items():

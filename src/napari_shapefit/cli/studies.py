@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from ..errors import InputError
+from ..core.errors import InputError
 from . import options as opt
 
 
@@ -26,9 +26,9 @@ def learn(
 ) -> None:
     """Learn a template and its modes from labelled examples."""
     opt.check_outputs([output], [*masks, *(images or []), template], overwrite)
-    from .. import pipeline
-    from ..examples import from_files, learn_steps
     from ..io.formats import suffix
+    from ..workflows import pipeline
+    from ..workflows.examples import from_files, learn_steps
 
     if suffix(output):
         raise InputError(f"{output} would pass for an image: end a template's name in .shapefit")
@@ -104,7 +104,7 @@ def sample(
     """Write a generated study to try the commands on."""
     if folder.exists():
         raise InputError(f"{folder} exists: name a new folder")
-    from .. import samples
+    from ..workflows import samples
 
     samples.write_study(folder, samples.population(count))
     print(f"{folder}: {count} cases in images, seeds and masks")

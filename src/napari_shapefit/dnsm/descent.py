@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy import ndimage as ndi
 
-from .. import boxes
-from ..appearance.window import Window
-from ..boxes import Box
-from ..directions import directions
+from ..core import boxes
+from ..core.boxes import Box
+from ..core.directions import directions
+from ..core.window import Window
 from . import kernels
 from .kernels import SHARPNESS
 from .polytopes import packed, untiled
@@ -18,7 +18,7 @@ _STEP_GAIN = 0.002  # over three steps
 _ROUND_GAIN = 0.003  # over a round of new polytopes
 _POLYTOPE_GAIN = 0.001
 
-BALL = 1.5  # the radius of a new polytope, in cells
+BALL = 1.5  # the radius of a new polytope, in blocks
 MAX_POLYTOPES = 256  # per label
 
 
@@ -34,7 +34,7 @@ def balls(centres: np.ndarray, spacing: np.ndarray, faces: int) -> np.ndarray:
 
 
 class Descent:
-    """The polytopes of one label, in the cell coordinates of its window.
+    """The polytopes of one label, in the block coordinates of its window.
 
     `count` fixes their number. `revise`, if given, turns the model's value on the window into
     new evidence and the constant of the energy, after each step.
@@ -76,8 +76,8 @@ class Descent:
     @property
     def bounds(self) -> Box:
         """A box of voxels that holds the shape."""
-        cells = boxes.bounds(self.cover > 0.05)
-        return self.window.voxels(boxes.padded(cells, 1, boxes.whole(self.window.shape)))
+        blocks = boxes.bounds(self.cover > 0.05)
+        return self.window.voxels(boxes.padded(blocks, 1, boxes.whole(self.window.shape)))
 
     def steps(self) -> Iterator[None]:
         """Descend, and add polytopes while that lowers the energy. Yields after each step."""
@@ -160,10 +160,10 @@ class Descent:
 
 
 def _peaks(values: np.ndarray, above: float, most: int) -> np.ndarray:
-    """The highest cells (n, ndim), at least a few cells apart."""
-    cells = np.flatnonzero(values > above)
-    heights = values.ravel()[cells]
-    points = np.column_stack(np.unravel_index(cells, values.shape))
+    """The highest blocks (n, ndim), at least a few blocks apart."""
+    blocks = np.flatnonzero(values > above)
+    heights = values.ravel()[blocks]
+    points = np.column_stack(np.unravel_index(blocks, values.shape))
     peaks: list[np.ndarray] = []
     while len(heights) and len(peaks) < most:
         peaks.append(points[heights.argmax()])

@@ -9,15 +9,15 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import boxes
-from ..appearance.evidence import Evidence, batches, competing
-from ..appearance.reading import read
-from ..appearance.scene import Scene, check_size
-from ..appearance.window import Window
-from ..errors import InputError
-from ..fit import Fit, Patch, label_dtype, last, patch_of
-from ..seeds import Seeds, spread_out
-from ..volume import Volume
+from ..core import boxes
+from ..core.errors import InputError
+from ..core.fit import Fit, Patch, label_dtype, last, patch_of
+from ..core.seeds import Seeds, spread_out
+from ..core.volume import Volume
+from ..core.window import Window
+from ..evidence.gathering import Evidence, batches, competing
+from ..evidence.reading import read
+from ..evidence.scene import Scene, check_size
 from .chan_vese import chan_vese
 from .descent import MAX_POLYTOPES, Descent, balls
 from .polytopes import Part, Polytopes
@@ -210,7 +210,7 @@ def _descent(
         if part.label == evidence.label and boxes.overlap(part.box, window.box)
     ]
     if known:
-        weights = _in_cells(np.concatenate(known)[:count], window)
+        weights = _in_blocks(np.concatenate(known)[:count], window)
     else:
         centres = spread_out(evidence.centres, window.spacing, count or _BALLS)
         weights = balls(centres, window.spacing, faces)
@@ -220,7 +220,7 @@ def _descent(
     return Descent(window, evidence.values, weights, count, revise)
 
 
-def _in_cells(weights: np.ndarray, window: Window) -> np.ndarray:
+def _in_blocks(weights: np.ndarray, window: Window) -> np.ndarray:
     offsets = weights[..., -1] + weights[..., :-1] @ window.origin
     return np.dstack([weights[..., :-1] * window.step, offsets])
 

@@ -10,11 +10,11 @@ only the band round the surface costs anything, and only for the few faces that 
 
 import numpy as np
 
-from ..kernel import kernel
+from ..core.kernel import kernel
 
 TILE = 64  # voxels; a constant, so that the inner loops unroll
 SATURATED = 7.0  # beyond this exponent a half-space counts as 0 or 1
-SHARPNESS = 3.0  # the length of a face's weights: the slope of its sigmoid per cell
+SHARPNESS = 3.0  # the length of a face's weights: the slope of its sigmoid per block
 
 # The columns of `moments`. Each is a sum over the voxels that a face bounds.
 PUSH = 0  # 4 columns: evidence times (z, y, x, 1), which is the energy's gradient
@@ -182,7 +182,7 @@ def move(weights: np.ndarray, moments: np.ndarray, pace: np.ndarray) -> None:
     """One step down the gradient, scaled so that there is no step size to choose.
 
     Each face moves by the mean evidence on it, and tilts about its own centroid. `pace`
-    (polytopes, faces) is the step in cells, signed by the last direction: it grows while a
+    (polytopes, faces) is the step in blocks, signed by the last direction: it grows while a
     face keeps its direction, and halves when it turns.
     """
     tilt, centre = np.empty(3), np.empty(3)

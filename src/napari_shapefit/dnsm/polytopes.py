@@ -6,10 +6,10 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from .. import boxes
-from ..boxes import Box
-from ..fit import Patch, label_dtype
-from ..kernel import thread_map
+from ..core import boxes
+from ..core.boxes import Box
+from ..core.fit import Patch, label_dtype
+from ..core.kernel import thread_map
 from . import kernels
 
 _SLAB = 2**18  # voxels that are drawn at once: they stay in the cache, and bound the memory
@@ -24,7 +24,7 @@ def packed(weights: np.ndarray) -> np.ndarray:
 
 
 def untiled(grid: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """A view of the cells of `shape` in a grid of whole tiles."""
+    """A view of the blocks of `shape` in a grid of whole tiles."""
     return grid.reshape(grid.shape[-len(shape) :])[boxes.whole(shape)]
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from ..errors import InputError
+from ..core.errors import InputError
 from .image import Image, arranged
 from .itk import affine_of, quietly, tag
 

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..atomic import atomic
-from ..boxes import Box
-from ..errors import InputError
-from ..fit import Fit, label_dtype
-from ..seeds import MAX_LABEL
+from ..core.atomic import atomic
+from ..core.boxes import Box
+from ..core.errors import InputError
+from ..core.fit import Fit, label_dtype
+from ..core.seeds import MAX_LABEL
 from .geometry import Geometry
 from .image import EAGER_BYTES, Image, Segment
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import InputError
-from ..volume import checked_spacing
+from ..core.errors import InputError
+from ..core.volume import checked_spacing
 from .units import parsed_spacing
 
 

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
-from .. import boxes
-from ..errors import InputError
-from ..palette import colours
+from ..core import boxes
+from ..core.errors import InputError
+from ..core.palette import colours
 from .geometry import Geometry
 from .image import Image, Segment, arranged
 from .units import length_unit

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..atomic import atomic
-from ..errors import InputError
+from ..core.atomic import atomic
+from ..core.errors import InputError
 from .geometry import Geometry
 
 _SPACE = "napari-shapefit SPACE=LPS"  # 3D Slicer looks for this in either header

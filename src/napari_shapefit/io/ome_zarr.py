@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import zarr
 
-from ..errors import InputError
+from ..core.errors import InputError
 from .geometry import Geometry
 from .image import Image, Segment, arranged
 from .units import UNIT_NAMES, length_unit, ratio

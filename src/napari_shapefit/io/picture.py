@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 
-from ..errors import InputError
+from ..core.errors import InputError
 from .geometry import Geometry
 from .image import Image, Segment, arranged
 

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ..atomic import atomic
-from ..errors import InputError
+from ..core.atomic import atomic
+from ..core.errors import InputError
 from .tables import read_text
 
 VERSION = 1

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import boxes
-from ..errors import InputError
-from ..seeds import MAX_LABEL
+from ..core import boxes
+from ..core.errors import InputError
+from ..core.seeds import MAX_LABEL
 from .geometry import Geometry
 from .tables import Table, read_table, read_text
 from .units import length_unit, ratio

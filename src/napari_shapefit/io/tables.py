@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..atomic import atomic
-from ..errors import InputError
+from ..core.atomic import atomic
+from ..core.errors import InputError
 
 
 def read_text(path: Path) -> str:

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
-from ..errors import InputError
+from ..core.errors import InputError
 from .geometry import Geometry
 from .image import EAGER_BYTES, Image, Segment, arranged
 from .units import MICRONS, length_unit, ratio

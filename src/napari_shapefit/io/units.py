@@ -3,7 +3,7 @@
 from contextlib import suppress
 from string import ascii_letters
 
-from ..errors import InputError
+from ..core.errors import InputError
 
 MICRONS = {"nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
 UNIT_NAMES = {

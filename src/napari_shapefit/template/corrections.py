@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage as ndi
 
-from .. import boxes
-from ..appearance.corrections import mended
-from ..appearance.window import Window
-from ..boxes import Box
-from ..fit import Patch
-from ..seeds import Seeds
-from ..topology import morph, winners
+from ..core import boxes
+from ..core.boxes import Box
+from ..core.fit import Patch
+from ..core.seeds import Seeds
+from ..core.topology import morph, winners
+from ..core.window import Window
+from ..evidence.corrections import mended
 from .site import Site, one_hot
 
 REACH = 3
@@ -31,7 +31,7 @@ def corrected(site: Site, drawn: Patch, window: Window) -> np.ndarray:
         before = winners(window.mean(one_hot(drawn.on(window.box), count)))
         missed = seeds[drawn.at(seeds.points) != seeds.labels]
         cells = np.where(_in_reach(before, missed, window), cells, before)
-    cells[window.cells(seeds.points)] = seeds.labels
+    cells[window.blocks(seeds.points)] = seeds.labels
     return cells
 
 
@@ -40,7 +40,7 @@ def _in_reach(regions: np.ndarray, missed: Seeds, window: Window) -> np.ndarray:
     result = np.zeros(regions.shape, bool)
     for region in np.unique(missed.labels):
         unmarked = np.ones(regions.shape, bool)
-        unmarked[window.cells(missed.points[missed.labels == region])] = False
+        unmarked[window.blocks(missed.points[missed.labels == region])] = False
         away, nearest = ndi.distance_transform_edt(unmarked, window.spacing, return_indices=True)
         depth = ndi.distance_transform_edt(regions != region, window.spacing)[*nearest]
         result |= away < REACH * (depth + window.spacing.min())

@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from .. import boxes
-from ..boxes import Box
-from ..field import floats, sample
-from ..topology import margin
+from ..core import boxes
+from ..core.boxes import Box
+from ..core.field import floats, sample
+from ..core.topology import margin
 from . import lattice
 from .descent import split
 from .shape import pitch_of

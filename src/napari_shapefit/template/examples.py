@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import boxes
-from ..appearance import learnt
-from ..appearance.window import Window
-from ..errors import InputError
-from ..field import Field
-from ..topology import topology
-from ..volume import Volume, checked_spacing
+from ..core import boxes
+from ..core.errors import InputError
+from ..core.field import Field
+from ..core.topology import topology
+from ..core.volume import Volume, checked_spacing
+from ..core.window import Window
+from . import learnt_appearance
 from .shape import Shape, regions_of, regions_with
 from .site import averaged, one_hot, read
 from .template import Template
@@ -123,5 +123,5 @@ def picture(
     wide, regions = example.around(0.5)
     box = boxes.intersection(wide, boxes.whole(volume.shape))
     shares = one_hot(regions[boxes.within(box, wide)], count)
-    window = Window.over(box, volume.spacing, 6 * learnt.CELLS[volume.ndim])
+    window = Window.over(box, volume.spacing, 6 * learnt_appearance.CELLS[volume.ndim])
     return read(volume, window), averaged(shares, window)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import boxes
-from ..errors import InputError
-from ..field import affine, moved
-from ..fit import Fit, Patch, last, patch_of
-from ..seeds import Seeds
-from ..topology import morph
-from ..volume import Volume
+from ..core import boxes
+from ..core.errors import InputError
+from ..core.field import affine, moved
+from ..core.fit import Fit, Patch, last, patch_of
+from ..core.seeds import Seeds
+from ..core.topology import morph
+from ..core.volume import Volume
 from . import terms
 from .deformed import Deformed
 from .learning import learn

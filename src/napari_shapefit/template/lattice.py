@@ -9,8 +9,8 @@ from itertools import permutations
 
 import numpy as np
 
-from ..field import floats
-from ..kernel import kernel
+from ..core.field import floats
+from ..core.kernel import kernel
 
 # Each simplex walks from a cell's first corner to its last along the axes in one order.
 _ORDERS = np.array(list(permutations(range(3))))

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import boxes
-from ..appearance import learnt
-from ..appearance.window import Window
-from ..errors import InputError
-from ..field import floats, moved, sample
-from ..fit import last
-from ..kernel import cores, thread_map
-from ..poses import scales
+from ..core import boxes
+from ..core.errors import InputError
+from ..core.field import floats, moved, sample
+from ..core.fit import last
+from ..core.kernel import cores, thread_map
+from ..core.poses import scales
+from ..core.window import Window
+from . import learnt_appearance
 from .descent import EXACT, descend, pose_of
 from .examples import Example, agreed, picture, read_examples
 from .placing import onto
@@ -118,9 +118,11 @@ def learn_steps(
     template = _with_modes(template, maps, poses, modes)
 
     if pictures:
-        prior = learnt.window(mean.field, mean.radius, voxel / mean.pitch)
-        posed = [learnt.Posed(*pair, pose) for pair, pose in zip(pictures, poses, strict=True)]
-        for share, appearance in learnt.training(prior, mean.radius, posed, effort):
+        prior = learnt_appearance.window(mean.field, mean.radius, voxel / mean.pitch)
+        posed = [
+            learnt_appearance.Posed(*pair, pose) for pair, pose in zip(pictures, poses, strict=True)
+        ]
+        for share, appearance in learnt_appearance.training(prior, mean.radius, posed, effort):
             fraction = (done + share * (total - done)) / total
             template = replace(template, appearance=appearance)
             yield Learning(template, "Learning the appearance", fraction, notes)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..field import Field, floats, moved, sample_with_slopes
+from ..core.field import Field, floats, moved, sample_with_slopes
 from .shape import Shape, spread
 
 Merit = Callable[[np.ndarray], np.ndarray]  # of each of a stack of poses; a perfect one has 1

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from .. import boxes
-from ..field import Field, floats, moved, splat
-from ..kernel import thread_map
-from ..poses import jitters, orientations, rotations, scales, taking
+from ..core import boxes
+from ..core.field import Field, floats, moved, splat
+from ..core.kernel import thread_map
+from ..core.poses import jitters, orientations, rotations, scales, taking
 from .merits import Merit, centred, contrast
 from .shape import Samples, Shape, spread
 from .site import Site, averaged, read

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import boxes
-from ..appearance.window import Window
-from ..errors import InputError
-from ..field import Field, affine, dilated, moved
-from ..fit import Fit, Patch, last
-from ..poses import taking
-from ..seeds import Seeds
-from ..topology import morph, winners
+from ..core import boxes
+from ..core.errors import InputError
+from ..core.field import Field, affine, dilated, moved
+from ..core.fit import Fit, Patch, last
+from ..core.poses import taking
+from ..core.seeds import Seeds
+from ..core.topology import morph, winners
+from ..core.window import Window
 from .corrections import corrected, honoured
 from .deformed import Deformed
 from .descent import EXACT, FINE, MEDIUM, SETTLED, descend, pose_of
@@ -117,7 +117,7 @@ class Run:
             zone = after != winners(held.values)
             if scores is not None:
                 held = scores.bordered(np.arange(count) == 0).on(held.origin, held.step, held.shape)
-            zone[window.cells(missed)] = True
+            zone[window.blocks(missed)] = True
             zone = dilated(zone, 3)
             values = np.where(zone, pull * one_hot(after, count), held.values)
             scores = site.confined(held.holding(values), window)

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage as ndi
 
-from .. import boxes
-from ..appearance.window import Window
-from ..boxes import Box
-from ..errors import InputError
-from ..field import Field, affine, blurred, floats, indices, moved, sample, signed_distances
-from ..topology import SOLID, Topology, labelled, topology, winners
+from ..core import boxes
+from ..core.boxes import Box
+from ..core.errors import InputError
+from ..core.field import Field, affine, blurred, floats, indices, moved, sample, signed_distances
+from ..core.topology import SOLID, Topology, labelled, topology, winners
+from ..core.window import Window
 from . import lattice
 
 MAX_STRUCTURES = 32

@@ -5,15 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from .. import boxes
-from ..appearance import reading
-from ..appearance.scene import Scene, check_size
-from ..appearance.window import Window
-from ..boxes import Box
-from ..errors import InputError
-from ..field import Field, floats, signed_distances
-from ..topology import winners
-from ..volume import Volume
+from ..core import boxes
+from ..core.boxes import Box
+from ..core.errors import InputError
+from ..core.field import Field, floats, signed_distances
+from ..core.topology import winners
+from ..core.volume import Volume
+from ..core.window import Window
+from ..evidence import reading
+from ..evidence.scene import Scene, check_size
 from .shape import Samples, Shape
 
 MAX_VOXELS = 2**27  # in a box that is read or drawn at once

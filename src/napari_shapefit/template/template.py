@@ -9,16 +9,16 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import archive, boxes
-from ..appearance import network
-from ..appearance.learnt import Appearance
-from ..errors import InputError
-from ..field import Field, floats, sample
-from ..fit import label_dtype
-from ..poses import taking
-from ..topology import Topology
-from ..volume import checked_spacing
+from ..core import archive, boxes
+from ..core.errors import InputError
+from ..core.field import Field, floats, sample
+from ..core.fit import label_dtype
+from ..core.poses import taking
+from ..core.topology import Topology
+from ..core.volume import checked_spacing
+from ..nn import unet
 from . import builtin
+from .learnt_appearance import Appearance
 from .shape import Shape, regions_of
 
 VERSION = 1
@@ -180,7 +180,7 @@ class Template:
             mean = floats(read("mean_image", None, *prior.shape))
             layers = sum(name.startswith("layer_") for name in arrays)
             weights = tuple(floats(read(f"layer_{i}", None, None)) for i in range(layers))
-            network.check(weights, len(mean), count + 1, prior.shape)
+            unet.check(weights, len(mean), count + 1, prior.shape)
             appearance = Appearance(prior, mean, weights)
         variance = read("variance_explained", len(shape.modes))
         return cls(shape, labels, variance, bool(read("sized")), appearance)

@@ -7,20 +7,20 @@ import numpy as np
 from scipy import ndimage as ndi
 from scipy.special import softmax
 
-from .. import boxes
-from ..appearance.evidence import gather
-from ..appearance.learnt import Appearance, near
-from ..appearance.likelihood import log_likelihoods
-from ..appearance.window import Window
-from ..errors import InputError
-from ..field import Field, blurred, moved
-from ..fit import Patch
-from ..kernel import thread_map
-from ..poses import jitters
-from ..topology import winners
-from ..volume import Volume
+from ..core import boxes
+from ..core.errors import InputError
+from ..core.field import Field, blurred, moved
+from ..core.fit import Patch
+from ..core.kernel import thread_map
+from ..core.poses import jitters
+from ..core.topology import winners
+from ..core.volume import Volume
+from ..core.window import Window
+from ..evidence.gathering import gather
+from ..evidence.likelihood import log_likelihoods
 from . import placing
 from .descent import COARSE, FINE, MEDIUM, pose_of
+from .learnt_appearance import Appearance, near
 from .merits import correlations
 from .shape import pitch_of, spread
 from .site import CELLS, TOO_WIDE, Site, averaged, on_window, read
@@ -197,7 +197,7 @@ class Probability(Term):
         touching = np.ones((3,) * self.shape.ndim)
         pieces = ndi.label(winners(scores.values) > 0, touching)[0]
         seeds = site.seeds[site.seeds.labels > 0]
-        clicked = set(pieces[window.cells(seeds.points)].tolist()) - {0}
+        clicked = set(pieces[window.blocks(seeds.points)].tolist()) - {0}
         sizes = np.bincount(pieces.ravel())
         ranked = sorted(range(1, len(sizes)), key=lambda i: (i not in clicked, -sizes[i]))
         wanted = ndi.label(self.shape.distances[0] < 0, touching)[1]

@@ -11,9 +11,9 @@ from weakref import WeakKeyDictionary
 from platformdirs import user_state_path
 from qtpy.QtCore import QLockFile, QTimer
 
-from ..errors import InputError
-from ..io.work import SUFFIX
-from ..state import State
+from ..core.errors import InputError
+from ..editing.state import State
+from ..editing.work_file import SUFFIX
 from . import saving
 from .director import Director
 from .ledger import Ledger

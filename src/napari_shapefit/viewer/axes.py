@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from napari.layers import Image
 
-from ..errors import InputError
-from ..frames import Frame, View
+from ..core.errors import InputError
+from ..editing.frames import Frame, View
 from . import geometry
 
 _NAMES = {"c": "C", "ch": "C", "channel": "C", "channels": "C", "t": "T", "time": "T", "z": "Z"}

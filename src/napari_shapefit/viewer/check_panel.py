@@ -2,7 +2,7 @@
 
 from qtpy.QtCore import QTimer
 
-from ..state import Pins
+from ..editing.state import Pins
 from . import overlays, roles
 from .checking import TRIALS, Check
 from .commands import Command

@@ -8,9 +8,9 @@ from scipy import ndimage
 
 import napari_shapefit as sf
 
-from .. import boxes
-from ..errors import InputError
-from ..fit import Fit, Patch, last
+from ..core import boxes
+from ..core.errors import InputError
+from ..core.fit import Fit, Patch, last
 from . import geometry, planning, roles
 from .job import Aim, Job
 from .session import Session

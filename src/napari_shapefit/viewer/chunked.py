@@ -10,10 +10,10 @@ from napari.components import Dims
 from napari.layers import Labels
 from numpy.typing import DTypeLike
 
-from .. import boxes
-from ..boxes import Box
-from ..errors import InputError
-from ..frames import Frame
+from ..core import boxes
+from ..core.boxes import Box
+from ..core.errors import InputError
+from ..editing.frames import Frame
 
 MAX_DENSE = 2**28  # voxels; a larger labels array is chunked
 MAX_PLANE = 2**31  # napari draws the labels' whole plane, at full resolution

@@ -34,7 +34,7 @@ def message(method: str) -> str:
 
 
 def _prepare(ready: dict[str, Event]) -> None:
-    from ..kernel import cached  # numba is slow to import, so not on the window's thread
+    from ..core.kernel import cached
 
     for method, event in ready.items():
         with suppress(Exception):  # the first fit will meet the same fault, and report it

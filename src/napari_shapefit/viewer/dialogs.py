@@ -4,7 +4,7 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QFileDialog, QWidget
 
-from ..errors import InputError
+from ..core.errors import InputError
 from ..io.formats import WRITTEN
 
 

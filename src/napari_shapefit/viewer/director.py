@@ -7,9 +7,9 @@ from itertools import repeat
 
 from psygnal import Signal
 
-from ..errors import InputError
-from ..frames import Frame
-from ..state import Clicks, State
+from ..core.errors import InputError
+from ..editing.frames import Frame
+from ..editing.state import Clicks, State
 from . import planning, roles
 from .job import Aim
 from .notices import report

@@ -6,7 +6,7 @@ from pathlib import Path
 import napari
 from qtpy.QtCore import QTimer
 
-from ..io.work import SUFFIX
+from ..editing.work_file import SUFFIX
 from .controls import guarded
 from .launch import segment_widget
 

@@ -10,8 +10,8 @@ import numpy as np
 from napari.layers import Image, Layer
 
 from .. import io
-from ..errors import InputError
-from ..frames import Frame
+from ..core.errors import InputError
+from ..editing.frames import Frame
 from ..io.formats import READ, suffix
 from ..io.units import length_unit
 from . import geometry, roles

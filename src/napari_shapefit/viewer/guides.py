@@ -4,9 +4,9 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels, Shapes
 
-from .. import boxes
-from ..boxes import Box
-from ..frames import Frame
+from ..core import boxes
+from ..core.boxes import Box
+from ..editing.frames import Frame
 from ..template.template import Template
 from . import geometry, handles, roles
 

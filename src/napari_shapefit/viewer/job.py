@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import boxes
-from ..boxes import Box
-from ..errors import InputError
-from ..fit import Fit, Patch, label_dtype
-from ..frames import Frame, View
-from ..state import Clicks, Marks, Outline, Pins, State
+from ..core import boxes
+from ..core.boxes import Box
+from ..core.errors import InputError
+from ..core.fit import Fit, Patch, label_dtype
+from ..editing.frames import Frame, View
+from ..editing.state import Clicks, Marks, Outline, Pins, State
 from . import masks
 from .settings import Method
 

@@ -6,7 +6,7 @@ import napari
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QDockWidget, QMainWindow, QWidget
 
-from ..io.work import SUFFIX
+from ..editing.work_file import SUFFIX
 from . import roles
 from .readers import open_path
 from .segment import Segment

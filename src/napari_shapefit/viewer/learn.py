@@ -20,10 +20,10 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from .. import examples, pipeline
-from ..errors import InputError
+from ..core.errors import InputError
 from ..template.learning import Learning
 from ..template.template import Template
+from ..workflows import examples, pipeline
 from . import learn_examples, roles
 from .controls import button, folded, row, text_label
 from .dialogs import ask_to_save

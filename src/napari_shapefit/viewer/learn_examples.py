@@ -7,12 +7,12 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Labels
 
-from ..errors import InputError
-from ..examples import Cutout, cut_out
-from ..fit import Fit
-from ..frames import View
+from ..analysis.meshing import objects_in
+from ..core.errors import InputError
+from ..core.fit import Fit
+from ..editing.frames import View
 from ..io.units import length_unit, ratio
-from ..meshing import objects_in
+from ..workflows.examples import Cutout, cut_out
 from . import axes, geometry, masks, roles
 from .chunked import Chunked, frames_in_use
 from .ledger import Ledger

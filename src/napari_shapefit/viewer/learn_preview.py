@@ -8,7 +8,7 @@ from qtpy.QtGui import QImage, QPainter, QPaintEvent
 from qtpy.QtWidgets import QCheckBox, QFormLayout, QLabel, QSlider, QWidget
 from superqt.utils import signals_blocked
 
-from ..palette import colours
+from ..core.palette import colours
 from ..template.template import Template
 from . import roles
 from .controls import button, row

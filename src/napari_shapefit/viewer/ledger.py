@@ -11,7 +11,7 @@ from napari.components import Dims
 from napari.layers import Labels
 from psygnal import Signal
 
-from ..state import Clicks, Pins, State
+from ..editing.state import Clicks, Pins, State
 from . import strokes
 
 HISTORY = 100  # as many steps as napari keeps

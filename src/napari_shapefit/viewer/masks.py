@@ -8,11 +8,11 @@ from napari.layers import Labels
 from numpy.typing import DTypeLike
 from scipy import ndimage
 
-from .. import boxes
-from ..boxes import Box
-from ..errors import InputError
-from ..fit import Patch
-from ..frames import View
+from ..core import boxes
+from ..core.boxes import Box
+from ..core.errors import InputError
+from ..core.fit import Patch
+from ..editing.frames import View
 from . import geometry
 from .chunked import MAX_DENSE, Chunked, empty_labels, occupied, tiling
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from napari.utils.notifications import ErrorNotification, notification_manager, show_warning
 
-from ..errors import InputError
+from ..core.errors import InputError
 
 
 def report(error: Exception) -> str:

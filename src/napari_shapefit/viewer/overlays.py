@@ -6,8 +6,8 @@ import numpy as np
 from napari.layers import Labels, Vectors
 from napari.utils import DirectLabelColormap
 
-from ..frames import Frame
-from ..state import Pins
+from ..editing.frames import Frame
+from ..editing.state import Pins
 from . import geometry, roles
 from .chunked import empty_labels, spare_3d_display, viewable
 from .picture import Picture

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import boxes
-from ..boxes import Box
-from ..fit import Fit
+from ..core import boxes
+from ..core.boxes import Box
+from ..core.fit import Fit
 from . import masks
 from .job import Job
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import boxes
-from ..errors import InputError
-from ..fit import Fit
-from ..frames import Frame
-from ..propagation import propagate
-from ..state import Clicks
+from ..analysis.propagation import propagate
+from ..core import boxes
+from ..core.errors import InputError
+from ..core.fit import Fit
+from ..editing.frames import Frame
+from ..editing.state import Clicks
 from . import guides, masks
 from .chunked import Chunked, viewable
 from .job import Aim, Job

@@ -8,9 +8,9 @@ from napari.components import ViewerModel
 from napari.layers import Labels
 from scipy import ndimage
 
-from .. import boxes
-from ..frames import Frame, View
-from ..seeds import nearest_voxels
+from ..core import boxes
+from ..core.seeds import nearest_voxels
+from ..editing.frames import Frame, View
 from . import geometry
 from .axes import Axes
 from .chunked import Chunked

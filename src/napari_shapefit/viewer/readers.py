@@ -18,12 +18,13 @@ from napari.layers import Image, Layer
 from napari.utils import DirectLabelColormap
 from napari.utils.colormaps import label_colormap
 
-from .. import io, pipeline
-from ..errors import InputError
+from .. import io
+from ..core.errors import InputError
 from ..io import formats, seeds
 from ..io.records import Record
 from ..io.units import UNIT_NAMES
 from ..io.views import view
+from ..workflows import pipeline
 from . import geometry, grids, roles
 
 LayerData = tuple[Any, dict[str, Any], str]

@@ -12,7 +12,7 @@ from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QTableView, QVBoxLayout, QWidget
 
 from .. import io
-from ..errors import InputError
+from ..core.errors import InputError
 from ..io import formats
 from . import roles, writers
 from .controls import button, row, text_label

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from napari.layers import Shapes, Surface
 
-from .. import boxes, io
-from ..errors import InputError
-from ..fit import Fit, Patch, label_dtype
-from ..frames import Frame
+from .. import io
+from ..analysis.measurements import Row, measure, when
+from ..analysis.meshing import Object
+from ..core import boxes
+from ..core.errors import InputError
+from ..core.fit import Fit, Patch, label_dtype
+from ..editing.frames import Frame
 from ..io.meshes import joined
-from ..measurements import Row, measure, when
-from ..meshing import Object
 from . import geometry, grids
 from .session import Found, Session
 

@@ -6,7 +6,7 @@ from time import perf_counter
 from psygnal import Signal
 from qtpy.QtCore import Qt, QTimer
 
-from ..fit import Fit
+from ..core.fit import Fit
 from .job import Job
 from .picture import Picture
 from .stream import Stream

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .. import io, samples
+from .. import io
+from ..workflows import samples
 from .readers import LayerData, layers_of, placement
 
 

@@ -13,11 +13,11 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image
 
-from ..errors import InputError
-from ..fit import Patch
-from ..frames import Frame
+from ..core.errors import InputError
+from ..core.fit import Patch
+from ..editing.frames import Frame
+from ..editing.work_file import Work
 from ..io.formats import stem
-from ..io.work import Work
 from . import geometry, guides, roles
 from .axes import Axes
 from .chunked import empty_labels, occupied

@@ -11,7 +11,7 @@ from psygnal import Signal
 from qtpy.QtCore import QTimer
 from skimage.draw import line_nd
 
-from ..state import Clicks
+from ..editing.state import Clicks
 from . import geometry, rays, roles
 
 _SYMBOLS = np.array(["x", "disc"])  # not this, this

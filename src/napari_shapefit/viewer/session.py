@@ -10,10 +10,10 @@ from napari.components import ViewerModel
 from napari.layers import Labels
 from psygnal import Signal
 
-from .. import boxes
-from ..fit import Model, Patch
-from ..frames import Frame, View
-from ..state import Clicks
+from ..core import boxes
+from ..core.fit import Model, Patch
+from ..editing.frames import Frame, View
+from ..editing.state import Clicks
 from . import geometry, masks, rays, roles
 from .axes import Axes, Channels
 from .chunked import frames_in_use, viewable

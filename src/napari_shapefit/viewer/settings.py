@@ -9,8 +9,8 @@ from napari.layers import Image
 
 import napari_shapefit as sf
 
-from ..errors import InputError
-from ..fit import Fit, Model
+from ..core.errors import InputError
+from ..core.fit import Fit, Model
 from ..template.template import Template
 from . import compiling
 

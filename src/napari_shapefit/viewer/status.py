@@ -6,7 +6,7 @@ from collections.abc import Sized
 import numpy as np
 from napari.layers import Image
 
-from .. import boxes
+from ..core import boxes
 from . import compiling, roles
 from .director import Director
 from .job import Aim

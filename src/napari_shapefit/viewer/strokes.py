@@ -6,7 +6,7 @@ import numpy as np
 from napari.layers import Labels
 from skimage import draw
 
-from ..state import Pins
+from ..editing.state import Pins
 
 
 def changed(atom: tuple[Any, ...], shape: tuple[int, ...]) -> Pins:

@@ -8,10 +8,11 @@ import numpy as np
 from napari.layers import Labels, Points
 from qtpy.QtCore import QTimer
 
-from .. import boxes, pipeline
-from ..errors import InputError
-from ..state import Clicks
+from ..core import boxes
+from ..core.errors import InputError
+from ..editing.state import Clicks
 from ..template.template import Template
+from ..workflows import pipeline
 from . import geometry, guides, masks, planning, rays, roles
 from .director import Director
 from .job import Aim

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QFileDialog
 
-from ..io.work import SUFFIX
+from ..editing.work_file import SUFFIX
 from . import saving
 from .autosave import Autosave, Draft
 from .commands import Command

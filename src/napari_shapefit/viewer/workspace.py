@@ -9,7 +9,7 @@ from napari.utils.colormaps import CyclicLabelColormap, label_colormap
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
-from ..errors import InputError
+from ..core.errors import InputError
 from . import geometry, masks, roles
 from .axes import Axes, guess_letters
 from .chunked import empty_labels, spare_3d_display, viewable

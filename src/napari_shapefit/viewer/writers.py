@@ -6,7 +6,7 @@ import numpy as np
 from napari.layers import Image
 
 from .. import io
-from ..frames import Frame
+from ..editing.frames import Frame
 from ..io.formats import Sparse
 from . import geometry, grids
 from .chunked import Chunked, occupied

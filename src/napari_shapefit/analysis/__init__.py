@@ -1,0 +1,1 @@
+"""What follows from a result: measurements, scores, meshes, uncertainty and the next frame."""

@@ -1,0 +1,116 @@
+"""Size, position, shape and brightness of labelled objects, in physical units."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from skimage.measure import mesh_surface_area
+
+from ..core import boxes
+from ..core.errors import InputError
+from ..core.fit import Fit
+from ..core.volume import Volume, checked_spacing
+from .meshing import Object, objects_in
+
+if TYPE_CHECKING:
+    from ..io import Geometry
+
+Row = dict[str, Any]
+
+
+def measure(
+    labels: Fit | ArrayLike,
+    image: Any = None,
+    *,
+    spacing: Sequence[float] | float | None = None,
+    channel_axis: int | None = None,
+    channels: Sequence[str] = (),
+    geometry: "Geometry | None" = None,
+) -> list[Row]:
+    """One row of numbers per object, ready for `write_table` or `pandas.DataFrame`.
+
+    Parameters
+    ----------
+    labels
+        A fit or a mask, in 2D or 3D.
+    image
+        Gives each channel's mean, standard deviation and range. It is read only at the objects.
+    spacing
+        The size of a voxel. By default the fit's, or 1.
+    channels
+        Names for the intensity columns.
+    geometry
+        Of the image's file, in place of `spacing`. Positions and directions are then in its world.
+    """
+    size = np.shape(labels)
+    ndim = len(size)
+    if ndim not in (2, 3):
+        raise InputError(f"labels must be 2D or 3D, but have shape {size}; measure one frame")
+    volume = None if image is None else Volume(image, channel_axis=channel_axis)
+    for name, other in (("image", volume), ("geometry", geometry)):
+        if other is not None and other.shape != size:
+            raise InputError(f"the labels have shape {size}, but the {name} has {other.shape}")
+    if geometry is None:
+        spacing = getattr(labels, "spacing", None) if spacing is None else spacing
+        steps, origin = np.diag(checked_spacing(spacing, ndim))[:, ::-1], np.zeros(ndim)
+    else:
+        world = 3 if geometry.sliced else ndim
+        steps, origin = geometry.affine[:world, :ndim].T[::-1], geometry.affine[:world, 3]
+    unit = {} if geometry is None else {"unit": geometry.unit_name}
+    return [
+        {"label": obj.label, **unit}
+        | _size(obj, steps)
+        | _moments(obj, steps, origin)
+        | (_intensities(obj, volume, channels) if volume else {})
+        | {f"mode_{n}": float(w) for n, w in enumerate(getattr(obj.model, "mode_weights", ()), 1)}
+        for obj in objects_in(labels)
+    ]
+
+
+def when(frame: int, geometry: "Geometry") -> Row:
+    """The columns that say which frame a row is from; none for a still image."""
+    if geometry.frames is None:
+        return {}
+    return {"frame": frame} | ({"seconds": frame * geometry.interval} if geometry.interval else {})
+
+
+def _size(obj: Object, steps: np.ndarray) -> Row:
+    """`steps` has a row per array axis: how far one voxel along it goes in the world."""
+    voxels = int(np.count_nonzero(obj.mask))
+    size = voxels * float(np.sqrt(np.linalg.det(steps @ steps.T)))
+    if obj.mask.ndim == 2:
+        sides = np.concatenate([np.diff(line, axis=0) for line in obj.outlines()]) @ steps
+        return {"voxels": voxels, "area": size, "perimeter": float(np.hypot.reduce(sides.T).sum())}
+    vertices, faces = obj.mesh()
+    area = float(mesh_surface_area(vertices @ steps, faces))
+    return {"voxels": voxels, "volume": size, "surface": area}
+
+
+def _moments(obj: Object, steps: np.ndarray, origin: np.ndarray) -> Row:
+    """The centroid, and the axes of the ellipse or ellipsoid with the same second moments."""
+    ndim = obj.mask.ndim
+    points = np.array(np.nonzero(obj.mask), float)
+    centre = (points.mean(1) + boxes.low(obj.box)) @ steps + origin
+    spread = np.cov(points, bias=True) + np.eye(ndim) / 12  # a voxel is a box, not a point
+    variances, directions = np.linalg.eigh(steps.T @ spread @ steps)
+    row = {f"centroid_{axis}": at for axis, at in zip("xyz", centre.tolist(), strict=False)}
+    for n in range(1, ndim + 1):
+        row[f"axis_{n}"] = 2 * float(np.sqrt((ndim + 2) * variances[-n]))
+    for n in range(1, ndim + 1):
+        direction = directions[:, -n] * np.sign(max(directions[:, -n], key=abs)) + 0.0
+        row |= {f"axis_{n}_{a}": part for a, part in zip("xyz", direction.tolist(), strict=False)}
+    return row
+
+
+def _intensities(obj: Object, volume: Volume, channels: Sequence[str]) -> Row:
+    if len(set(channels)) != volume.channels:
+        channels = [str(n + 1) for n in range(volume.channels)]
+    row = {}
+    for name, channel in zip(channels, volume.read(obj.box), strict=True):
+        values = channel[obj.mask].astype(float)
+        values = values[np.isfinite(values)]
+        for key, statistic in (("mean", np.mean), ("sd", np.std), ("min", np.min), ("max", np.max)):
+            column = f"intensity_{key}" + (f"_{name}" if volume.channels > 1 else "")
+            row[column] = float(statistic(values)) if values.size else np.nan
+    return row

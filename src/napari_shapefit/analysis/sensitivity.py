@@ -1,0 +1,45 @@
+"""How much a result depends on where exactly the seeds are: Ramesh et al.'s sensitivity trials."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..core import boxes
+from ..core.directions import ball_radius
+from ..core.fit import Fit, Patch
+from ..core.seeds import Seeds
+
+_JITTER = 0.3  # the seeds' standard deviation along each axis, as a share of the object's radius
+_DRAWS = 8  # tries to move a seed without leaving its object
+
+
+def uncertainty(
+    refit: Callable[[np.ndarray, np.ndarray], Fit],
+    fit: Fit,
+    seeds: ArrayLike,
+    labels: ArrayLike | None = None,
+    trials: int = 8,
+) -> Iterator[Patch]:
+    """After each trial, the share of trials so far that gave each voxel another label than `fit`.
+
+    A trial calls `refit(seeds, labels)` with the seeds moved at random, each within the object
+    or background in which `fit` has it. The same input gives the same result.
+    """
+    given = Seeds.checked(seeds, labels, fit.shape, boxes.whole(fit.shape))
+    spacing, patch = np.array(fit.spacing), fit.patch
+    size = np.count_nonzero(patch.labels) * spacing.prod() / max(len(given.objects), 1)
+    sigma = _JITTER * ball_radius(size, len(spacing)) / spacing
+    rng = np.random.default_rng(0)
+    changes = Patch(patch.box, np.zeros(patch.labels.shape, np.float32))
+    for trial in range(1, trials + 1):
+        points = given.points
+        for _ in range(_DRAWS):
+            moved = np.rint(rng.normal(given.points, sigma)).astype(int)
+            usable = boxes.contains(boxes.whole(fit.shape), moved)
+            usable &= patch.at(moved) == given.labels
+            points = np.where(usable[:, None], moved, points)
+        other = refit(points, given.labels).patch
+        box = boxes.union([changes.box, other.box])
+        changes = Patch(box, changes.on(box) + (other.on(box) != patch.on(box)))
+        yield Patch(box, changes.labels / np.float32(trial))

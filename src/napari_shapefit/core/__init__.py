@@ -1,0 +1,1 @@
+"""Boxes, grids, seeds, fits and the other parts that everything else is built from."""

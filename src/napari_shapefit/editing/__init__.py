@@ -1,0 +1,1 @@
+"""The document that holds the work on an image, and its file. No napari, no Qt."""

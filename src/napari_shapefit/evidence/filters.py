@@ -1,0 +1,176 @@
+"""Small filters on windows.
+
+A window is a flat float32 array with a 3D `shape`; a 2D window is one slice. A link joins a block
+to the next one along an axis, so values on links are (3, blocks). The last block of a row has no
+link: its cost there is infinite and its weight is 0.
+"""
+
+import numpy as np
+
+from ..core.kernel import kernel
+
+Shape = tuple[int, int, int]
+FAR = np.float32(1e6)
+
+
+@kernel
+def strides_of(shape: Shape) -> Shape:
+    return shape[1] * shape[2], shape[2], 1
+
+
+@kernel
+def _rotated(rows: np.ndarray) -> np.ndarray:
+    """The first axis moved last. After three of these, each axis has had long rows to work on."""
+    count, length = rows.shape
+    result = np.empty((length, count), np.float32)
+    for b in range(length):
+        for i in range(count):
+            result[b, i] = rows[i, b]
+    return result.reshape(rows.size)
+
+
+@kernel
+def blur(values: np.ndarray, shape: Shape, sigma: float, spacing: np.ndarray) -> np.ndarray:
+    """A Gaussian filter that repeats the border's blocks."""
+    for axis in range(3):
+        size, width = shape[axis], sigma / spacing[axis]
+        if size == 1:
+            continue
+        reach = int(2.5 * width + 0.5)
+        rows = values.reshape(size, -1)
+        result = np.zeros(rows.shape, np.float32)
+        bell, taps = np.empty(2 * reach + 1), np.empty(size, np.float32)
+        total = 0.0
+        for k in range(-reach, reach + 1):
+            bell[k] = np.exp(-0.5 * (k / max(width, 1e-3)) ** 2)
+            total += bell[k]
+        for i in range(size):
+            taps.fill(0)
+            for k in range(-reach, reach + 1):
+                taps[min(max(i + k, 0), size - 1)] += bell[k] / total
+            for source in range(max(i - reach, 0), min(i + reach + 1, size)):
+                tap = taps[source]
+                for b in range(rows.shape[1]):
+                    result[i, b] += tap * rows[source, b]
+        values = _rotated(result)
+    return values
+
+
+@kernel
+def blur_rows(rows: np.ndarray, shape: Shape, sigma: float, spacing: np.ndarray) -> np.ndarray:
+    result = np.empty(rows.shape, np.float32)
+    for row in range(len(rows)):
+        smooth = blur(rows[row], shape, sigma, spacing)
+        for i in range(len(smooth)):
+            result[row, i] = smooth[i]
+    return result
+
+
+@kernel
+def distance(sources: np.ndarray, shape: Shape, spacing: np.ndarray) -> np.ndarray:
+    """The Euclidean distance from the blocks where `sources` is set."""
+    squares = np.empty(len(sources), np.float32)
+    for i in range(len(sources)):
+        squares[i] = 0 if sources[i] else FAR
+    for axis in range(3):
+        rows = squares.reshape(shape[axis], -1)
+        result = rows.copy()
+        for source in range(shape[axis]):
+            reached = False
+            for b in range(rows.shape[1]):
+                reached |= rows[source, b] < FAR
+            for i in range(shape[axis] if reached else 0):
+                gap = np.float32(((i - source) * spacing[axis]) ** 2)
+                for b in range(rows.shape[1]):
+                    result[i, b] = min(result[i, b], rows[source, b] + gap)
+        squares = _rotated(result)
+    for i in range(len(sources)):
+        squares[i] = np.sqrt(squares[i])
+    return squares
+
+
+@kernel
+def links_of(shape: Shape) -> np.ndarray:
+    """Which links exist."""
+    size = shape[0] * shape[1] * shape[2]
+    links = np.ones((3, size), np.bool_)
+    for axis in range(3):
+        stride = strides_of(shape)[axis]
+        for end in range(stride * shape[axis], size + 1, stride * shape[axis]):
+            for i in range(end - stride, end):
+                links[axis, i] = False
+    return links
+
+
+@kernel
+def jumps_of(rows: np.ndarray, shape: Shape) -> np.ndarray:
+    """The length of the change of `rows` (features, blocks) along each link."""
+    size, links = rows.shape[1], links_of(shape)
+    jumps = np.zeros((3, size), np.float32)
+    for axis in range(3):
+        stride, link, jump = strides_of(shape)[axis], links[axis], jumps[axis]
+        for feature in range(len(rows)):
+            here, there = rows[feature], rows[feature, stride:]
+            for i in range(size - stride):
+                jump[i] += (there[i] - here[i]) ** 2
+        for i in range(size):
+            jump[i] = np.sqrt(jump[i]) * link[i]
+    return jumps
+
+
+def outline_contrast(rows: np.ndarray, mask: np.ndarray, shape: Shape) -> float:
+    """The median jump of `rows` across the outline of `mask`, over that inside it."""
+    jumps = jumps_of(blur_rows(rows, shape, 0.7, np.ones(3)), shape)
+    outline = jumps_of(mask.astype(np.float32)[None], shape) > 0
+    inner = links_of(shape) & mask & ~outline
+    if not (outline.any() and inner.any()):
+        return 0.0
+    return float(np.median(jumps[outline]) / (np.median(jumps[inner]) + 1e-4))
+
+
+@kernel
+def geodesic(sources: np.ndarray, costs: np.ndarray, shape: Shape) -> np.ndarray:
+    """The cost of the cheapest path from `sources`, by four raster sweeps."""
+    size, width = len(sources), shape[2]
+    result = np.empty(size, np.float32)
+    for i in range(size):
+        result[i] = 0 if sources[i] else FAR
+    for sweep in range(4):
+        for count in range(size // width):
+            first = count * width if sweep % 2 == 0 else size - (count + 1) * width
+            row = result[first : first + width]
+            for axis in range(2):
+                stride = strides_of(shape)[axis]
+                other = first - stride if sweep % 2 == 0 else first + stride
+                if 0 <= other < size:
+                    near, cost = result[other:], costs[axis, min(first, other) :]
+                    for x in range(width):
+                        row[x] = min(row[x], near[x] + cost[x])
+            cost, best = costs[2, first:], row[0]
+            for x in range(width - 1):
+                row[x + 1] = best = min(row[x + 1], best + cost[x])
+            for back in range(width - 1):
+                at = np.uint64(width - 2 - back)
+                row[at] = best = min(row[at], best + cost[at])
+    return result
+
+
+@kernel
+def connected(values: np.ndarray, sources: np.ndarray, shape: Shape) -> np.ndarray:
+    """The `sources`, and the blocks above 0.5 that are joined to them by faces."""
+    result, links = sources.copy(), links_of(shape)
+    stack, count = np.empty(len(values), np.int64), 0
+    for i in range(len(values)):
+        if sources[i]:
+            stack[count] = i
+            count += 1
+    strides = strides_of(shape)
+    while count:
+        count -= 1
+        i = stack[count]
+        for axis in range(3):
+            for j in (i - strides[axis], i + strides[axis]):
+                if j >= 0 and links[axis, min(i, j)] and values[j] > 0.5 and not result[j]:
+                    result[j], stack[count] = True, j
+                    count += 1
+    return result

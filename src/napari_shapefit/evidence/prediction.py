@@ -1,0 +1,119 @@
+"""One object as the network sees it on one window."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit
+
+from ..core import boxes
+from ..core.boxes import Box
+from ..core.directions import ball_radius
+from ..core.fit import Patch
+from ..core.kernel import thread_map
+from ..core.window import Window
+from ..nn import unet
+from ..nn.weights import trained
+from . import filters
+from .cues import cues_of, in_box
+from .window_data import Target, WindowData, window_data
+
+# Added to the log-odds: in 3D the network stops short of the faint outskirts that people include.
+_LOGIT_BIAS = {2: 0.0, 3: 0.3}
+_SEED = 0.8  # the least chance of a block that holds one of the object's seeds
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    target: Target
+    window: Window
+    data: WindowData
+    logits: np.ndarray  # the log of the odds that each block is inside
+    score: float  # the log of the odds that the outline is right
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """From -1 outside to 1 inside. Only what is joined to a seed is inside."""
+        data, chances = self.data, expit(self.logits.ravel())
+        chances[data.rivals | data.ground | data.barred] = 0
+        chances[data.own] = np.maximum(chances[data.own], _SEED)
+        joined = filters.connected(chances, data.own, data.shape)
+        return np.where((chances > 0.5) & ~joined, -1, 2 * chances - 1).reshape(self.window.shape)
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        return self.values > 0
+
+    @cached_property
+    def radius(self) -> float:
+        """The physical radius of the ball that is as large as the object."""
+        size = np.count_nonzero(self.mask) * self.window.spacing.prod()
+        return ball_radius(size, self.mask.ndim)
+
+    @cached_property
+    def spill(self) -> float:
+        """How much of the object lies on the rim, over the size of its cross-section."""
+        on_rim = np.count_nonzero(self.mask.ravel() & self.data.rim)
+        return on_rim / np.count_nonzero(self.mask) ** (1 - 1 / self.mask.ndim)
+
+    @property
+    def voxels(self) -> Patch:
+        return self.window.voxel_mask(self.values)
+
+    @property
+    def bounds(self) -> Box:
+        """The voxels round the object."""
+        return self.window.voxels(boxes.bounds(self.mask))
+
+    def on(self, window: Window) -> np.ndarray:
+        """`values` on another window."""
+        return self.window.resample(self.values, window, -1)
+
+
+class NetworkInput:
+    """A target on a window, in the form that the network takes.
+
+    `before` is the object so far, if it is known: from -1 outside to 1 inside on the window.
+    """
+
+    def __init__(self, target: Target, window: Window, before: np.ndarray | None = None) -> None:
+        self.target, self.window, self.data = target, window, window_data(target, window)
+        before = np.zeros(window.shape, np.float32) if before is None else before
+        cues = cues_of(self.data, before.ravel(), in_box(target.scene, window).ravel())
+        # The network knows thick slices along its first axis only, and one slice as 2D.
+        single = np.equal(target.scene.volume.shape, 1)
+        self._order = np.lexsort([-(window.voxel / window.voxel.min()).round(2), ~single])
+        self.cues = cues.reshape(-1, *window.shape).transpose(0, *self._order + 1)
+        if len(single) == 3 and single.any():
+            self.cues = self.cues[:, 0]
+
+    def turned(self, values: np.ndarray) -> np.ndarray:
+        """`values` on the window, with their axes as the cues have them."""
+        return values.transpose(self._order)
+
+    def prediction(self, outputs: np.ndarray) -> Prediction:
+        """Given the network's outputs for the cues."""
+        logits = outputs[0].reshape(np.take(self.window.shape, self._order))
+        score = float((votes(expit(outputs[0])) * outputs[1]).sum())
+        logits = np.ascontiguousarray(logits.transpose(np.argsort(self._order)))
+        return Prediction(self.target, self.window, self.data, logits, score)
+
+
+def votes(chances: np.ndarray) -> np.ndarray:
+    """Each block's share in the score: mostly those inside the object have a say."""
+    return (chances + 0.02) / (chances.sum() + 0.02 * chances.size)
+
+
+def predict(target: Target, window: Window, before: np.ndarray | None = None) -> Prediction:
+    """The mean of the network's answers for the window and for its mirror image."""
+    network_input = NetworkInput(target, window, before)
+    ndim = network_input.cues.ndim - 1
+    weights = trained(ndim)
+
+    def outputs(step: int) -> np.ndarray:
+        flip = (slice(None), *[slice(None, None, step)] * ndim)
+        return unet.Pass(weights, network_input.cues[flip]).outputs[flip]
+
+    first, second = thread_map(outputs, [1, -1]) if ndim == 3 else (outputs(1), outputs(-1))
+    prediction = network_input.prediction((first + second) / 2)
+    return replace(prediction, logits=prediction.logits + _LOGIT_BIAS[ndim])

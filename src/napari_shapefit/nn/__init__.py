@@ -1,0 +1,1 @@
+"""The U-Net, its kernels and its trained weights."""

@@ -1,0 +1,23 @@
+"""The trained weights that the package ships."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from ..core import archive
+from ..core.field import floats
+from . import unet
+
+
+def weights_file(ndim: int) -> Path:
+    return Path(__file__).with_name(f"network_{ndim}d.npz")
+
+
+@cache
+def trained(ndim: int) -> list[np.ndarray]:
+    """The weights that `training.train` has written."""
+    unet.keep_memory()
+    return archive.load(
+        weights_file(ndim), "network", 1, lambda layers: [floats(w) for w in layers.values()]
+    )

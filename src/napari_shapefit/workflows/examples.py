@@ -1,0 +1,76 @@
+"""Labelled examples to learn a template from, out of files or out of one labelled image."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .. import io
+from ..core import boxes
+from ..core.boxes import Box
+from ..core.errors import InputError
+from ..core.fit import Patch
+from ..io.units import ratio
+from . import pipeline
+
+if TYPE_CHECKING:
+    from ..template.learning import Learning
+
+
+class Cutout(NamedTuple):
+    """An example's mask, and its image as (channels, *shape) if appearance is to be learnt."""
+
+    name: str
+    mask: np.ndarray
+    spacing: tuple[float, ...]
+    image: np.ndarray | None
+
+
+def cut_out(
+    name: str, patch: Patch, shape: Sequence[int], spacing: tuple[float, ...], channels: Any = None
+) -> Cutout:
+    """The example round `patch` in an image of `shape`. `channels` is lazy (channels, *shape)."""
+    box = _surroundings(patch.box, shape, spacing)
+    image = None if channels is None else np.array(channels[(slice(None), *box)])
+    return Cutout(name, patch.on(box), spacing, image)
+
+
+def from_files(masks: Sequence[Path], images: Sequence[Path] = ()) -> list[Cutout]:
+    """One example per mask file, or per labelled frame of it, with `images` in the same order."""
+    if images and len(images) != len(masks):
+        raise InputError(f"there are {len(masks)} masks but {len(images)} images; give one each")
+    examples, unit = [], None
+    for n, path in enumerate(masks):
+        image = io.read_image(images[n]) if images else None
+        mask = io.read_labels(path, on=image.geometry if image else None)
+        unit = unit or mask.geometry.unit
+        spacing = tuple(size * ratio(mask.geometry.unit, unit) for size in mask.spacing)
+        fits = {t: fit for t, fit in pipeline.fits_of(mask).items() if fit.patch.labels.size}
+        if not fits:
+            raise InputError(f"{path} holds no object")
+        for frame, fit in fits.items():
+            name = f"{path}, frame {frame}" if mask.geometry.frames else str(path)
+            channels = None if image is None else image.channels_first(frame)
+            examples.append(cut_out(name, fit.patch, fit.shape, spacing, channels))
+    return examples
+
+
+def learn_steps(examples: Sequence[Cutout], **options: Any) -> Iterator["Learning"]:
+    from ..template import learning
+
+    images = [example.image for example in examples if example.image is not None]
+    return learning.learn_steps(
+        [example.mask for example in examples],
+        images or None,
+        spacings=[example.spacing for example in examples],
+        channel_axis=0 if images else None,
+        names=[example.name for example in examples],
+        **options,
+    )
+
+
+def _surroundings(box: Box, shape: Sequence[int], spacing: Sequence[float]) -> Box:
+    """The box with twice the object's length on each side, so memory follows the objects' size."""
+    length = np.max(np.multiply(boxes.shape(box), spacing))
+    return boxes.padded(box, 2 * length / np.array(spacing), boxes.whole(shape))
