@@ -22,3 +22,52 @@ print(cached("package"), double(2), cached("package"))
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "elsewhere")}
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
     assert printed.split() == [b"False", b"4", b"True"]
+
+
+FILES = {
+    "__init__.py": "",
+    "constants.py": "FACTOR = 2\n",
+    "offsets.py": "OFFSET = 0\n",
+    "unrelated.py": "COLOUR = 'red'\n",
+    "callee.py": """
+from napari_shapefit.core.kernel import kernel
+from .offsets import OFFSET
+
+@kernel
+def shifted(x):
+    return x + OFFSET
+""",
+    "loops.py": """
+from napari_shapefit.core.kernel import kernel
+from . import constants
+from package.callee import shifted
+
+@kernel
+def scaled(x):
+    return constants.FACTOR * shifted(x)
+""",
+}
+
+
+def test_an_edit_recompiles_the_kernels_that_depend_on_it_and_no_others(tmp_path):
+    script = """
+from napari_shapefit.core.kernel import cached
+from package import loops, unrelated
+print(cached("package"), loops.scaled(10), len(loops.scaled.stats.cache_hits))
+"""
+
+    def after(name, old, new):
+        """Whether all was cached, the kernel's result, and whether it came from the cache."""
+        path = tmp_path / "package" / name
+        path.write_text(path.read_text().replace(old, new))
+        command = [sys.executable, "-B", "-c", script]
+        return subprocess.check_output(command, cwd=tmp_path, text=True).split()
+
+    (tmp_path / "package").mkdir()
+    for name, source in FILES.items():
+        (tmp_path / "package" / name).write_text(source)
+    assert after("loops.py", "", "") == ["False", "20", "0"]
+    assert after("unrelated.py", "red", "blue") == ["True", "20", "1"]
+    assert after("constants.py", "2", "3") == ["False", "30", "0"]
+    assert after("callee.py", "x + OFFSET", "x + OFFSET + 1") == ["False", "33", "0"]
+    assert after("offsets.py", "0", "9") == ["False", "60", "0"]

@@ -7,13 +7,15 @@ from typing import Any, TypeVar
 
 import numba
 
+from .sources import source_digest
+
 T = TypeVar("T")
 R = TypeVar("R")
 
 # Every fast-math licence but the two that would let the compiler drop tests for NaN and infinity.
 _FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}
 _OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "fastmath": _FAST, "error_model": "numpy"}
-_CACHES: dict[str, tuple[Path, Any]] = {}  # each module's file and one of its kernels
+_INDEXES: dict[str, list[Any]] = {}  # by module, the index of each kernel's cache
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -23,18 +25,21 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     layer a second one aborts the process.
     """
     compiled: Any = numba.njit(**_OPTIONS)(function)
-    _CACHES[function.__module__] = Path(function.__code__.co_filename), compiled
+    if compiled is function:  # NUMBA_DISABLE_JIT is set
+        return compiled
+    # numba checks only the kernel's own file, but compiles in the constants and callees of others.
+    # It has no public way to name those.
+    index = compiled._cache._cache_file
+    index._source_stamp = source_digest(function.__module__, Path(function.__code__.co_filename))
+    _INDEXES.setdefault(function.__module__, []).append(index)
     return compiled
 
 
 def cached(package: str) -> bool:
     """Whether the imported kernels of a package have been compiled since their source changed."""
     return all(
-        any(
-            index.stat().st_mtime >= source.stat().st_mtime
-            for index in Path(compiled.stats.cache_path).glob(f"{source.stem}.*.nbi")
-        )
-        for module, (source, compiled) in _CACHES.items()
+        any(index._load_index() for index in indexes)
+        for module, indexes in list(_INDEXES.items())
         if module.startswith(f"{package}.")
     )
 
