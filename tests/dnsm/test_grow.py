@@ -246,3 +246,22 @@ def test_fitting_loads_neither_napari_nor_qt(monkeypatch):
         "print(sorted({'napari', 'qtpy', 'PyQt6'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+def test_a_seed_on_the_barrier_is_unmet(resumed):
+    disc = ball((64, 64), 32, 18)
+    barrier = np.zeros(disc.shape, np.uint8)
+    barrier[:, 40:] = 7
+    start = sf.grow(noisy(disc), [(32, 25)], barrier=barrier) if resumed else None
+    seeds, labels = [(32, 25), (32, 45), (5, 60)], [1, 1, 0]
+    steps = list(sf.grow_steps(noisy(disc), seeds, labels, barrier=barrier, start=start))
+    assert not any(step.labels[:, 40:].any() for step in steps)
+    assert steps[-1].unmet == (1,)
+    assert dice(steps[-1].labels, disc & (barrier == 0)) > 0.9
+
+
+def test_an_only_seed_deep_in_the_barrier_outlines_nothing():
+    disc = ball((64, 64), 32, 18)
+    fit = sf.grow(noisy(disc), [(32, 32)], barrier=disc)
+    assert fit.unmet == (0,) and not fit.labels.any()

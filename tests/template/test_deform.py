@@ -262,3 +262,14 @@ def test_warming_up_loads_every_kernel():
         lattice._rasterise,
     ):
         assert len(kernel.signatures) == 1
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+def test_a_seed_on_the_barrier_is_unmet(resumed):
+    disc, template = ellipsoid((64, 64), 18), sf.Template.ball(2)
+    image, barrier = picture(3 * disc), np.zeros(disc.shape, bool)
+    barrier[:, 40:] = True
+    start = sf.deform(image, template, [(32, 25)], barrier=barrier) if resumed else None
+    fit = sf.deform(image, template, [(32, 25), (32, 45)], barrier=barrier, start=start)
+    assert fit.unmet == (1,) and not fit.labels[barrier].any()
+    assert least_dice(fit.labels, disc & ~barrier) > 0.9

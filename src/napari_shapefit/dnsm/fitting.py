@@ -64,7 +64,8 @@ def grow(
     guess : Fit, optional
         A result on the neighbouring frame or slice. Its objects are found anew in this image.
     barrier : array, optional
-        Non-zero where other objects are. The result does not enter there.
+        Non-zero where other objects are. The result does not enter there, even for a seed: such
+        a seed is listed in `fit.unmet`.
     energy : {"edges", "chan-vese"}
         The default follows the evidence of the package's network. "chan-vese" is the
         paper's energy of two means, which suits only an even object on an even background.
@@ -113,7 +114,20 @@ def grow_steps(
     polytopes: int | None = None,
     faces: int = 32,
 ) -> Iterator[Fit]:
-    """`grow`, yielding the starting shape at once and then a `Fit` after each step."""
+    """Outline objects as `grow` does, and yield each step.
+
+    Parameters
+    ----------
+    image, seeds, labels, spacing, channel_axis, box, start, guess, barrier
+        The image and the prompts, as for `grow`.
+    energy, polytopes, faces
+        The model's options, as for `grow`.
+
+    Yields
+    ------
+    Fit
+        The starting shape at once, and then the shape after each step. The last is `converged`.
+    """
     volume = Volume(image, spacing, channel_axis)
     limits = boxes.checked(box, volume.shape)
     scene = Scene(
@@ -135,7 +149,8 @@ def grow_steps(
     def step(parts: Sequence[Part], found: Sequence[Evidence] = (), converged: bool = False) -> Fit:
         model, sizes = Polytopes(tuple(parts)), tuple(volume.spacing.tolist())
         draw = partial(_draw, scene, model, found)
-        return Fit(volume.shape, sizes, draw, model, tuple(history), converged=converged)
+        unmet = _seeds_on_barrier(scene) if converged else ()
+        return Fit(volume.shape, sizes, draw, model, tuple(history), unmet, converged)
 
     old = start.polytopes.parts if start and start.polytopes else ()
     old = tuple(part for part in old if part.weights.shape[1] == faces)
@@ -243,8 +258,18 @@ def _draw(scene: Scene, model: Polytopes, found: Sequence[Evidence]) -> Patch:
         yields = np.isin(view, [0, *scene.losing])
         view[free.on(zone) & drawn & yields] = label
         view[free.on(zone) & ~drawn & (view == label)] = 0
-    if scene.barrier is not None and labels.size:
-        labels[np.asarray(scene.barrier[box]) != 0] = 0
     seeds = scene.seeds.inside(box)
     labels[tuple((seeds.points - boxes.low(box)).T)] = seeds.labels
+    if scene.barrier is not None and labels.size:
+        labels[np.asarray(scene.barrier[box]) != 0] = 0
     return Patch(box, labels)
+
+
+def _seeds_on_barrier(scene: Scene) -> tuple[int, ...]:
+    """The rows of the seeds that the barrier keeps from their label."""
+    seeds = scene.seeds[scene.seeds.labels > 0]
+    if scene.barrier is None or not len(seeds):
+        return ()
+    box = boxes.around(seeds.points)
+    blocked = Patch(box, np.asarray(scene.barrier[box])).at(seeds.points) != 0
+    return tuple(seeds.rows[blocked].tolist())
