@@ -5,7 +5,8 @@ import pytest
 from template_tools import acorn
 
 import napari_shapefit as sf
-from napari_shapefit.core.field import Field, affine, blurred, floats, indices, moved, sample
+from napari_shapefit.core.field import Field, affine, blurred, floats, indices, moved
+from napari_shapefit.core.interpolation import sample
 from napari_shapefit.template import lattice
 from napari_shapefit.template.descent import Energy, descend, split
 from napari_shapefit.template.shape import Shape

@@ -52,6 +52,20 @@ def test_three_examples_in_3d_with_channels():
         sf.deform(images[0][..., 0], template)
 
 
+def test_channels_of_noise_do_not_hide_the_object():
+    def channels(mask, seed):
+        noise = [picture(0 * mask, seed=10 * seed + n) for n in range(1, 6)]
+        return np.stack([picture(mask, seed=seed), *noise])
+
+    masks, spacings, _ = population()
+    images = [channels(mask, seed) for seed, mask in enumerate(masks)]
+    template = sf.learn(masks, images, spacings=spacings, channel_axis=0, effort=0.15)
+    for seed in range(20, 26):
+        truth = acorn(angle=seed)
+        fit = sf.deform(channels(truth, seed), template, channel_axis=0)
+        assert least_dice(fit.labels, truth) > 0.85
+
+
 def test_odd_examples_are_named():
     masks = [acorn() for _ in range(6)]
     masks[3][36, :30] = 0

@@ -12,9 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage as ndi
 
-from .kernel import kernel
-
-_BATCH = 256  # points that are interpolated at once
+from .interpolation import resample, sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +50,11 @@ class Field:
 
     def on(self, origin: np.ndarray, step: np.ndarray, shape: Sequence[int]) -> "Field":
         """The same function on another grid."""
-        matrices = []
-        for axis, (old, new) in enumerate(zip(self.shape, shape, strict=True)):
-            at = (origin[axis] + step[axis] * np.arange(new) - self.origin[axis]) / self.step[axis]
-            offsets = np.clip(at, 0, old - 1)[:, None] - np.arange(old)
-            matrices.append(floats(np.maximum(1 - abs(offsets), 0)))
-        return Field(_along(self.values, matrices), origin, step)
+        coordinates = [
+            (origin[axis] + step[axis] * np.arange(size) - self.origin[axis]) / self.step[axis]
+            for axis, size in enumerate(shape)
+        ]
+        return Field(resample(self.values, coordinates), origin, step)
 
     def blurred(self, sigma: float) -> "Field":
         return self.holding(blurred(self.values, sigma / self.step))
@@ -133,112 +130,3 @@ def _along(values: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
         values = matrix @ values.reshape(math.prod(shape[:axis]), matrix.shape[1], -1)
     rows = values.reshape(math.prod(shape[:-2]), shape[-2], -1)
     return (rows @ floats(matrices[-1].T)).reshape(shape)
-
-
-def sample(values: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """Linear interpolation at `cells`; beyond the grid, its nearest value."""
-    return _interpolated(values, cells, 1)[0]
-
-
-def sample_with_slopes(values: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`sample`, and its derivatives as (ndim, channels, ...)."""
-    result = _interpolated(values, cells, 4)
-    return result[0], result[-len(cells) :]
-
-
-def _interpolated(values: np.ndarray, cells: np.ndarray, rows: int) -> np.ndarray:
-    if values.shape[-1] == 1:  # the kernel reads cells in pairs
-        values = values.repeat(2, -1)
-    flat = floats(cells).reshape(len(cells), -1)
-    result = np.empty((rows, len(values), flat.shape[1]), np.float32)
-    _sample(floats(values).reshape(len(values), -1), (1, *values.shape[1:])[-3:], flat, result)
-    return result.reshape(rows, len(values), *cells.shape[1:])
-
-
-def splat(values: np.ndarray, cells: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    """The transpose of `sample`: spread values (channels, n) at `cells` onto a grid."""
-    result = np.zeros((len(values), *shape), np.float32)
-    _splat(floats(values), (1, *shape)[-3:], floats(cells), result.reshape(len(values), -1))
-    return result
-
-
-@kernel
-def _strides(shape: tuple[int, int, int]) -> tuple:
-    """The offset to the next cell along each axis; 0 where there is only one."""
-    depth, height, width = shape
-    return (
-        np.uint64(height * width * (depth > 1)),
-        np.uint64(width * (height > 1)),
-        np.uint64(width > 1),
-    )
-
-
-@kernel
-def _locate(
-    shape: tuple[int, int, int],
-    cells: np.ndarray,
-    start: int,
-    corners: np.ndarray,
-    shares: np.ndarray,
-) -> int:
-    """For a batch of points, find the first corner and the shares of the way to the next ones."""
-    count = min(_BATCH, cells.shape[1] - start)
-    corners.fill(0)
-    for axis in range(3):
-        row, size = cells[max(axis + len(cells) - 3, 0), start:], np.uint32(shape[axis])
-        end, last = np.float32(shape[axis] - 1), np.float32(max(shape[axis] - 2, 0))
-        for i in range(count):
-            at = min(max(np.float32(0), row[i]), end)
-            below = min(np.floor(at), last)
-            shares[axis, i] = at - below
-            corners[i] = corners[i] * size + np.uint32(np.int32(below))
-    return count
-
-
-@kernel
-def _sample(
-    values: np.ndarray, shape: tuple[int, int, int], cells: np.ndarray, out: np.ndarray
-) -> None:
-    """The scattered reads have a loop to themselves, so that the arithmetic vectorises."""
-    corners, shares = np.empty(_BATCH, np.uint32), np.empty((3, _BATCH), np.float32)
-    pairs = np.empty((4, 2 * _BATCH), np.float32)
-    (dz, dy, _), one = _strides(shape), np.uint64(1)
-    for start in range(0, cells.shape[1], _BATCH):
-        count = _locate(shape, cells, start, corners, shares)
-        for c in range(len(values)):
-            for row, offset in enumerate((np.uint64(0), dy, dz, dz + dy)):
-                for i in range(count):
-                    at = np.uint64(corners[i]) + offset
-                    pairs[row, 2 * i], pairs[row, 2 * i + 1] = values[c, at], values[c, at + one]
-            for i in range(count):
-                z, y, x, n = shares[0, i], shares[1, i], shares[2, i], np.uint64(start + i)
-                v0, v1, v2, v3 = pairs[0, 2 * i], pairs[1, 2 * i], pairs[2, 2 * i], pairs[3, 2 * i]
-                s0, s1 = pairs[0, 2 * i + 1] - v0, pairs[1, 2 * i + 1] - v1
-                s2, s3 = pairs[2, 2 * i + 1] - v2, pairs[3, 2 * i + 1] - v3
-                v0, v1, v2, v3 = v0 + x * s0, v1 + x * s1, v2 + x * s2, v3 + x * s3
-                near, far = v0 + y * (v1 - v0), v2 + y * (v3 - v2)
-                out[0, c, n] = near + z * (far - near)
-                if len(out) > 1:
-                    s0, s2 = s0 + y * (s1 - s0), s2 + y * (s3 - s2)
-                    out[1, c, n] = far - near
-                    out[2, c, n] = v1 - v0 + z * (v3 - v2 - v1 + v0)
-                    out[3, c, n] = s0 + z * (s2 - s0)
-
-
-@kernel
-def _splat(
-    values: np.ndarray, shape: tuple[int, int, int], cells: np.ndarray, out: np.ndarray
-) -> None:
-    corners, shares = np.empty(_BATCH, np.uint32), np.empty((3, _BATCH), np.float32)
-    dz, dy, dx = _strides(shape)
-    one = np.float32(1)
-    for start in range(0, cells.shape[1], _BATCH):
-        count = _locate(shape, cells, start, corners, shares)
-        for c in range(len(values)):
-            for i in range(count):
-                z, y, x, at = shares[0, i], shares[1, i], shares[2, i], np.uint64(corners[i])
-                value = values[c, np.uint64(start + i)]
-                for plane, of_plane in ((at, value * (one - z)), (at + dz, value * z)):
-                    for row, of_row in ((plane, of_plane * (one - y)), (plane + dy, of_plane * y)):
-                        out[c, row] += of_row * (one - x)
-                        out[c, row + dx] += of_row * x

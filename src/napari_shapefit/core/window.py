@@ -9,6 +9,7 @@ import numpy as np
 from . import boxes
 from .boxes import Box
 from .fit import Patch
+from .interpolation import resample
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,13 +112,8 @@ class Window:
 
     def resample(self, values: np.ndarray, target: "Window", fill: float) -> np.ndarray:
         """`values` on the blocks of another window, interpolated linearly; `fill` beyond this."""
-        for axis, size in enumerate(self.shape):
-            centres = target.origin[axis] + target.step[axis] * np.arange(target.shape[axis])
-            place = (centres - self.origin[axis]) / self.step[axis]
-            beyond = np.abs(place - (size - 1) / 2) > size / 2
-            share, below = np.modf(place.clip(0, size - 1))
-            share = share.astype(np.float32).reshape(-1, *[1] * (values.ndim - 1 - axis))
-            lower, upper = (values.take(below.astype(int) + k, axis, mode="clip") for k in (0, 1))
-            values = lower + share * (upper - lower)
-            values[(slice(None),) * axis + (beyond,)] = fill
-        return values
+        coordinates = [
+            (target.origin[axis] + target.step[axis] * np.arange(size) - self.origin[axis]) / step
+            for axis, (size, step) in enumerate(zip(target.shape, self.step, strict=True))
+        ]
+        return resample(values, coordinates, fill)

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..core import boxes
 from ..core.boxes import Box
-from ..core.field import floats, sample
+from ..core.field import floats
+from ..core.interpolation import sample
 from ..core.topology import margin
 from . import lattice
 from .descent import split

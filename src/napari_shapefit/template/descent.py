@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.field import Field, blurred, dilated, floats, moved, sample, sample_with_slopes, splat
+from ..core.field import Field, blurred, dilated, floats, moved
+from ..core.interpolation import sample, sample_with_slopes, splat
 from ..core.poses import similarity
 from . import lattice
 from .shape import Shape

@@ -10,8 +10,9 @@ import numpy as np
 
 from ..core import boxes
 from ..core.errors import InputError
-from ..core.field import floats, moved, sample
+from ..core.field import floats, moved
 from ..core.fit import last
+from ..core.interpolation import sample
 from ..core.kernel import cores, thread_map
 from ..core.poses import scales
 from ..core.window import Window

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ..core.field import Field, blurred, floats, moved, sample
+from ..core.field import Field, blurred, floats, moved
+from ..core.interpolation import sample
 from ..core.kernel import thread_map
 from ..core.poses import jitters
 from ..nn import unet

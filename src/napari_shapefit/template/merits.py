@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..core.field import Field, floats, moved, sample_with_slopes
+from ..core.field import Field, floats, moved
+from ..core.interpolation import sample_with_slopes
 from .shape import Shape, spread
 
 Merit = Callable[[np.ndarray], np.ndarray]  # of each of a stack of poses; a perfect one has 1

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import fft
 
 from ..core import boxes
-from ..core.field import Field, floats, moved, splat
+from ..core.field import Field, floats, moved
+from ..core.interpolation import splat
 from ..core.kernel import thread_map
 from ..core.poses import jitters, orientations, rotations, scales, taking
 from .merits import Merit, centred, contrast

@@ -175,5 +175,10 @@ class Run:
         )
 
     def empty(self) -> Fit:
-        volume = self.site.volume
-        return Fit(volume.shape, tuple(volume.spacing.tolist()), lambda: Patch.empty(volume.ndim))
+        volume, seeds = self.site.volume, self.site.seeds
+        return Fit(
+            volume.shape,
+            tuple(volume.spacing.tolist()),
+            lambda: Patch.empty(volume.ndim),
+            unmet=tuple(seeds.rows[seeds.labels > 0].tolist()),
+        )

@@ -14,7 +14,8 @@ from scipy import ndimage as ndi
 from ..core import boxes
 from ..core.boxes import Box
 from ..core.errors import InputError
-from ..core.field import Field, affine, blurred, floats, indices, moved, sample, signed_distances
+from ..core.field import Field, affine, blurred, floats, indices, moved, signed_distances
+from ..core.interpolation import sample
 from ..core.topology import SOLID, Topology, labelled, topology, winners
 from ..core.window import Window
 from . import lattice

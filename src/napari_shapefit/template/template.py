@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from ..core import archive, boxes
 from ..core.errors import InputError
-from ..core.field import Field, floats, sample
+from ..core.field import Field, floats
 from ..core.fit import label_dtype
+from ..core.interpolation import sample
 from ..core.poses import taking
 from ..core.topology import Topology
 from ..core.volume import checked_spacing

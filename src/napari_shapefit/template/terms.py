@@ -67,10 +67,15 @@ class Learnt(Term):
         chosen = cells[spread(len(cells), 150 * self.shape.ndim)]
         self.points = appearance.prior.points().reshape(self.shape.ndim, -1)[:, chosen]
         self.pattern = appearance.mean.reshape(len(appearance.mean), -1)[:, chosen]
+        # The mean of a channel keeps only the variance that the examples share. A channel of noise
+        # must count for little, or its chance correlations outweigh a small structure's.
+        shared = np.square(self.pattern.var(1)) + np.float32(1e-12)
+        self.channel_weights = (shared / shared.sum())[:, None]
 
     def _alike(self, image: Field, poses: np.ndarray) -> np.ndarray:
         """The correlation with the mean image at each pose; negative if the image is inverted."""
-        return correlations(image, poses, self.points, self.pattern).mean(0)
+        by_channel = correlations(image, poses, self.points, self.pattern)
+        return (self.channel_weights * by_channel).sum(0)
 
     def _seen(self, pose: np.ndarray) -> tuple[Field, float]:
         """The image round a pose, the same way up as the examples, and how alike it is."""
