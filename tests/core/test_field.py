@@ -32,5 +32,5 @@ def test_a_similarity_is_recovered(case):
     rng = np.random.default_rng(0)
     for linear in poses.orientations(rng, 16, ndim, reflect=True):
         pose = field.affine(2.5 * linear, rng.normal(size=ndim))
-        found = poses.similarity(points, field.moved(pose, points))
+        found = poses.similarity(points, field.transformed(pose, points))
         np.testing.assert_allclose(found, pose, atol=1e-4)

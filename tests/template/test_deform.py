@@ -249,14 +249,15 @@ def test_bad_input(options, message):
 
 
 def test_warming_up_loads_every_kernel():
-    from napari_shapefit.core import field, topology
+    from napari_shapefit.core import interpolation, topology
     from napari_shapefit.nn import convolution
-    from napari_shapefit.template import lattice
+    from napari_shapefit.template.deformation import lattice
 
     warm_up()
     for kernel in (
-        field._sample,
-        field._splat,
+        interpolation._resample_axis,
+        interpolation._sample,
+        interpolation._splat,
         topology._flip,
         convolution._convolve,
         lattice._rasterise,

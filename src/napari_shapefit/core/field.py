@@ -1,4 +1,4 @@
-"""Values on a regular grid in physical space, and their interpolation.
+"""Values on a regular grid in physical space.
 
 Arrays are float32 with channels first, and points have shape (ndim, ...).
 """
@@ -18,35 +18,35 @@ from .interpolation import resample, sample
 @dataclass(frozen=True, eq=False)
 class Field:
     values: np.ndarray  # (channels, *shape)
-    origin: np.ndarray  # where the centre of the first cell lies
-    step: np.ndarray  # the size of a cell
+    origin: np.ndarray  # where the first grid point lies
+    step: np.ndarray  # from one grid point to the next, along each axis
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.values.shape[1:]
 
-    def holding(self, values: ArrayLike) -> "Field":
+    def with_values(self, values: ArrayLike) -> "Field":
         """Other values on the same grid."""
         return replace(self, values=floats(values))
 
     def bordered(self, fill: ArrayLike) -> "Field":
-        """With one more cell on each side, so that each channel is `fill` beyond the grid."""
+        """With one more grid point on each side, so that each channel is `fill` beyond the grid."""
         values = np.empty((len(self.values), *np.add(self.shape, 2)), np.float32)
         values.T[...] = fill
         values[:, *(slice(1, -1),) * len(self.shape)] = self.values
         return Field(values, self.origin - self.step, self.step)
 
     def points(self) -> np.ndarray:
-        """The centre of each cell."""
-        return moved(affine(np.diag(self.step), self.origin), indices(self.shape))
+        """Where each grid point lies."""
+        return transformed(affine(np.diag(self.step), self.origin), indices(self.shape))
 
-    def cells(self, points: np.ndarray) -> np.ndarray:
-        """Physical points in the grid's own coordinates."""
+    def grid_coordinates(self, points: np.ndarray) -> np.ndarray:
+        """Physical points as grid coordinates, in which grid point i lies at i."""
         column = (-1,) + (1,) * (points.ndim - 1)
         return (points - floats(self.origin).reshape(column)) / floats(self.step).reshape(column)
 
     def at(self, points: np.ndarray) -> np.ndarray:
-        return sample(self.values, self.cells(points))
+        return sample(self.values, self.grid_coordinates(points))
 
     def on(self, origin: np.ndarray, step: np.ndarray, shape: Sequence[int]) -> "Field":
         """The same function on another grid."""
@@ -57,7 +57,7 @@ class Field:
         return Field(resample(self.values, coordinates), origin, step)
 
     def blurred(self, sigma: float) -> "Field":
-        return self.holding(blurred(self.values, sigma / self.step))
+        return self.with_values(blurred(self.values, sigma / self.step))
 
 
 def floats(values: ArrayLike) -> np.ndarray:
@@ -76,7 +76,7 @@ def affine(linear: np.ndarray, shift: ArrayLike) -> np.ndarray:
     return matrix
 
 
-def moved(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+def transformed(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     """`points` under a homogeneous matrix. A stack of matrices adds an axis after the first."""
     matrix = floats(matrix[..., :-1, :].swapaxes(0, -2))
     flat = floats(points).reshape(len(points), -1)

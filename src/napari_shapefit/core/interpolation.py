@@ -5,6 +5,7 @@ Positions are grid coordinates, in which grid point i lies at i. Results are flo
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -72,7 +73,7 @@ def _writable(values: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _bracket(coordinate: float, size: int) -> tuple:
+def _bracket(coordinate: Any, size: int) -> tuple:
     """The grid point below a coordinate, and the share of the way from it to the next one."""
     inside = min(max(np.float32(0), coordinate), np.float32(size - 1))
     below = min(np.floor(inside), np.float32(max(size - 2, 0)))

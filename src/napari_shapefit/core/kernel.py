@@ -12,7 +12,7 @@ from .sources import source_digest
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Every fast-math licence but the two that would let the compiler drop tests for NaN and infinity.
+# Every fast-math flag but the two that would let the compiler drop tests for NaN and infinity.
 _FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}
 _OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "fastmath": _FAST, "error_model": "numpy"}
 _INDEXES: dict[str, list[Any]] = {}  # by module, the index of each kernel's cache

@@ -17,7 +17,7 @@ def similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     return affine(linear, end - linear @ start)
 
 
-def taking(linear: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+def pose_through(linear: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """The matrices with these linear parts that take the points `source` to `target`."""
     return affine(linear, target - np.einsum("...ij,...j->...i", linear, source))
 
@@ -43,7 +43,9 @@ def jitters(
     ndim = len(centre)
     angles = rng.normal(0, 1.5 * amount / (ndim - 1), (count, 2 * ndim - 3))
     linear = rotations(angles) * np.exp(rng.normal(0, 0.7 * amount, (count, 1, 1)))
-    return taking(linear, centre, centre + rng.normal(0, 0.7 * amount * radius, (count, ndim)))
+    return pose_through(
+        linear, centre, centre + rng.normal(0, 0.7 * amount * radius, (count, ndim))
+    )
 
 
 def orientations(rng: np.random.Generator, count: int, ndim: int, reflect: bool) -> np.ndarray:

@@ -30,9 +30,9 @@ class Seeds:
         voxels = np.ravel_multi_index(tuple(points.T), shape)
         rows = np.sort(len(points) - 1 - np.unique(voxels[::-1], return_index=True)[1])
         result = cls(points[rows], wanted[rows], rows)
-        astray = result[(result.labels > 0) & ~boxes.contains(box, result.points)]
-        if len(astray):
-            raise InputError(f"the seed at {astray.points[0].tolist()} lies outside the box")
+        outside = result[(result.labels > 0) & ~boxes.contains(box, result.points)]
+        if len(outside):
+            raise InputError(f"the seed at {outside.points[0].tolist()} lies outside the box")
         return result
 
     def __len__(self) -> int:
@@ -86,10 +86,10 @@ def _checked_points(seeds: ArrayLike | None, shape: tuple[int, ...]) -> np.ndarr
         )
     if not np.isfinite(points).all():
         raise InputError("seeds must be finite, but hold NaN or infinity")
-    astray = points[~boxes.contains(boxes.whole(shape), points + 0.5)]
-    if len(astray):
+    outside = points[~boxes.contains(boxes.whole(shape), points + 0.5)]
+    if len(outside):
         raise InputError(
-            f"the seed at {astray[0].tolist()} lies outside the image of shape {shape}; "
+            f"the seed at {outside[0].tolist()} lies outside the image of shape {shape}; "
             "seeds are voxel coordinates in array order"
         )
     return nearest_voxels(points)

@@ -22,7 +22,7 @@ def source_digest(module: str, file: Path) -> str:
         digests[name], imports = _parsed(path.read_bytes(), package)
         for candidates in imports:
             if candidates[0].partition(".")[0] == top:
-                found = [(each, path) for each in candidates if (path := _file_of(each, root))]
+                found = [(each, at) for each in candidates if (at := _file_of(each, root))]
                 pending += found[:1]
     return hashlib.sha256(repr(sorted(digests.items())).encode()).hexdigest()
 

@@ -36,11 +36,11 @@ def topology(mask: np.ndarray) -> Topology:
     return Topology(int(pieces), int(holes), int(tunnels))
 
 
-def _euler_number(cells: np.ndarray, axes: int) -> int:
+def _euler_number(mask: np.ndarray, axes: int) -> int:
     """Corners - edges + faces - cubes, of the closed voxels of a padded mask."""
     if not axes:
-        return int(np.count_nonzero(cells))
-    rolled = np.moveaxis(cells, 0, -1)
+        return int(np.count_nonzero(mask))
+    rolled = np.moveaxis(mask, 0, -1)
     walls = rolled[..., 1:] | rolled[..., :-1]
     return _euler_number(walls, axes - 1) - _euler_number(rolled, axes - 1)
 
@@ -51,15 +51,15 @@ def morph(labels: np.ndarray, target: np.ndarray, priority: np.ndarray | None = 
     Voxels of high `priority` change first. Both arrays hold labels up to 255.
     """
     differing = labels != target
-    pending = np.flatnonzero(np.pad(_solid(differing), 1))
+    pending = np.flatnonzero(np.pad(_as_3d(differing), 1))
     order = slice(None) if priority is None else np.argsort(-priority[differing], kind="stable")
-    result = np.pad(_solid(labels).astype(np.uint8, order="C"), 1)
+    result = np.pad(_as_3d(labels).astype(np.uint8, order="C"), 1)
     offsets = (np.indices((3, 3, 3)).reshape(3, -1).T - 1) @ result.strides
     _flip(result.ravel(), pending[order], target[differing].astype(np.uint8)[order], offsets)
     return result[1:-1, 1:-1, 1:-1].reshape(labels.shape)
 
 
-def _solid(array: np.ndarray) -> np.ndarray:
+def _as_3d(array: np.ndarray) -> np.ndarray:
     return array if array.ndim == 3 else array[None]
 
 
@@ -140,14 +140,16 @@ def labelled(
         mask = (plain == index + 1) & free
         if topology(mask) != wanted[index]:
             depth = margin(distances, index + 1)
-            likely = _likely(depth, crossed(index + 1) if crossed else mask)
-            mask = morph(_sound(likely, depth, wanted[index], free), mask, abs(depth)) > 0
+            candidates = _candidates(depth, crossed(index + 1) if crossed else mask)
+            mask = (
+                morph(_with_topology(candidates, depth, wanted[index], free), mask, abs(depth)) > 0
+            )
         result[mask] = index + 1
         free &= ~mask
     return result
 
 
-def _likely(depth: np.ndarray, crossed: np.ndarray) -> Iterator[np.ndarray]:
+def _candidates(depth: np.ndarray, crossed: np.ndarray) -> Iterator[np.ndarray]:
     """Thicker and thinner forms of a shape, the closest first."""
     yield from (depth > level for level in (-0.25, 0.25, -0.5, 0.5))
     for level in (-1, 1, -2, 2, -4):
@@ -156,14 +158,14 @@ def _likely(depth: np.ndarray, crossed: np.ndarray) -> Iterator[np.ndarray]:
         crossed = ndi.binary_dilation(crossed)
 
 
-def _sound(
-    likely: Iterable[np.ndarray], depth: np.ndarray, wanted: Topology, free: np.ndarray
+def _with_topology(
+    candidates: Iterable[np.ndarray], depth: np.ndarray, wanted: Topology, free: np.ndarray
 ) -> np.ndarray:
-    """A mask with the wanted topology: a likely one, or else the smallest figure."""
-    for mask in likely:
+    """A mask with the wanted topology: the first such candidate, or else the smallest figure."""
+    for mask in candidates:
         if topology(mask & free) == wanted:
             return mask & free
-    figure = _smallest(wanted, depth.ndim)
+    figure = _smallest_figure(wanted, depth.ndim)
     room = ndi.minimum_filter(free, figure.shape, mode="constant")
     if not room.any():
         raise InputError(
@@ -176,7 +178,7 @@ def _sound(
     return mask
 
 
-def _smallest(wanted: Topology, ndim: int) -> np.ndarray:
+def _smallest_figure(wanted: Topology, ndim: int) -> np.ndarray:
     """A bar with a row of holes and tunnels, and then the other pieces as single voxels."""
     pieces, holes, tunnels = wanted
     length = 2 * (holes + tunnels) + 1

@@ -9,7 +9,7 @@ from . import boxes
 from .boxes import Box
 from .errors import InputError
 
-_LEAST_SIDE = {2: 256, 3: 56}  # of a block that is read from a lazy image
+_MIN_SIDE = {2: 256, 3: 56}  # of a box that is read from a lazy image
 
 
 def checked_spacing(spacing: Sequence[float] | float | None, ndim: int) -> np.ndarray:
@@ -59,14 +59,14 @@ class Volume:
         """
         if isinstance(self._image, np.ndarray):
             return self._sliced(box)
-        # Each read of a lazy array has a price of its own, and a fit reads many nested boxes.
-        held, block = self._last
+        # Each read of a lazy array has a fixed cost, and a fit reads many nested boxes.
+        held, voxels = self._last
         if boxes.intersection(box, held) != box:
-            spare = np.maximum(_LEAST_SIDE[self.ndim] - np.array(boxes.shape(box)), 0) / 2
+            spare = np.maximum(_MIN_SIDE[self.ndim] - np.array(boxes.shape(box)), 0) / 2
             held = boxes.padded(box, spare, boxes.whole(self.shape))
-            block = self._sliced(held)
-            self._last = held, block
-        return block[:, *boxes.within(box, held)]
+            voxels = self._sliced(held)
+            self._last = held, voxels
+        return voxels[:, *boxes.within(box, held)]
 
     def _sliced(self, box: Box) -> np.ndarray:
         if self._channel_axis is None:

@@ -56,13 +56,13 @@ class Descent:
         self.cover = untiled(self._cover, window.shape)
         self.evidence[...] = evidence
         self._constant = float(np.maximum(evidence, 0).sum())
-        self._mass = max(float(evidence.clip(0, 1).sum()), 1)
+        self._total_evidence = max(float(evidence.clip(0, 1).sum()), 1)
         slopes = np.linalg.norm(weights[..., :-1], axis=-1, keepdims=True)
         self._replace(packed(weights * SHARPNESS / slopes))
 
     @property
     def energy(self) -> float:
-        """The evidence that the shape goes against, integrated in physical units."""
+        """The evidence that disagrees with the shape, integrated in physical units."""
         return (self._constant + self._energy) * float(self.window.spacing.prod())
 
     @property
@@ -81,38 +81,46 @@ class Descent:
 
     def steps(self) -> Iterator[None]:
         """Descend, and add polytopes while that lowers the energy. Yields after each step."""
-        yield from self._settle()
+        yield from self._converge()
         while len(self._weights) < (self._count or MAX_POLYTOPES):
             before, weights = self.energy, self._weights.copy()
             if not self._extend():
                 break
-            yield from self._settle()
+            yield from self._converge()
             if self._count:
                 continue
             self._prune()
             if self.energy > before:
                 self._replace(weights)
-            if before - self.energy < _ROUND_GAIN * self._mass * self.window.spacing.prod():
+            if (
+                before - self.energy
+                < _ROUND_GAIN * self._total_evidence * self.window.spacing.prod()
+            ):
                 break
 
     def _sweep(self) -> None:
         self._energy = kernels.sweep(
-            self._weights, self._tile, self._evidence, self._cover, self._moments, self._worth
+            self._weights,
+            self._tile,
+            self._evidence,
+            self._cover,
+            self._moments,
+            self._removal_costs,
         )
 
     def _replace(self, weights: np.ndarray) -> None:
         count, _, faces = weights.shape
         self._weights = weights
-        self._moments, self._worth = np.empty((count, faces, 9)), np.empty(count)
-        self._pace = np.full((count, faces), 0.8)
+        self._moments, self._removal_costs = np.empty((count, faces, 9)), np.empty(count)
+        self._step_sizes = np.full((count, faces), 0.8)
         self._sweep()
 
-    def _settle(self) -> Iterator[None]:
+    def _converge(self) -> Iterator[None]:
         lowest = [self._constant + self._energy]
         while len(lowest) < 4 or lowest[-4] - lowest[-1] > _STEP_GAIN * min(
-            self._mass, abs(self._energy) + 1
+            self._total_evidence, abs(self._energy) + 1
         ):
-            kernels.move(self._weights, self._moments, self._pace)
+            kernels.move(self._weights, self._moments, self._step_sizes)
             if self._revise:
                 self.evidence[...], self._constant = self._revise(self.cover)
             self._sweep()
@@ -127,7 +135,7 @@ class Descent:
         count, _, faces = self._weights.shape
         weights = self._weights
         if not self._count and (hole := _peaks(-wrong * inside, 0.6, 1)).size:
-            weights = self._opened(hole[0])
+            weights = self._with_hole(hole[0])
         room = min((self._count or MAX_POLYTOPES) - len(weights), count + 2)
         centres = _peaks(np.where(inside, -1, wrong), -1 if self._count else 0.1, room)
         if weights is self._weights and not len(centres):
@@ -136,7 +144,7 @@ class Descent:
         self._replace(np.concatenate([weights, new]))
         return True
 
-    def _opened(self, hole: np.ndarray) -> np.ndarray:
+    def _with_hole(self, hole: np.ndarray) -> np.ndarray:
         """Each polytope over `hole` as copies that lack a small simplex round it.
 
         One face alone cannot open a hole: the evidence beside the hole pushes it back out.
@@ -155,8 +163,11 @@ class Descent:
 
     def _prune(self) -> None:
         """Drop useless polytopes singly, as two that cover each other both look useless."""
-        while len(self._weights) > 1 and self._worth.min() < _POLYTOPE_GAIN * self._mass:
-            self._replace(np.delete(self._weights, self._worth.argmin(), 0))
+        while (
+            len(self._weights) > 1
+            and self._removal_costs.min() < _POLYTOPE_GAIN * self._total_evidence
+        ):
+            self._replace(np.delete(self._weights, self._removal_costs.argmin(), 0))
 
 
 def _peaks(values: np.ndarray, above: float, most: int) -> np.ndarray:

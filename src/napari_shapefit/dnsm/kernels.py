@@ -24,7 +24,7 @@ SPREAD = 8  # the same weights times the squared distance from the grid's origin
 _ONE = np.float32(1)
 _TINY = np.float32(1e-6)
 _HUGE = np.float32(1e12)
-_FLOOR = np.float32(0.02)  # keeps a face's area above 0 where it is buried or has no evidence
+_FLOOR = np.float32(0.02)  # keeps the area of a covered face, or one without evidence, above 0
 
 
 def tile_shape(shape: tuple[int, ...]) -> tuple[int, int, int]:
@@ -65,11 +65,11 @@ def sweep(
     evidence: np.ndarray,
     cover: np.ndarray,
     moments: np.ndarray,
-    worth: np.ndarray,
+    removal_costs: np.ndarray,
 ) -> float:
     """Write the model's value f to `cover`, and return the energy `-sum(evidence * f)`.
 
-    Also fills `moments` (polytopes, faces, 9), and `worth` with the rise in energy if each
+    Also fills `moments` (polytopes, faces, 9), and `removal_costs` with the rise in energy if each
     polytope were dropped. With an empty `evidence` only `cover` is written.
     """
     count, _, faces = weights.shape
@@ -98,7 +98,7 @@ def sweep(
     push, area = np.empty(TILE, np.float32), np.empty(TILE, np.float32)
     values, covered = evidence.reshape(evidence.size), cover.reshape(cover.size)
     moments.fill(0)
-    worth.fill(0)
+    removal_costs.fill(0)
     covered.fill(0)
     energy = 0.0
 
@@ -158,7 +158,7 @@ def sweep(
                 area[v] = abs(push[v]) + _FLOOR * g[i, v]
                 alone += push[v]
                 size += g[i, v]
-            worth[i] += alone
+            removal_costs[i] += alone
             for c in range(cuts[i] if size > 1e-3 else 0):
                 j = cutting[i, c]
                 scale = level[i, j]
@@ -178,10 +178,10 @@ def sweep(
 
 
 @kernel
-def move(weights: np.ndarray, moments: np.ndarray, pace: np.ndarray) -> None:
+def move(weights: np.ndarray, moments: np.ndarray, step_sizes: np.ndarray) -> None:
     """One step down the gradient, scaled so that there is no step size to choose.
 
-    Each face moves by the mean evidence on it, and tilts about its own centroid. `pace`
+    Each face moves by the mean evidence on it, and tilts about its own centroid. `step_sizes`
     (polytopes, faces) is the step in blocks, signed by the last direction: it grows while a
     face keeps its direction, and halves when it turns.
     """
@@ -193,9 +193,9 @@ def move(weights: np.ndarray, moments: np.ndarray, pace: np.ndarray) -> None:
                 weights[i, 3, j] += 0.3 * SHARPNESS
                 continue
             shift = moments[i, j, PUSH + 3] / area
-            step = abs(pace[i, j])
-            step = min(1.25 * step, 1.5) if shift * pace[i, j] >= 0 else 0.5 * step
-            pace[i, j] = step if shift >= 0 else -step
+            step = abs(step_sizes[i, j])
+            step = min(1.25 * step, 1.5) if shift * step_sizes[i, j] >= 0 else 0.5 * step
+            step_sizes[i, j] = step if shift >= 0 else -step
             spread, along = moments[i, j, SPREAD] / area, 0.0
             for axis in range(3):
                 centre[axis] = moments[i, j, AREA + axis] / area

@@ -13,7 +13,7 @@ from ..core import boxes
 from ..core.errors import InputError
 from ..core.seeds import MAX_LABEL
 from .geometry import Geometry
-from .tables import Table, read_table, read_text
+from .tables import TextTable, read_table, read_text
 from .units import length_unit, ratio
 
 SUFFIXES = (".mrk.json", ".json", ".fcsv", ".csv", ".tsv", ".txt")
@@ -93,14 +93,14 @@ def _is_header(columns: Collection[str]) -> bool:
     return {"axis0", "axis1"} <= set(columns) or all(_coordinate(columns, a) for a in "xy")
 
 
-def _napari(table: Table) -> np.ndarray:
+def _napari(table: TextTable) -> np.ndarray:
     if "shapetype" in table.columns:
         raise InputError(f"{table.path} holds a Shapes layer, not points")
     axes = sorted({c for c in table.columns if re.fullmatch(r"axis\d", c)})
     return np.transpose([table.numbers(axis) for axis in axes])
 
 
-def _fiji(table: Table, geometry: Geometry | None) -> np.ndarray:
+def _fiji(table: TextTable, geometry: Geometry | None) -> np.ndarray:
     names = [name for axis in "zyx" if (name := _coordinate(table.columns, axis))]
     if "slice" in table.columns:
         names = names[-2:]
@@ -113,7 +113,7 @@ def _fiji(table: Table, geometry: Geometry | None) -> np.ndarray:
     return points
 
 
-def _in_voxels(points: np.ndarray, column: str, table: Table, geometry: Geometry) -> np.ndarray:
+def _in_voxels(points: np.ndarray, column: str, table: TextTable, geometry: Geometry) -> np.ndarray:
     """Fiji writes pixels or, for a calibrated image, lengths, and does not say which."""
     count = points.shape[1]
     origin = 0 if geometry.patient else geometry.affine[:count, 3][::-1]
@@ -136,7 +136,7 @@ def _in_voxels(points: np.ndarray, column: str, table: Table, geometry: Geometry
     )
 
 
-def _labels(table: Table) -> np.ndarray:
+def _labels(table: TextTable) -> np.ndarray:
     names = [c for c in ("label", "labels") if c in table.columns]
     if names and "axis0" not in table.columns:
         # Fiji's own Label column holds the image's title, then ':' and the place in the stack.

@@ -22,7 +22,7 @@ def read_text(path: Path) -> str:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Rows of text by their line's number. Column names are in lower case, without punctuation."""
 
     path: Path
@@ -57,22 +57,22 @@ class Table:
 
 def read_table(
     path: Path, is_header: Callable[[Collection[str]], bool], wanted: str, text: str | None = None
-) -> Table:
+) -> TextTable:
     """The rows below the first line that `is_header` accepts; `wanted` describes such a line."""
     lines = (read_text(path) if text is None else text).splitlines(keepends=True)
     try:
         for start, line in enumerate(lines[:100]):
             for delimiter in ",;\t| ":
-                columns = [_name(cell) for cell in next(_cells([line], delimiter))[1]]
+                columns = [_name(text) for text in next(_split_lines([line], delimiter))[1]]
                 if is_header(columns):
                     rows = {
                         start + 1 + number: row
-                        for number, row in _cells(lines[start + 1 :], delimiter)
+                        for number, row in _split_lines(lines[start + 1 :], delimiter)
                         if any(row) and not _is_comment(row)
-                        if [_name(cell) for cell in row] != columns
+                        if [_name(text) for text in row] != columns
                     }
                     if delimiter != " " or not rows or len(next(iter(rows.values()))) > 1:
-                        return _checked(Table(path, delimiter, columns, rows))
+                        return _checked(TextTable(path, delimiter, columns, rows))
     except csv.Error as error:
         raise InputError(f"{path} is no table: {error}") from None
     raise InputError(f"{path} has no header with {wanted}")
@@ -90,13 +90,13 @@ def write_table(
     # The byte-order mark makes Excel read µm as it is.
     with atomic(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(map(_cell, columns))
-        writer.writerows([_cell(row.get(name, "")) for name in columns] for row in rows)
+        writer.writerow(map(_formatted, columns))
+        writer.writerows([_formatted(row.get(name, "")) for name in columns] for row in rows)
 
 
-def _cells(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _split_lines(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    return ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+    return ((reader.line_num, [text.strip() for text in row]) for row in reader)
 
 
 def _is_comment(row: list[str]) -> bool:
@@ -113,11 +113,11 @@ def _number(text: str) -> float:
         return math.nan
 
 
-def _name(cell: str) -> str:
-    return re.sub(r"[\W_]", "", cell.lower())
+def _name(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.lower())
 
 
-def _checked(table: Table) -> Table:
+def _checked(table: TextTable) -> TextTable:
     for line, row in table.rows.items():
         if any(row[len(table.columns) :]):
             raise InputError(
@@ -127,7 +127,7 @@ def _checked(table: Table) -> Table:
     return table
 
 
-def _cell(value: object) -> object:
+def _formatted(value: object) -> object:
     if isinstance(value, float):
         return "" if math.isnan(value) else f"{value:.7g}"
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):

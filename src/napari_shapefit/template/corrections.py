@@ -12,31 +12,32 @@ from ..core.seeds import Seeds
 from ..core.topology import morph, winners
 from ..core.window import Window
 from ..evidence.corrections import mended
-from .site import Site, one_hot
+from .fields import one_hot
+from .scene import TemplateScene
 
 REACH = 3
-TENDRIL = 4  # the longest line of voxels that may join a seed to its region
+MAX_BRIDGE = 4  # the longest line of voxels that may join a seed to its region
 
 
-def corrected(site: Site, drawn: Patch, window: Window) -> np.ndarray:
-    """The regions of a window's cells, with each error that holds a seed put right."""
-    scene, regions = replace(site, start=drawn), drawn.on(window.box)
-    had, wanted = drawn.at(site.seeds.points), site.seeds.labels
-    concerned, count = np.where(wanted > 0, wanted, had), len(site.shape.distances)
+def corrected(scene: TemplateScene, drawn: Patch, window: Window) -> np.ndarray:
+    """The regions of a window's blocks, with each error that holds a seed put right."""
+    started, regions = replace(scene, start=drawn), drawn.on(window.box)
+    had, wanted = drawn.at(scene.seeds.points), scene.seeds.labels
+    concerned, count = np.where(wanted > 0, wanted, had), len(scene.shape.distances)
     for region in np.unique(concerned[had != wanted]).tolist():
-        mask = mended(scene, region, scene.earlier[region], concerned != region).on(window.box)
+        mask = mended(started, region, started.earlier[region], concerned != region).on(window.box)
         regions = np.where(mask, region, regions * (regions != region))
-    cells, seeds = winners(window.mean(one_hot(regions, count))), site.seeds.inside(window.box)
-    if not site.shape.solid:  # along a wall all looks alike, so the image bounds nothing
+    blocks, seeds = winners(window.mean(one_hot(regions, count))), scene.seeds.inside(window.box)
+    if not scene.shape.solid:  # along a wall all looks alike, so the image bounds nothing
         before = winners(window.mean(one_hot(drawn.on(window.box), count)))
         missed = seeds[drawn.at(seeds.points) != seeds.labels]
-        cells = np.where(_in_reach(before, missed, window), cells, before)
-    cells[window.blocks(seeds.points)] = seeds.labels
-    return cells
+        blocks = np.where(_in_reach(before, missed, window), blocks, before)
+    blocks[window.blocks(seeds.points)] = seeds.labels
+    return blocks
 
 
 def _in_reach(regions: np.ndarray, missed: Seeds, window: Window) -> np.ndarray:
-    """The cells that lie within a few times a seed's depth in its error."""
+    """The blocks that lie within a few times a seed's depth in its error."""
     result = np.zeros(regions.shape, bool)
     for region in np.unique(missed.labels):
         unmarked = np.ones(regions.shape, bool)
@@ -59,7 +60,7 @@ def honoured(regions: np.ndarray, box: Box, seeds: Seeds, free: np.ndarray) -> n
     regions = morph(regions, target)
     limits = boxes.whole(regions.shape)
     for row in np.flatnonzero(regions[*points.T] != wanted)[:64]:
-        near = boxes.padded(boxes.around(points[[row]]), TENDRIL, limits)
+        near = boxes.padded(boxes.around(points[[row]]), MAX_BRIDGE, limits)
         offsets = np.argwhere(regions[near] == wanted[row]) + boxes.low(near) - points[row]
         for end in offsets[np.argsort(np.square(offsets).sum(1), kind="stable")[:4]]:
             # One axis at a time, since background joins only by faces.

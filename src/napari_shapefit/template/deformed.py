@@ -11,9 +11,9 @@ from ..core.boxes import Box
 from ..core.field import floats
 from ..core.interpolation import sample
 from ..core.topology import margin
-from . import lattice
-from .descent import split
-from .shape import pitch_of
+from .deformation import lattice
+from .deformation.descent import decompose
+from .deformation.shape import pitch_of
 from .template import Template
 
 
@@ -31,14 +31,14 @@ class Deformed:
     def mode_weights(self) -> np.ndarray:
         """How far the shape lies along each mode, in standard deviations."""
         shape = self.template.shape
-        return split(shape, sample(self.nodes, shape.surface.points)).weights.astype(float)
+        return decompose(shape, sample(self.nodes, shape.surface.points)).weights.astype(float)
 
     @property
     def least_jacobian(self) -> float:
         """The least Jacobian determinant of the deformation, without the pose. It is positive."""
         shape = self.template.shape
-        unpose = split(shape, sample(self.nodes, shape.surface.points)).unpose
-        return float(lattice.jacobians(self.nodes, np.linalg.det(unpose)).min())
+        inverse_pose = decompose(shape, sample(self.nodes, shape.surface.points)).inverse_pose
+        return float(lattice.jacobians(self.nodes, np.linalg.det(inverse_pose)).min())
 
     def implicit(self, label: int, box: Box) -> np.ndarray:
         """Near the surface of `label`, roughly the physical distance to it; positive inside."""

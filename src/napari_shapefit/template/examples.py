@@ -1,4 +1,4 @@
-"""The examples that a template is learnt from: reading them, and naming the odd ones."""
+"""The examples that a template is learnt from: reading them, and naming the outliers."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,12 +13,12 @@ from ..core.field import Field
 from ..core.topology import topology
 from ..core.volume import Volume, checked_spacing
 from ..core.window import Window
-from . import learnt_appearance
-from .shape import Shape, regions_of, regions_with
-from .site import averaged, one_hot, read
+from .appearance import WINDOW_POINTS
+from .deformation.shape import TemplateShape, regions_of, regions_with
+from .fields import averaged, one_hot, read_standardised
 from .template import Template
 
-FEWEST = 3
+MIN_EXAMPLES = 3
 
 
 class Example(NamedTuple):
@@ -45,8 +45,8 @@ def read_examples(
     names: Sequence[str] | None,
 ) -> list[Example]:
     count = len(masks)
-    if count < FEWEST:
-        raise InputError(f"learning needs at least {FEWEST} examples; got {count}")
+    if count < MIN_EXAMPLES:
+        raise InputError(f"learning needs at least {MIN_EXAMPLES} examples; got {count}")
     if not np.iterable(spacings) or all(np.isscalar(size) for size in spacings):
         spacings = [spacings] * count
     for what, given in (("images", images), ("spacings", spacings), ("names", names)):
@@ -63,10 +63,10 @@ def read_examples(
     return examples
 
 
-def agreed(
+def starting_template(
     examples: list[Example], template: Template | None
 ) -> tuple[Template, list[Example], tuple[str, ...]]:
-    """The starting template, the examples that have its structures, and notes on the odd ones."""
+    """The starting template, the examples that have its structures, and notes on the outliers."""
     if template and template.ndim != examples[0].regions.ndim:
         raise InputError(f"the template is {template.ndim}D, unlike the examples")
     labels, votes = Counter(example.labels for example in examples).most_common(1)[0]
@@ -85,8 +85,10 @@ def agreed(
             kept.append(example._replace(regions=regions_with(example.regions, wanted)))
         else:
             notes.append(f"{differs}, and is left out")
-    if len(kept) < FEWEST:
-        raise InputError(f"fewer than {FEWEST} examples have the same labels: {'; '.join(notes)}")
+    if len(kept) < MIN_EXAMPLES:
+        raise InputError(
+            f"fewer than {MIN_EXAMPLES} examples have the same labels: {'; '.join(notes)}"
+        )
 
     found = [tuple(topology(e.regions == i + 1) for i in range(len(labels))) for e in kept]
     if template is None:
@@ -95,7 +97,7 @@ def agreed(
             usual = min(found, key=np.sum)
         alike = [example for example, own in zip(kept, found, strict=True) if own == usual]
         alike.sort(key=lambda e: np.count_nonzero(e.regions) * e.spacing.prod())
-        shape = Shape.of(alike[len(alike) // 2].regions, alike[len(alike) // 2].spacing)
+        shape = TemplateShape.of(alike[len(alike) // 2].regions, alike[len(alike) // 2].spacing)
     else:
         shape = replace(template.shape, modes=template.shape.modes[:0])
     for example, own in zip(kept, found, strict=True):
@@ -107,10 +109,10 @@ def agreed(
     return Template(shape, labels, np.zeros(0)), kept, tuple(notes)
 
 
-def picture(
+def example_fields(
     example: Example, image: Any, channel_axis: int | None, count: int
 ) -> tuple[Field, Field]:
-    """The image round an example, and each region's share of its cells."""
+    """The image round an example, and each region's share of its blocks."""
     try:
         volume = Volume(image, example.spacing.tolist(), channel_axis)
     except InputError as error:
@@ -123,5 +125,5 @@ def picture(
     wide, regions = example.around(0.5)
     box = boxes.intersection(wide, boxes.whole(volume.shape))
     shares = one_hot(regions[boxes.within(box, wide)], count)
-    window = Window.over(box, volume.spacing, 6 * learnt_appearance.CELLS[volume.ndim])
-    return read(volume, window), averaged(shares, window)
+    window = Window.over(box, volume.spacing, 6 * WINDOW_POINTS[volume.ndim])
+    return read_standardised(volume, window), averaged(shares, window)

@@ -9,21 +9,21 @@ from numpy.typing import ArrayLike
 
 from ..core import boxes
 from ..core.errors import InputError
-from ..core.field import affine, moved
+from ..core.field import affine, transformed
 from ..core.fit import Fit, Patch, last, patch_of
 from ..core.seeds import Seeds
 from ..core.topology import morph
 from ..core.volume import Volume
-from . import terms
+from . import image_terms
+from .deformation.shape import pitch_of, regions_with
 from .deformed import Deformed
+from .fitter import TemplateFitter
 from .learning import learn
-from .run import Run
-from .shape import pitch_of, regions_with
-from .site import Site
+from .scene import TemplateScene
 from .template import Template
 
-FIRST_CLICKS = 3
-MISPLACED = 0.5  # radii between such a click and its structure
+PLACING_SEEDS = 3  # with more, the user is refining the outline and has accepted its place
+MISPLACED = 0.5  # radii between such a seed and its structure that call for a new place
 
 
 def deform(
@@ -113,30 +113,36 @@ def deform_steps(
     checked = Seeds.checked(seeds, labels, volume.shape, limits)
     earlier = start or guess
     template = _labelled(template.mirrored() if mirror else template, checked, earlier)
-    marks = replace(checked, labels=regions_with(checked.labels, template.labels).astype(int))
-    certain = bool(checked.objects) or (pose is not None and not guess)
-    site = Site(volume, marks, limits, barrier, shape=template.shape, certain=certain)
-    run = Run(site, template, stiffness)
-    regions = run.regions_in(earlier) if earlier else None
+    region_seeds = replace(
+        checked, labels=regions_with(checked.labels, template.labels).astype(int)
+    )
+    has_object = bool(checked.objects) or (pose is not None and not guess)
+    scene = TemplateScene(
+        volume, region_seeds, limits, barrier, shape=template.shape, has_object=has_object
+    )
+    fitter = TemplateFitter(scene, template, stiffness)
+    regions = fitter.regions_in(earlier) if earlier else None
     nodes = None if pose is None else _posed(template, pose, volume.spacing)
 
-    if start and regions and not _misplaced(site, template, start, regions):
-        yield from run.resumed(start, regions)
+    if start and regions and not _misplaced(scene, template, start, regions):
+        yield from fitter.resumed(start, regions)
         return
     if guess and regions:
-        nodes = run.nodes_of(guess, regions, carried=True)
-    elif guess and not certain:
-        yield run.empty()
+        nodes = fitter.nodes_of(guess, regions, carried=True)
+    elif guess and not has_object:
+        yield fitter.empty()
         return
-    elif not (certain or template.appearance or probability is not None):
+    elif not (has_object or template.appearance or probability is not None):
         raise InputError(
             "this template has no learnt appearance, so it needs a seed inside the object or a pose"
         )
     if nodes is None:
-        _check_placeable(site, template, by_size=probability is None)
-    yield run.step(run.first() if nodes is None else nodes)
-    term = _term(site, template, probability, nodes)
-    yield from run.fitted(term, term.placed() if nodes is None else nodes, may_vanish=bool(guess))
+        _check_placeable(scene, template, by_size=probability is None)
+    yield fitter.step(fitter.initial_nodes() if nodes is None else nodes)
+    term = _image_term(scene, template, probability, nodes)
+    yield from fitter.fitted(
+        term, term.placed() if nodes is None else nodes, may_vanish=bool(guess)
+    )
 
 
 def _labelled(template: Template, seeds: Seeds, earlier: Fit | None) -> Template:
@@ -165,16 +171,16 @@ def _posed(template: Template, pose: ArrayLike, spacing: np.ndarray) -> np.ndarr
     if np.linalg.matrix_rank(matrix[:-1, :-1]) < template.ndim:
         raise InputError("pose must be invertible, but flattens the template")
     to_voxels = affine(np.diag(1 / template.shape.field.step), 0)
-    return moved(affine(np.diag(spacing), 0) @ matrix @ to_voxels, template.shape.nodes)
+    return transformed(affine(np.diag(spacing), 0) @ matrix @ to_voxels, template.shape.nodes)
 
 
-def _check_placeable(site: Site, template: Template, by_size: bool) -> None:
-    points = site.seeds.points[site.seeds.labels > 0][:, None]
-    if len(points) and not any(site.free(boxes.around(point)).any() for point in points):
+def _check_placeable(scene: TemplateScene, template: Template, by_size: bool) -> None:
+    points = scene.seeds.points[scene.seeds.labels > 0][:, None]
+    if len(points) and not any(scene.free(boxes.around(point)).any() for point in points):
         raise InputError("every seed of the object lies in another object")
     if by_size and template.sized and (template.appearance or not template.shape.solid):
-        width, spacing = 2 * template.shape.radius * template.shape.pitch, site.volume.spacing
-        extent = max(site.volume.shape * spacing)
+        width, spacing = 2 * template.shape.radius * template.shape.pitch, scene.volume.spacing
+        extent = max(scene.volume.shape * spacing)
         if not 2 * spacing.min() < width < 3 * extent:
             raise InputError(
                 f"the template is {width:.3g} wide, but the image is {extent:.3g} wide with voxels "
@@ -182,31 +188,35 @@ def _check_placeable(site: Site, template: Template, by_size: bool) -> None:
             )
 
 
-def _term(site: Site, template: Template, probability: Any, nodes: np.ndarray | None) -> terms.Term:
+def _image_term(
+    scene: TemplateScene, template: Template, probability: Any, nodes: np.ndarray | None
+) -> image_terms.ImageTerm:
     if probability is not None:
-        shape = site.volume.shape
+        shape = scene.volume.shape
         each, given = (len(template.labels), *shape), np.shape(probability)
         if given not in (shape, each):
             raise InputError(f"probability must have shape {shape} or {each}, not {given}")
-        return terms.Probability(site, Volume(probability, None, 0 if given == each else None))
+        return image_terms.ProbabilityTerm(
+            scene, Volume(probability, None, 0 if given == each else None)
+        )
     if template.appearance:
-        return terms.Learnt(site, template.appearance)
+        return image_terms.AppearanceTerm(scene, template.appearance)
     if template.shape.solid:
-        return terms.Clicked(site, nodes, template.sized)
-    return terms.Histograms(site, template.sized)
+        return image_terms.EvidenceTerm(scene, nodes, template.sized)
+    return image_terms.HistogramTerm(scene, template.sized)
 
 
-def _misplaced(site: Site, template: Template, start: Fit, regions: Patch) -> bool:
-    """Whether one of the first few clicks lies so far off that the template's place was wrong."""
-    if len(site.seeds) > FIRST_CLICKS or not isinstance(start.model, Deformed):
+def _misplaced(scene: TemplateScene, template: Template, start: Fit, regions: Patch) -> bool:
+    """Whether one of the first few seeds lies so far off that the template's place was wrong."""
+    if len(scene.seeds) > PLACING_SEEDS or not isinstance(start.model, Deformed):
         return False
     if template.shape.solid and not template.appearance:
-        return False  # its place never was a guess
+        return False  # it was placed on the evidence at the seeds, and not by a search
     reach = MISPLACED * template.shape.radius * pitch_of(start.model.nodes)
-    seeds = site.seeds[site.seeds.labels > 0]
+    seeds = scene.seeds[scene.seeds.labels > 0]
     for point, region in zip(seeds.points, seeds.labels, strict=True):
         offsets = np.argwhere(regions.labels == region) + boxes.low(regions.box) - point
-        if np.linalg.norm(offsets * site.volume.spacing, axis=1).min(initial=np.inf) > reach:
+        if np.linalg.norm(offsets * scene.volume.spacing, axis=1).min(initial=np.inf) > reach:
             return True
     return False
 

@@ -10,24 +10,24 @@ import numpy as np
 
 from ..core import boxes
 from ..core.errors import InputError
-from ..core.field import floats, moved
+from ..core.field import floats, transformed
 from ..core.fit import last
 from ..core.interpolation import sample
 from ..core.kernel import cores, thread_map
 from ..core.poses import scales
 from ..core.window import Window
-from . import learnt_appearance
-from .descent import EXACT, descend, pose_of
-from .examples import Example, agreed, picture, read_examples
-from .placing import onto
-from .shape import Shape, spread
-from .site import scores_of
+from .appearance import PosedExample, prior_of, training
+from .deformation.descent import LABEL_TOLERANCE, descend, pose_of
+from .deformation.shape import TemplateShape, even_indices
+from .examples import Example, example_fields, read_examples, starting_template
+from .fields import scores_of
+from .placement.search import nodes_on_object
 from .template import Template
 
-MOST_MODES = 16
+MAX_MODES = 16
 STIFFNESS = 0.5
-ROUGH = (12, 24)  # examples in the rounds before the last, which has all
-CELLS = {2: 40_000, 3: 150_000}  # at most, in the mean's grid and in each example's
+EARLY_ROUNDS = (12, 24)  # examples in the rounds before the last, which has all
+GRID_POINTS = {2: 40_000, 3: 150_000}  # at most, in the mean's grid and in each example's
 
 
 class Learning(NamedTuple):
@@ -92,19 +92,22 @@ def learn_steps(
     if not 0 < effort < np.inf:
         raise InputError(f"effort must be positive; got {effort}")
     examples = read_examples(masks, images, spacings, names)
-    template, examples, notes = agreed(examples, template)
+    template, examples, notes = starting_template(examples, template)
     count, labels = len(template.labels) + 1, template.labels
     yield Learning(template, "Reading the examples", 0, notes)
-    pictures = []
+    fields = []
     if images is not None:
         for example in examples:
-            pictures.append(picture(example, images[example.row], channel_axis, count))
-            if len(pictures[-1][0].values) != len(pictures[0][0].values):
+            fields.append(example_fields(example, images[example.row], channel_axis, count))
+            if len(fields[-1][0].values) != len(fields[0][0].values):
                 raise InputError(f"{example.name} has other channels than {examples[0].name}")
             yield Learning(template, "Reading the examples", 0, notes)
 
-    rounds = [[examples[i] for i in spread(len(examples), n)] for n in (*ROUGH, len(examples))]
-    done, total = 0, sum(map(len, rounds)) * (5 if pictures else 1)
+    rounds = [
+        [examples[i] for i in even_indices(len(examples), n)]
+        for n in (*EARLY_ROUNDS, len(examples))
+    ]
+    done, total = 0, sum(map(len, rounds)) * (5 if fields else 1)
     for chosen in rounds:
         shape, maps = template.shape, []
         for first in range(0, len(chosen), cores()):
@@ -118,45 +121,45 @@ def learn_steps(
     poses = [pose_of(mean, nodes) for nodes in maps]
     template = _with_modes(template, maps, poses, modes)
 
-    if pictures:
-        prior = learnt_appearance.window(mean.field, mean.radius, voxel / mean.pitch)
-        posed = [
-            learnt_appearance.Posed(*pair, pose) for pair, pose in zip(pictures, poses, strict=True)
-        ]
-        for share, appearance in learnt_appearance.training(prior, mean.radius, posed, effort):
+    if fields:
+        prior = prior_of(mean.field, mean.radius, voxel / mean.pitch)
+        posed = [PosedExample(*pair, pose) for pair, pose in zip(fields, poses, strict=True)]
+        for share, appearance in training(prior, mean.radius, posed, effort):
             fraction = (done + share * (total - done)) / total
             template = replace(template, appearance=appearance)
             yield Learning(template, "Learning the appearance", fraction, notes)
     yield Learning(template, "Done", 1, notes)
 
 
-def _registered(shape: Shape, example: Example) -> np.ndarray:
+def _registered(shape: TemplateShape, example: Example) -> np.ndarray:
     """The nodes that take the shape to the example: its pose and its residual deformation."""
     box, regions = example.around(0.1)
-    window = Window.over(box, example.spacing, CELLS[shape.ndim])
+    window = Window.over(box, example.spacing, GRID_POINTS[shape.ndim])
     scores = scores_of(regions, len(shape.distances), window)
-    nodes = onto(shape, scores, reflect=True)
+    nodes = nodes_on_object(shape, scores, reflect=True)
     if nodes is None:
         raise InputError(f"the structures of {example.name} are too thin for their extent")
-    return last(descend(shape, nodes, scores, STIFFNESS, tolerance=EXACT)).nodes
+    return last(descend(shape, nodes, scores, STIFFNESS, tolerance=LABEL_TOLERANCE)).nodes
 
 
 def _recentred(
-    shape: Shape, maps: list[np.ndarray], voxel: float
-) -> tuple[Shape, list[np.ndarray]]:
+    shape: TemplateShape, maps: list[np.ndarray], voxel: float
+) -> tuple[TemplateShape, list[np.ndarray]]:
     """Move what the residual deformations share into the shape, and restate the maps from there.
 
     Residuals hold no pose, so the mean cannot drift; it gets the examples' typical size.
     """
     poses = np.array([pose_of(shape, nodes) for nodes in maps])
-    residuals = [moved(np.linalg.inv(p), m) - shape.nodes for p, m in zip(poses, maps, strict=True)]
+    residuals = [
+        transformed(np.linalg.inv(p), m) - shape.nodes for p, m in zip(poses, maps, strict=True)
+    ]
     common, scale = floats(np.mean(residuals, 0)), float(np.exp(np.log(scales(poses)).mean()))
     extent = np.array(shape.nodes.shape[1:]) * scale
-    cell = max(voxel / 2, (extent.prod() / CELLS[shape.ndim]) ** (1 / shape.ndim))
-    spacing, nodes = np.full(shape.ndim, cell), (shape.nodes + common) * np.float32(scale)
+    step = max(voxel / 2, (extent.prod() / GRID_POINTS[shape.ndim]) ** (1 / shape.ndim))
+    spacing, nodes = np.full(shape.ndim, step), (shape.nodes + common) * np.float32(scale)
     box = shape.bounds(nodes, spacing, (slice(-(2**20), 2**20),) * shape.ndim)
     regions = shape.drawn(nodes, box, spacing)
-    mean = Shape.of(regions, spacing)
+    mean = TemplateShape.of(regions, spacing)
 
     # Where each new node lies on the old lattice: undo the crop, the scale and `common`.
     old_corner = boxes.low(box) + boxes.low(boxes.bounds(regions))
@@ -165,7 +168,9 @@ def _recentred(
     for _ in range(4):
         sources = targets - sample(common, sources)
     pairs = zip(poses, residuals, strict=True)
-    return mean, [moved(pose, sources + sample(residual, sources)) for pose, residual in pairs]
+    return mean, [
+        transformed(pose, sources + sample(residual, sources)) for pose, residual in pairs
+    ]
 
 
 def _with_modes(
@@ -173,13 +178,13 @@ def _with_modes(
 ) -> Template:
     """Principal components of the residual deformations, as they move the surface."""
     shape = template.shape
-    residuals = floats([moved(np.linalg.inv(p), m) for p, m in zip(poses, maps, strict=True)])
+    residuals = floats([transformed(np.linalg.inv(p), m) for p, m in zip(poses, maps, strict=True)])
     residuals -= residuals.mean(0)
     shifts = np.array([sample(r, shape.surface.points).ravel() for r in residuals], float)
     mixes, sizes, _ = np.linalg.svd(shifts, full_matrices=False)
     real = sizes > 1e-3 * np.sqrt(shifts.size)  # more than rounding errors
     shares = sizes[real] ** 2 / np.sum(sizes**2)
     if count is None:
-        count = min(int(np.searchsorted(shares.cumsum(), 0.95)) + 1, MOST_MODES)
+        count = min(int(np.searchsorted(shares.cumsum(), 0.95)) + 1, MAX_MODES)
     modes = np.tensordot(floats(mixes.T[real][:count]), residuals, 1) / np.sqrt(len(maps) - 1)
     return Template(replace(shape, modes=floats(modes)), template.labels, shares[:count])

@@ -14,13 +14,13 @@ from ..core.errors import InputError
 from ..core.field import Field, floats
 from ..core.fit import label_dtype
 from ..core.interpolation import sample
-from ..core.poses import taking
+from ..core.poses import pose_through
 from ..core.topology import Topology
 from ..core.volume import checked_spacing
 from ..nn import unet
 from . import builtin
-from .learnt_appearance import Appearance
-from .shape import Shape, regions_of
+from .appearance import Appearance
+from .deformation.shape import TemplateShape, regions_of
 
 VERSION = 1
 
@@ -42,7 +42,7 @@ class Template:
     SUFFIX: ClassVar[str] = ".shapefit"
     BUILT_IN: ClassVar[dict[str, Callable[[int], "Template"]]]
 
-    shape: Shape
+    shape: TemplateShape
     labels: tuple[int, ...]
     variance_explained: np.ndarray
     sized: bool = True
@@ -52,7 +52,9 @@ class Template:
     def from_labels(cls, mask: ArrayLike, spacing: Sequence[float] | None = None) -> "Template":
         """The structures of a 2D or 3D label image, with the topology that they have there."""
         regions, labels, _ = regions_of(np.asarray(mask), "the template's mask")
-        return cls(Shape.of(regions, checked_spacing(spacing, regions.ndim)), labels, np.zeros(0))
+        return cls(
+            TemplateShape.of(regions, checked_spacing(spacing, regions.ndim)), labels, np.zeros(0)
+        )
 
     @staticmethod
     def ball(ndim: int = 3) -> "Template":
@@ -105,7 +107,7 @@ class Template:
         shape = self.shape
         scale = 1 if radius is None else radius / (shape.radius * shape.pitch)
         linear = np.diag(scale * shape.spacing / checked_spacing(spacing, self.ndim))
-        return taking(linear, shape.centre / shape.field.step, np.asarray(centre, float))
+        return pose_through(linear, shape.centre / shape.field.step, np.asarray(centre, float))
 
     def mirrored(self) -> "Template":
         """The template for the other side of the body: flipped along its last axis."""
@@ -164,7 +166,7 @@ class Template:
         spacing = read("spacing", None, least=0).astype(float)
         count, ndim = len(labels), len(spacing)
         grid = (None,) * ndim
-        shape = Shape(
+        shape = TemplateShape(
             floats(read("distances", count + 1, *grid)),
             spacing,
             tuple(Topology(*row) for row in read("topologies", count, 3, least=-1).tolist()),

@@ -34,9 +34,9 @@ def nuclei_3d() -> Sample:
     centres = np.insert(places, 0, 12, axis=1)
     depths = np.array([_blob(grid, centre, rng.uniform(4.6, 6.6, 3), rng) for centre in centres])
     labels = np.where(depths.max(0) > 0, depths.argmax(0) + 1, 0).astype(np.uint8)
-    glow = np.append(0.1, rng.uniform(0.5, 0.9, len(centres)))[labels]
-    glow *= 1 + 0.12 * _texture(grid, 0.6, rng)
-    photons = rng.poisson(120 * ndi.gaussian_filter(glow.clip(0), 0.9)).astype(np.uint16)
+    brightness = np.append(0.1, rng.uniform(0.5, 0.9, len(centres)))[labels]
+    brightness *= 1 + 0.12 * _texture(grid, 0.6, rng)
+    photons = rng.poisson(120 * ndi.gaussian_filter(brightness.clip(0), 0.9)).astype(np.uint16)
     return Sample(Image(photons, grid), labels, np.rint(centres / grid.spacing))
 
 
@@ -70,9 +70,9 @@ def moving_cells() -> Sample:
         for n, centre in enumerate((starts + frame * speeds)[: 3 if frame < 8 else 2], 1):
             radii = 10 + np.array([1.5, -1.5]) * np.sin(frame / 2 + n)
             labels[frame][_blob(grid, centre, radii, np.random.default_rng(n)) > 0] = n
-    glow = ndi.gaussian_filter(np.where(labels, 90.0, 20.0), (0, 1, 1))
+    brightness = ndi.gaussian_filter(np.where(labels, 90.0, 20.0), (0, 1, 1))
     seeds = np.insert(starts / grid.spacing, 0, 0, axis=1)
-    return Sample(Image(rng.poisson(glow).astype(np.uint8), grid), labels, seeds)
+    return Sample(Image(rng.poisson(brightness).astype(np.uint8), grid), labels, seeds)
 
 
 def population(count: int = 16, seed: int = 0) -> list[Sample]:

@@ -11,19 +11,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage as ndi
 
-from ..core import boxes
-from ..core.boxes import Box
-from ..core.errors import InputError
-from ..core.field import Field, affine, blurred, floats, indices, moved, signed_distances
-from ..core.interpolation import sample
-from ..core.topology import SOLID, Topology, labelled, topology, winners
-from ..core.window import Window
+from ...core import boxes
+from ...core.boxes import Box
+from ...core.errors import InputError
+from ...core.field import Field, affine, blurred, floats, indices, signed_distances, transformed
+from ...core.interpolation import sample
+from ...core.topology import SOLID, Topology, labelled, topology, winners
+from ...core.window import Window
 from . import lattice
 
 MAX_STRUCTURES = 32
 NODES = {2: 2500, 3: 9000}  # in the lattice, which is up to twice as fine for thin walls
-CELLS = {2: 250_000, 3: 500_000}  # at most, in a grid of distances
-SAMPLES = {2: 2.0, 3: 1.5}  # samples of the surface from one node to the next
+DISTANCE_POINTS = {2: 250_000, 3: 500_000}  # at most, in a grid of distances
+SAMPLES_PER_NODE = {2: 2.0, 3: 1.5}  # samples of the surface from one node to the next
 
 
 class Surface(NamedTuple):
@@ -36,13 +36,13 @@ class Surface(NamedTuple):
     area: float  # of each
 
 
-class Samples(NamedTuple):
+class RegionPoints(NamedTuple):
     points: np.ndarray  # (ndim, n)
     regions: np.ndarray  # (n,)
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class TemplateShape:
     distances: np.ndarray  # (regions, *grid) signed and physical, positive inside
     spacing: np.ndarray  # of that grid
     topologies: tuple[Topology, ...]  # of each structure
@@ -50,12 +50,12 @@ class Shape:
     modes: np.ndarray  # (count, ndim, *lattice) displacements of one standard deviation
 
     @classmethod
-    def of(cls, regions: np.ndarray, spacing: np.ndarray) -> "Shape":
+    def of(cls, regions: np.ndarray, spacing: np.ndarray) -> "TemplateShape":
         """The shape of an array that holds each of the regions 1, 2, ..."""
         ndim, count = regions.ndim, int(regions.max()) + 1
         regions = regions[boxes.bounds(regions)]
         topologies = tuple(topology(regions == index) for index in range(1, count))
-        stride = Window.over(boxes.whole(regions.shape), spacing, CELLS[ndim] / 2).step
+        stride = Window.over(boxes.whole(regions.shape), spacing, DISTANCE_POINTS[ndim] / 2).step
         regions, spacing = regions[tuple(slice(s // 2, None, s) for s in stride)], spacing * stride
         extent = regions.shape * spacing
         pitch = 0.0
@@ -99,7 +99,7 @@ class Shape:
 
     @cached_property
     def _fine(self) -> Field:
-        step = np.full(self.ndim, 1 / SAMPLES[self.ndim])
+        step = np.full(self.ndim, 1 / SAMPLES_PER_NODE[self.ndim])
         shape = ((np.array(self.nodes.shape[1:]) - 1) / step).astype(int) + 1
         return self.field.on(np.zeros(self.ndim), step, shape.tolist())
 
@@ -114,23 +114,27 @@ class Shape:
             lead, lag = (values[behind, *at] - values[ahead, *at] for at in (first, second))
             normals = np.broadcast_to(normal[:, None], first.shape)
             points = first + normals * lead / np.maximum(lead - lag, 1e-9)
-            facets.append((floats(points / SAMPLES[self.ndim]), floats(normals), behind, ahead))
+            facets.append(
+                (floats(points / SAMPLES_PER_NODE[self.ndim]), floats(normals), behind, ahead)
+            )
         points, normals, behind, ahead = (np.concatenate(f, -1) for f in zip(*facets, strict=True))
-        return Surface(points, normals, behind, ahead, SAMPLES[self.ndim] ** (1 - self.ndim))
+        return Surface(
+            points, normals, behind, ahead, SAMPLES_PER_NODE[self.ndim] ** (1 - self.ndim)
+        )
 
     @cached_property
-    def _inside(self) -> Samples:
+    def _inside(self) -> RegionPoints:
         regions = winners(self._fine.values)
-        return Samples(self._fine.points()[:, regions > 0], regions[regions > 0])
+        return RegionPoints(self._fine.points()[:, regions > 0], regions[regions > 0])
 
-    def inside(self, count: int) -> Samples:
+    def inside(self, count: int) -> RegionPoints:
         """At most `count` points spread evenly through the structures."""
-        chosen = spread(len(self._inside.regions), count)
-        return Samples(self._inside.points[:, chosen], self._inside.regions[chosen])
+        chosen = even_indices(len(self._inside.regions), count)
+        return RegionPoints(self._inside.points[:, chosen], self._inside.regions[chosen])
 
     @cached_property
     def volume(self) -> float:
-        return len(self._inside.regions) / SAMPLES[self.ndim] ** self.ndim
+        return len(self._inside.regions) / SAMPLES_PER_NODE[self.ndim] ** self.ndim
 
     @cached_property
     def centre(self) -> np.ndarray:
@@ -158,7 +162,7 @@ class Shape:
         """0 outside, and a number for each structure and each hole."""
         regions = winners(self._fine.values)
         holes = ndi.label(regions == 0)[0] - 1  # the outside comes first
-        return self._fine.holding([np.where(holes > 0, holes + len(self.topologies), regions)])
+        return self._fine.with_values([np.where(holes > 0, holes + len(self.topologies), regions)])
 
     @cached_property
     def pivots(self) -> np.ndarray:
@@ -168,7 +172,7 @@ class Shape:
         return np.array([points[:, parts == part].mean(1) for part in largest if part in parts])
 
     @cached_property
-    def basis(self) -> np.ndarray:
+    def mode_projection(self) -> np.ndarray:
         """Rows that give the modes' weights from displacements of the surface."""
         return floats(np.linalg.pinv(self.surface_modes.astype(float)).T)
 
@@ -178,8 +182,8 @@ class Shape:
         return floats([sample(mode, points) for mode in self.modes]).reshape(-1, points.size)
 
     @cached_property
-    def _drawn_cells(self) -> np.ndarray:
-        """The lattice's cells in and near the structures."""
+    def _drawn_elements(self) -> np.ndarray:
+        """The lattice's elements in and near the structures."""
         outside = self.field.on(np.full(self.ndim, 0.5), np.ones(self.ndim), self.nodes.shape[1:])
         return ndi.binary_dilation(outside.values[0] < 1.5)
 
@@ -194,10 +198,10 @@ class Shape:
         self, nodes: np.ndarray, origin: np.ndarray, step: np.ndarray, shape: Sequence[int]
     ) -> np.ndarray:
         """The signed distances carried onto a grid, in the lattice's units."""
-        stride = Window.over(boxes.whole(shape), step, CELLS[self.ndim]).step
+        stride = Window.over(boxes.whole(shape), step, DISTANCE_POINTS[self.ndim]).step
         coarse = (np.ceil((np.array(shape) - 1) / stride).astype(int) + 1).tolist()
         to_grid = np.linalg.inv(affine(np.diag(step * stride), origin))
-        sources = lattice.inverse(moved(to_grid, nodes), coarse, self._drawn_cells)
+        sources = lattice.inverse(transformed(to_grid, nodes), coarse, self._drawn_elements)
         reached = sources[0] > -1
         values = np.full((len(self.distances), *coarse), -4, np.float32)
         values[0] = 4
@@ -238,8 +242,8 @@ def pitch_of(nodes: np.ndarray) -> float:
     return float(abs(np.linalg.det(edges)) ** (1 / len(nodes)))
 
 
-def spread(total: int, count: int) -> np.ndarray:
-    """At most `count` of `total` indices, evenly but out of step with any grid."""
+def even_indices(total: int, count: int) -> np.ndarray:
+    """At most `count` of `total` indices, evenly spread. The jitter avoids aliasing with a grid."""
     if total <= count:
         return np.arange(total)
     jitter = np.arange(count) * 0.6180339887 % 1

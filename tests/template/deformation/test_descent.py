@@ -5,11 +5,11 @@ import pytest
 from template_tools import acorn
 
 import napari_shapefit as sf
-from napari_shapefit.core.field import Field, affine, blurred, floats, indices, moved
+from napari_shapefit.core.field import Field, affine, blurred, floats, indices, transformed
 from napari_shapefit.core.interpolation import sample
-from napari_shapefit.template import lattice
-from napari_shapefit.template.descent import Energy, descend, split
-from napari_shapefit.template.shape import Shape
+from napari_shapefit.template.deformation import lattice
+from napari_shapefit.template.deformation.descent import DeformationEnergy, decompose, descend
+from napari_shapefit.template.deformation.shape import TemplateShape
 
 
 def smooth(shape, sigma, size, seed=0):
@@ -24,7 +24,7 @@ def shape(request):
 
 def test_jacobians_of_an_affine_map(shape):
     linear = np.eye(shape.ndim) + np.random.default_rng(0).normal(0, 0.3, (shape.ndim,) * 2)
-    found = lattice.jacobians(moved(affine(linear, 1), shape.nodes))
+    found = lattice.jacobians(transformed(affine(linear, 1), shape.nodes))
     np.testing.assert_allclose(found[(slice(-1),) * shape.ndim], np.linalg.det(linear), rtol=1e-3)
 
 
@@ -45,7 +45,7 @@ def test_forces_match_finite_differences_of_the_energy(shape, stiffness):
     grid = shape.nodes.shape
     nodes = 2 * (shape.nodes + smooth(grid, 5, 0.5)) + 10
     values = smooth((4, *np.multiply(grid[1:], 2) + 20), 14, 1, seed=1)
-    energy = Energy(
+    energy = DeformationEnergy(
         shape, Field(values, np.zeros(shape.ndim), np.ones(shape.ndim)), stiffness, nodes
     )
     energy.inside = shape.inside(10**6)
@@ -54,7 +54,7 @@ def test_forces_match_finite_differences_of_the_energy(shape, stiffness):
 
     def value(sign):
         stepped = sample(nodes, shape.nodes + sign * velocity)
-        return energy.value(stepped, split(shape, sample(stepped, points)))
+        return energy.value(stepped, decompose(shape, sample(stepped, points)))
 
     work = np.sum(forces * sample(velocity, points)) * shape.surface.area / shape.volume
     assert (value(-1) - value(1)) / 2 == pytest.approx(work, rel=0.1)
@@ -64,16 +64,16 @@ def test_only_what_the_modes_cannot_explain_is_penalised():
     shape = sf.Template.ball(2).shape
     stretch = floats((shape.nodes.T - shape.centre) * [0.1, -0.1]).T
     facets = 3 * sample(shape.nodes + 1.5 * stretch, shape.surface.points) + 7
-    assert abs(split(shape, facets).rest).max() > 2
-    parts = split(replace(shape, modes=stretch[None]), facets)
+    assert abs(decompose(shape, facets).rest).max() > 2
+    parts = decompose(replace(shape, modes=stretch[None]), facets)
     assert parts.weights == pytest.approx([1.5], abs=0.05)
     assert abs(parts.rest).max() < 0.6
 
 
-def test_descent_lowers_the_energy(shape: Shape):
+def test_descent_lowers_the_energy(shape: TemplateShape):
     target = shape.field.holding(np.tanh(shape.field.values) / 2)
     states = list(descend(shape, shape.nodes + smooth(shape.nodes.shape, 5, 0.7), target, 1))
     assert states[-1].energy < states[0].energy - 0.02
-    energy = Energy(shape, target, 1, states[0].nodes)
-    best = energy.value(shape.nodes, split(shape, shape.surface.points))
+    energy = DeformationEnergy(shape, target, 1, states[0].nodes)
+    best = energy.value(shape.nodes, decompose(shape, shape.surface.points))
     assert states[-1].energy == pytest.approx(best, abs=0.02)

@@ -11,27 +11,27 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ..core.field import Field, blurred, floats, moved
+from ..core.field import Field, blurred, floats, transformed
 from ..core.interpolation import sample
 from ..core.kernel import thread_map
 from ..core.poses import jitters
 from ..nn import unet
 
-CELLS = {2: 7000, 3: 55_000}  # at most, in the network's window
+WINDOW_POINTS = {2: 7000, 3: 55_000}  # at most, in the network's window
 WIDTHS = {2: (16, 32, 48, 48), 3: (8, 16, 32)}  # channels from level to level
 STEPS = {2: 2000, 3: 3200}  # of training, at most
 BATCH = 2
 RATE = 0.03
 MARGIN = {2: 0.4, 3: 0.3}  # of the window round the structures, in radii
 JITTER = {2: 0.12, 3: 0.08}  # how far training misplaces an example, in radii
-WARP = {2: 0.09, 3: 0.06}  # how far they bend it
+WARP = {2: 0.09, 3: 0.06}  # how far it bends one
 
 
-class Posed(NamedTuple):
+class PosedExample(NamedTuple):
     """An example, and where the template lies in it."""
 
     image: Field
-    truth: Field  # each region's share of each cell
+    truth: Field  # each region's share of each grid point
     pose: np.ndarray  # from the template to the image
 
 
@@ -43,8 +43,8 @@ class Appearance:
 
     def probabilities(self, image: Field, pose: np.ndarray) -> Field:
         """Each region's probability on the window, with the template at `pose` in `image`."""
-        seen = _standardised(image.at(moved(pose, self.prior.points())), self.prior)
-        return self.prior.holding(unet.probabilities(self.weights, seen))
+        inputs = _standardised(image.at(transformed(pose, self.prior.points())), self.prior)
+        return self.prior.with_values(unet.probabilities(self.weights, inputs))
 
     def mirrored(self, width: float) -> "Appearance":
         """For the template whose last coordinate x has become `width` - x."""
@@ -53,40 +53,40 @@ class Appearance:
         return replace(self, prior=Field(self.prior.values, origin, step))
 
 
-def near(prior: Field) -> np.ndarray:
-    """The window's cells in and near the structures."""
+def near_structures(prior: Field) -> np.ndarray:
+    """The window's grid points in and near the structures."""
     return prior.values.max(0) >= 0.02 * prior.values.max()
 
 
 def _standardised(values: np.ndarray, prior: Field) -> np.ndarray:
     """Intensities relative to those in and near the structures, whatever the scanner's scale."""
-    close = values[:, near(prior)]
+    close = values[:, near_structures(prior)]
     column = (-1,) + (1,) * len(prior.shape)
     mean, deviation = close.mean(1).reshape(column), close.std(1).reshape(column)
     return np.clip((values - mean) / np.maximum(deviation, np.float32(1e-30)), -4, 4)
 
 
-def window(distances: Field, radius: float, voxel: float) -> Field:
-    """The prior, on cells no smaller than a `voxel`, from the regions' signed `distances`."""
+def prior_of(distances: Field, radius: float, voxel: float) -> Field:
+    """The prior, on a grid no finer than a `voxel`, from the regions' signed `distances`."""
     ndim = len(distances.shape)
     points = distances.points()[:, distances.values[0] < 0]
     low, high = points.min(1), points.max(1)
     extent = high - low + 2 * MARGIN[ndim] * radius
-    cell = max(voxel, (np.prod(extent) / CELLS[ndim]) ** (1 / ndim))
+    step = max(voxel, (np.prod(extent) / WINDOW_POINTS[ndim]) ** (1 / ndim))
     block = 2 ** (len(WIDTHS[ndim]) - 1)
-    shape = np.maximum(np.round(extent / cell / block), 2).astype(int) * block
-    origin = (low + high - (shape - 1) * cell) / 2
-    grid = distances.on(origin, np.full(ndim, cell), shape.tolist())
-    return grid.holding(grid.values[1:] > 0).blurred(0.12 * radius)
+    shape = np.maximum(np.round(extent / step / block), 2).astype(int) * block
+    origin = (low + high - (shape - 1) * step) / 2
+    grid = distances.on(origin, np.full(ndim, step), shape.tolist())
+    return grid.with_values(grid.values[1:] > 0).blurred(0.12 * radius)
 
 
 def training(
-    prior: Field, radius: float, examples: Sequence[Posed], effort: float
+    prior: Field, radius: float, examples: Sequence[PosedExample], effort: float
 ) -> Iterator[tuple[float, Appearance]]:
     """Learn the appearance, and yield it as it improves, with the share of the work done."""
     ndim, points = len(prior.shape), prior.points()
-    seen = (_standardised(e.image.at(moved(e.pose, points)), prior) for e in examples)
-    mean = floats(sum(seen) / len(examples))
+    inputs = (_standardised(e.image.at(transformed(e.pose, points)), prior) for e in examples)
+    mean = floats(sum(inputs) / len(examples))
     count = len(prior.values)
     rng = np.random.default_rng(0)
     weights = unet.initial(rng, len(mean), count + 1, WIDTHS[ndim], ndim)
@@ -96,7 +96,7 @@ def training(
     def gradients(weights: unet.Weights, seed: int) -> list[np.ndarray]:
         rng = np.random.default_rng(seed)
         example = examples[seed % len(examples)]
-        return unet.gradients(weights, *_varied(rng, example, prior, points, radius))
+        return unet.gradients(weights, *_augmented(rng, example, prior, points, radius))
 
     unet.keep_memory()
     pools = ThreadpoolController()
@@ -110,8 +110,8 @@ def training(
             yield step / steps, Appearance(prior, mean, tuple(weights))
 
 
-def _varied(
-    rng: np.random.Generator, example: Posed, prior: Field, points: np.ndarray, radius: float
+def _augmented(
+    rng: np.random.Generator, example: PosedExample, prior: Field, points: np.ndarray, radius: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Inputs and truth of an example as another patient, scanner or first guess might give it."""
     ndim = len(points)
@@ -121,15 +121,17 @@ def _varied(
     jitter = jitters(
         rng, 1, prior.origin + extent / 2, radius, JITTER[ndim] * rng.uniform(0.3, 1.5)
     )
-    where = moved(example.pose @ jitter[0], points + np.float32(WARP[ndim] * radius) * smooth[1:])
-    cells = example.image.cells(where)
-    seen = _standardised(sample(example.image.values, cells), prior)
+    where = transformed(
+        example.pose @ jitter[0], points + np.float32(WARP[ndim] * radius) * smooth[1:]
+    )
+    coordinates = example.image.grid_coordinates(where)
+    inputs = _standardised(sample(example.image.values, coordinates), prior)
     if rng.random() < 0.25:
-        seen = blurred(seen, rng.uniform(0.4, 1, ndim))
-    bend, bias, grain = floats(rng.normal(0, (0.25, 0.2, 0.1)))
-    seen = np.expm1(bend * seen) / bend  # another response curve
-    seen = _standardised((seen + 3) * np.exp(bias * smooth[0]), prior)
-    seen += grain * rng.standard_normal(seen.shape, np.float32)
-    truth = sample(example.truth.values, cells)
+        inputs = blurred(inputs, rng.uniform(0.4, 1, ndim))
+    gamma, bias, noise_level = floats(rng.normal(0, (0.25, 0.2, 0.1)))
+    inputs = np.expm1(gamma * inputs) / gamma  # another response curve
+    inputs = _standardised((inputs + 3) * np.exp(bias * smooth[0]), prior)
+    inputs += noise_level * rng.standard_normal(inputs.shape, np.float32)
+    truth = sample(example.truth.values, coordinates)
     truth *= np.square(truth)  # undoes some of the interpolation's blur
-    return seen, truth / truth.sum(0)
+    return inputs, truth / truth.sum(0)

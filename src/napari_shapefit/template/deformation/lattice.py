@@ -1,7 +1,8 @@
 """A map from the template to the image, held as the position of each node of a regular lattice.
 
-`nodes` has shape (ndim, *lattice). Each cell is cut into simplices, on which the map is affine, so
-its Jacobian can be checked everywhere and its inverse is exact.
+`nodes` has shape (ndim, *lattice). Each element (the square or cube between neighbouring nodes) is
+cut into simplices, on which the map is affine. So its Jacobian can be checked everywhere, and its
+inverse is exact.
 """
 
 from collections.abc import Sequence
@@ -9,19 +10,21 @@ from itertools import permutations
 
 import numpy as np
 
-from ..core.field import floats
-from ..core.kernel import kernel
+from ...core.field import floats
+from ...core.kernel import kernel
 
-# Each simplex walks from a cell's first corner to its last along the axes in one order.
+# Each simplex walks from an element's first corner to its last along the axes in one order.
 _ORDERS = np.array(list(permutations(range(3))))
 _SIGNS = floats(np.linalg.det(np.eye(3)[_ORDERS]))
 
 
 def jacobians(nodes: np.ndarray, sign: float = 1) -> np.ndarray:
-    """The least Jacobian determinant, times `sign`, in the cell that starts at each node."""
-    solid = _solid(nodes)
-    result = np.full(solid.shape[1:], np.inf, np.float32)
-    _jacobians(solid.reshape(3, -1), _offsets(solid), _SIGNS * np.float32(sign), result.ravel())
+    """The least Jacobian determinant, times `sign`, in the element that starts at each node."""
+    nodes_3d = _as_3d(nodes)
+    result = np.full(nodes_3d.shape[1:], np.inf, np.float32)
+    _jacobians(
+        nodes_3d.reshape(3, -1), _offsets(nodes_3d), _SIGNS * np.float32(sign), result.ravel()
+    )
     result[:, -1] = result[:, :, -1] = np.inf
     return result if len(nodes) == 3 else result[0]
 
@@ -29,26 +32,28 @@ def jacobians(nodes: np.ndarray, sign: float = 1) -> np.ndarray:
 def inverse(nodes: np.ndarray, shape: Sequence[int], wanted: np.ndarray) -> np.ndarray:
     """For each voxel of a grid, the lattice point that lands on it; -1 where none does.
 
-    `nodes` is in the grid's coordinates, and `wanted` marks the first nodes of the cells to draw.
+    `nodes` is in the grid's coordinates, and `wanted` marks the elements to draw, by first node.
     """
-    solid = _solid(nodes)
-    cells = np.argwhere(wanted[(slice(-1),) * len(nodes)].reshape(-1, *np.add(solid.shape[2:], -1)))
+    nodes_3d = _as_3d(nodes)
+    elements = np.argwhere(
+        wanted[(slice(-1),) * len(nodes)].reshape(-1, *np.add(nodes_3d.shape[2:], -1))
+    )
     result = np.full((3, *(1, *shape)[-3:]), -1, np.float32)
-    _rasterise(solid.reshape(3, -1), _offsets(solid), np.ascontiguousarray(cells), result)
+    _rasterise(nodes_3d.reshape(3, -1), _offsets(nodes_3d), np.ascontiguousarray(elements), result)
     return result[-len(nodes) :].reshape(len(nodes), *shape)
 
 
-def _solid(nodes: np.ndarray) -> np.ndarray:
-    """A 2D lattice as one layer of cells round the plane z = 0."""
+def _as_3d(nodes: np.ndarray) -> np.ndarray:
+    """A 2D lattice as one layer of elements round the plane z = 0."""
     if len(nodes) == 3:
         return floats(nodes)
-    solid = np.empty((3, 2, *nodes.shape[1:]), np.float32)
-    solid[0, 0], solid[0, 1], solid[1:] = -0.5, 0.5, nodes[:, None]
-    return solid
+    nodes_3d = np.empty((3, 2, *nodes.shape[1:]), np.float32)
+    nodes_3d[0, 0], nodes_3d[0, 1], nodes_3d[1:] = -0.5, 0.5, nodes[:, None]
+    return nodes_3d
 
 
-def _offsets(solid: np.ndarray) -> np.ndarray:
-    return np.array(solid.strides[1:]) // solid.itemsize
+def _offsets(nodes_3d: np.ndarray) -> np.ndarray:
+    return np.array(nodes_3d.strides[1:]) // nodes_3d.itemsize
 
 
 @kernel
@@ -68,11 +73,13 @@ def _jacobians(nodes: np.ndarray, offsets: np.ndarray, signs: np.ndarray, out: n
 
 
 @kernel
-def _rasterise(nodes: np.ndarray, offsets: np.ndarray, cells: np.ndarray, out: np.ndarray) -> None:
+def _rasterise(
+    nodes: np.ndarray, offsets: np.ndarray, elements: np.ndarray, out: np.ndarray
+) -> None:
     edges, rows = np.empty((3, 3)), np.empty((3, 3))
     low, high = np.empty(3, np.int64), np.empty(3, np.int64)
-    for n in range(len(cells)):
-        start = cells[n, 0] * offsets[0] + cells[n, 1] * offsets[1] + cells[n, 2]
+    for n in range(len(elements)):
+        start = elements[n, 0] * offsets[0] + elements[n, 1] * offsets[1] + elements[n, 2]
         for s in range(6):
             for axis in range(3):
                 node = start
@@ -101,4 +108,4 @@ def _rasterise(nodes: np.ndarray, offsets: np.ndarray, cells: np.ndarray, out: n
                         c = (rows[2, 0] * z + rows[2, 1] * y + rows[2, 2] * x) / volume
                         if min(min(1 - a, a - b), min(b - c, c)) > -1e-3:
                             for e, along in enumerate((a, b, c)):
-                                out[_ORDERS[s, e], k, j, i] = cells[n, _ORDERS[s, e]] + along
+                                out[_ORDERS[s, e], k, j, i] = elements[n, _ORDERS[s, e]] + along

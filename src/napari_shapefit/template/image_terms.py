@@ -1,0 +1,269 @@
+"""The image terms. Each places the template, and then scores its regions round that place."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage as ndi
+from scipy.special import softmax
+
+from ..core import boxes
+from ..core.errors import InputError
+from ..core.field import Field, blurred, transformed
+from ..core.fit import Patch
+from ..core.kernel import thread_map
+from ..core.poses import jitters
+from ..core.topology import winners
+from ..core.volume import Volume
+from ..core.window import Window
+from ..evidence.gathering import gather
+from ..evidence.likelihood import log_likelihoods
+from .appearance import Appearance, near_structures
+from .deformation.descent import COARSE, FINE, MEDIUM, pose_of
+from .deformation.shape import even_indices, pitch_of
+from .fields import averaged, on_window, read_standardised
+from .placement import search
+from .placement.fitness import correlations
+from .scene import SCORE_BLOCKS, TOO_LARGE_TO_SEARCH, TemplateScene
+
+SEARCH_STEP = {2: 0.08, 3: 0.2}  # the side of a block in a search without seeds, in radii
+MAX_SEARCH_BLOCKS = 2_000_000
+
+
+class ImageTerm(ABC):
+    stiffness: float  # the paper's lambda, when the user's stiffness is 1
+    rounds: Sequence[Sequence[float]] = ((COARSE, FINE),)  # the scores are renewed for each
+
+    def __init__(self, scene: TemplateScene) -> None:
+        self.scene, self.shape = scene, scene.shape
+
+    @abstractmethod
+    def placed(self) -> np.ndarray:
+        """The nodes to start from."""
+
+    @abstractmethod
+    def scores(self, nodes: np.ndarray, final: bool) -> Field | None:
+        """Each region's score round the deformed shape; None if there is no object."""
+
+
+class AppearanceTerm(ImageTerm):
+    """The probabilities that the learnt appearance gives."""
+
+    stiffness = 0.3
+    rounds = ((COARSE,), (MEDIUM,), (FINE,))
+    MAX_CANDIDATES = 8  # at most: poses that match the mean image, among which the network chooses
+    FITNESS_MARGIN = 0.2  # how far their fitness may fall short of the best
+    VIEWS = 8  # jittered poses that it averages in the last round
+    MIN_CORRELATION = 0.25  # the least correlation with the mean image
+
+    def __init__(self, scene: TemplateScene, appearance: Appearance) -> None:
+        super().__init__(scene)
+        if scene.volume.channels != len(appearance.mean):
+            raise InputError(
+                f"the template was learnt from images with {len(appearance.mean)} channel(s), "
+                f"but this image has {scene.volume.channels}"
+            )
+        self.appearance = appearance
+        nearby = np.flatnonzero(near_structures(appearance.prior))
+        chosen = nearby[even_indices(len(nearby), 150 * self.shape.ndim)]
+        self.points = appearance.prior.points().reshape(self.shape.ndim, -1)[:, chosen]
+        self.pattern = appearance.mean.reshape(len(appearance.mean), -1)[:, chosen]
+        # The mean of a channel keeps only the variance that the examples share. A channel of noise
+        # must count for little, or its chance correlations outweigh a small structure's.
+        shared = np.square(self.pattern.var(1)) + np.float32(1e-12)
+        self.channel_weights = (shared / shared.sum())[:, None]
+
+    def _correlation(self, image: Field, poses: np.ndarray) -> np.ndarray:
+        """The correlation with the mean image at each pose; negative if the image is inverted."""
+        by_channel = correlations(image, poses, self.points, self.pattern)
+        return (self.channel_weights * by_channel).sum(0)
+
+    def _image_at(self, pose: np.ndarray) -> tuple[Field, float]:
+        """The image round a pose, with the examples' polarity, and its correlation with them."""
+        volume, nodes = self.scene.volume, transformed(pose, self.shape.nodes)
+        box = self.shape.bounds(nodes, volume.spacing, boxes.whole(volume.shape), 0.7)
+        image = read_standardised(
+            volume, Window.over(box, volume.spacing, 6 * self.appearance.mean[0].size)
+        )
+        correlation = float(self._correlation(image, pose[None])[0])
+        return image.with_values(image.values * (1 if correlation >= 0 else -1)), abs(correlation)
+
+    def placed(self) -> np.ndarray:
+        scene, shape, size = self.scene, self.shape, self.shape.radius * self.shape.pitch
+        box, spacing = scene.search_box(2.5 * size), scene.volume.spacing
+        blocks = np.prod(
+            boxes.shape(box) * spacing / np.maximum(spacing, size * SEARCH_STEP[shape.ndim])
+        )
+        if blocks > MAX_SEARCH_BLOCKS:
+            raise InputError(TOO_LARGE_TO_SEARCH)
+        window = Window.over(box, spacing, max(blocks, SCORE_BLOCKS[shape.ndim]))
+        image = read_standardised(scene.volume, window).blurred(0.04 * size)
+        free = averaged(scene.free(box)[None], window)
+        if scene.seeds.objects:
+            poses = search.poses_at_seeds(shape, scene.seed_points, shape.pitch, reflect=True)
+        else:
+            coarse_window = Window.over(box, spacing, max(blocks, 1000))
+            grid = coarse_window.origin * spacing, coarse_window.spacing, coarse_window.shape
+            coarse = image.blurred(coarse_window.spacing.min() / 3).on(*grid)
+            poses = search.poses_at_matches(
+                shape, coarse, free.on(*grid).values[0], self.points, self.pattern
+            )
+
+        def fitness(poses: np.ndarray) -> np.ndarray:
+            correlation = self._correlation(image, poses)
+            return np.maximum(correlation, -0.9 * correlation)
+
+        def certainty(pose: np.ndarray) -> float:
+            found = self.appearance.probabilities(self._image_at(pose)[0], pose).values[1:]
+            axes = tuple(range(1, found.ndim))
+            sizes = np.maximum(found.sum(axes), 0.7 * self.appearance.prior.values.sum(axes))
+            return float(np.mean(np.square(found).sum(axes) / sizes))
+
+        poses, fitnesses = search.best_poses(scene, fitness, poses, free, shape.pitch)
+        count = min(
+            np.count_nonzero(fitnesses > fitnesses[0] - self.FITNESS_MARGIN), self.MAX_CANDIDATES
+        )
+        poses, fitnesses = poses[:count], fitnesses[:count]
+        if len(poses) > 1:
+            fitnesses = fitnesses + 2 * np.array(thread_map(certainty, list(poses)))
+        return transformed(poses[fitnesses.argmax()], shape.nodes)
+
+    def scores(self, nodes: np.ndarray, final: bool) -> Field | None:
+        scene, shape = self.scene, self.shape
+        window, pose = scene.window(scene.around(nodes, 0.3)), pose_of(shape, nodes)
+        image, correlation = self._image_at(pose)
+        if correlation < self.MIN_CORRELATION and not scene.has_object:
+            return None
+        points = on_window(np.empty((0, *window.shape)), window).points()
+        background = np.arange(len(shape.distances)) == 0
+
+        def view(pose: np.ndarray) -> np.ndarray:
+            found = self.appearance.probabilities(image, pose).bordered(background)
+            return found.at(transformed(np.linalg.inv(pose), points))
+
+        count = self.VIEWS if final else 1
+        changes = jitters(np.random.default_rng(0), count, shape.centre, shape.radius, 0.04)
+        changes[0] = np.eye(shape.ndim + 1)
+        scores = np.mean(thread_map(view, list(pose @ changes)), 0)
+        scores += scores - blurred(scores, 0.6)  # interpolation has rounded the corners off
+        scores[0] *= 0.85  # overlap is best with the surface a little below even odds
+        return scene.with_barrier(on_window(scores, window), window)
+
+
+class HistogramTerm(ImageTerm):
+    """The paper's term: how likely each intensity is in each region, as the regions now lie."""
+
+    SURFACE_GAP = 0.8  # blocks between a surface and those that the histograms count
+    rounds = ((COARSE,), (COARSE,), (MEDIUM,), (FINE,))
+
+    def __init__(self, scene: TemplateScene, sized: bool) -> None:
+        super().__init__(scene)
+        self.sized = sized
+        self.stiffness = 12 if len(self.shape.modes) else 3  # modes leave less to explain
+
+    def placed(self) -> np.ndarray:
+        return transformed(
+            search.poses_by_contrast(self.scene, self.sized).poses[0], self.shape.nodes
+        )
+
+    def scores(self, nodes: np.ndarray, final: bool) -> Field | None:
+        scene, shape = self.scene, self.shape
+        window = scene.window(scene.around(nodes, 0.4))
+        image = read_standardised(scene.volume, window)
+        distances = shape.warped(nodes, image.origin, image.step, image.shape)
+        # Blocks on a surface mix two regions, and would draw it outwards from the smaller.
+        deepest = distances.reshape(len(distances), -1).max(1)
+        least = np.minimum(deepest / 2, self.SURFACE_GAP * image.step.max() / pitch_of(nodes))
+        regions = winners(distances).astype(np.int16)
+        regions[(distances.max(0) < least[regions]) | (distances[0] > 3)] = -1
+        probabilities = softmax(log_likelihoods(image.values, regions, len(distances)), 0)
+        scores = blurred(probabilities, 0.6 * image.step.min() / image.step)
+        contrast = scores[1:].max(0) - scores[0]
+        if not scene.has_object and contrast[regions > 0].sum() < 0.1 * np.count_nonzero(
+            regions > 0
+        ):
+            return None
+        return scene.with_barrier(image.with_values(scores), window)
+
+
+class ProbabilityTerm(ImageTerm):
+    """The user's map: one channel for all structures together, or one for each."""
+
+    stiffness = 0.5
+
+    def __init__(self, scene: TemplateScene, probability: Volume) -> None:
+        super().__init__(scene)
+        self.probability = probability
+
+    def _read(self, window: Window) -> Field:
+        values = np.nan_to_num(self.probability.read(window.box))
+        if values.min() < -1e-3 or values.max() > 1.001:
+            raise InputError(
+                f"probability must lie between 0 and 1, but runs from {values.min():g} to "
+                f"{values.max():g}"
+            )
+        found = averaged(values, window)
+        each = np.broadcast_to(found.values, (len(self.shape.topologies), *found.shape))
+        return self.scene.with_barrier(found.with_values([1 - found.values.sum(0), *each]), window)
+
+    def placed(self) -> np.ndarray:
+        """On the clicked objects, or else on the largest, for the map may show many."""
+        scene, window = self.scene, self.scene.window(self.scene.search_box())
+        scores = self._read(window)
+        touching = np.ones((3,) * self.shape.ndim)
+        pieces = ndi.label(winners(scores.values) > 0, touching)[0]
+        seeds = scene.seeds[scene.seeds.labels > 0]
+        clicked = set(pieces[window.blocks(seeds.points)].tolist()) - {0}
+        sizes = np.bincount(pieces.ravel())
+        ranked = sorted(range(1, len(sizes)), key=lambda i: (i not in clicked, -sizes[i]))
+        wanted = ndi.label(self.shape.distances[0] < 0, touching)[1]
+        scores.values[1:, ~np.isin(pieces, ranked[: max(wanted, len(clicked))])] = -1
+        nodes = search.nodes_on_object(self.shape, scores, scene.seed_points)
+        if nodes is None:
+            raise InputError("the probability map shows no object here: it stays below 0.5")
+        return nodes
+
+    def scores(self, nodes: np.ndarray, final: bool) -> Field | None:
+        scores = self._read(self.scene.window(self.scene.around(nodes, 0.6)))
+        return scores if self.scene.has_object or winners(scores.values).any() else None
+
+
+class EvidenceTerm(ImageTerm):
+    """For one solid structure: the evidence that `grow` finds from the same seeds.
+
+    A template of known size that matches the image somewhere tells it where to look.
+    """
+
+    stiffness = 0.07
+    MIN_FITNESS = 0.6  # the least fitness of such a match
+
+    def __init__(self, scene: TemplateScene, nodes: np.ndarray | None, sized: bool) -> None:
+        super().__init__(scene)
+        if nodes is None and sized:
+            poses, fitnesses = search.poses_by_contrast(scene, sized)
+            nodes = (
+                transformed(poses[0], self.shape.nodes) if fitnesses[0] > self.MIN_FITNESS else None
+            )
+        guess = None
+        if nodes is not None:
+            box = scene.around(nodes)
+            guess = Patch(box, self.shape.drawn(nodes, box, scene.volume.spacing, scene.free(box)))
+        found = gather(
+            scene.volume, scene.seeds, scene.box, barrier=scene.barrier, guess=guess
+        ).get(1)
+        self.evidence: Field | None = None
+        if found:
+            window = scene.window(boxes.intersection(found.window.box, scene.box))
+            values = found.window.resample(found.values, window, -1)
+            self.evidence = scene.with_barrier(
+                on_window(np.array([0 * values, values]), window), window
+            )
+
+    def placed(self) -> np.ndarray:
+        nodes = None if self.evidence is None else search.nodes_on_object(self.shape, self.evidence)
+        if nodes is None:
+            raise InputError("no object was found at the seeds")
+        return nodes
+
+    def scores(self, nodes: np.ndarray, final: bool) -> Field | None:
+        return self.evidence

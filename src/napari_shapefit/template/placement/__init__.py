@@ -1,0 +1,1 @@
+"""Finding where a template lies in an image, before it is deformed."""

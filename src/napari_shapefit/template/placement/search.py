@@ -1,0 +1,239 @@
+"""Finding a template's pose: try many, then refine the best by random search."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from ...core import boxes
+from ...core.field import Field, floats, transformed
+from ...core.interpolation import splat
+from ...core.kernel import thread_map
+from ...core.poses import jitters, orientations, pose_through, rotations, scales
+from ..deformation.shape import RegionPoints, TemplateShape, even_indices
+from ..fields import averaged, read_standardised
+from ..scene import TemplateScene
+from .fitness import Fitness, centred, contrast
+
+MAX_SIZE_RATIO = 1.6  # how much larger or smaller than expected an object may be
+POSE_COUNT = {2: 600, 3: 3000}
+ROTATION_COST = 0.01  # what a right angle costs, so that a symmetrical shape stays upright
+REFLECTION_COST = 0.03  # and so that it is mirrored only if that fits better
+MIN_POSE_DISTANCE = 0.2  # radii between the points of poses that count as different
+SIZE_COST = 0.5  # what a pose pays for the square of its log size
+SEED_COST = 1.5  # what a seed costs that lies a radius from its structure
+
+
+class RankedPoses(NamedTuple):
+    poses: np.ndarray
+    fitnesses: np.ndarray
+
+
+def random_search(
+    shape: TemplateShape, fitness: Fitness, poses: np.ndarray, keep: int, rounds: int = 8
+) -> RankedPoses:
+    """Refine the `keep` best of `poses`. The best result comes first."""
+    rng = np.random.default_rng(0)
+
+    def penalised(poses: np.ndarray) -> np.ndarray:
+        turns = poses[:, :-1, :-1] / scales(poses)[:, None, None]
+        turned = (shape.ndim - np.trace(turns, axis1=1, axis2=2)) / 2
+        return (
+            fitness(poses) - ROTATION_COST * turned - REFLECTION_COST * (np.linalg.det(turns) < 0)
+        )
+
+    fitnesses = np.concatenate([penalised(poses[i : i + 500]) for i in range(0, len(poses), 500)])
+    offspring = 6 * shape.ndim
+    for index, amount in enumerate(np.geomspace(0.15, 0.025, rounds)):
+        best = distinct(
+            shape, RankedPoses(poses, fitnesses), max(keep // (1 + min(index // 2, 2)), 1)
+        )
+        changes = jitters(rng, offspring, shape.centre, shape.radius, amount)
+        changes[0] = np.eye(shape.ndim + 1)
+        if index == 4:  # one round part often fits well while the rest points the wrong way
+            changes = np.concatenate([changes, _part_rotations(rng, shape)])
+        candidates = best.poses[:, None] @ changes
+        tried = penalised(candidates.reshape(-1, *poses.shape[1:])).reshape(len(candidates), -1)
+        poses, fitnesses = candidates[np.arange(len(candidates)), tried.argmax(1)], tried.max(1)
+    return distinct(shape, RankedPoses(poses, fitnesses), keep)
+
+
+def _part_rotations(rng: np.random.Generator, shape: TemplateShape) -> np.ndarray:
+    """Rotations about the centre of each part."""
+    if shape.ndim == 2:
+        turns = rotations(np.linspace(0, 2 * np.pi, 24, endpoint=False)[:, None])
+    else:
+        turns = orientations(rng, 48, 3, reflect=False)
+    return np.concatenate([pose_through(turns, pivot, pivot) for pivot in shape.pivots])
+
+
+def distinct(shape: TemplateShape, found: RankedPoses, most: int) -> RankedPoses:
+    """The best poses, without those that nearly repeat a better one."""
+    order = np.argsort(-found.fitnesses, kind="stable")[: 16 * most]
+    points = transformed(found.poses[order], shape.inside(8).points)
+    near = MIN_POSE_DISTANCE * shape.radius * scales(found.poses[order])
+    kept: list[int] = []
+    left = np.ones(len(order), bool)
+    while left.any() and len(kept) < most:
+        i = left.argmax()
+        kept.append(order[i])
+        left &= np.square(points - points[:, i, None]).sum(0).mean(1) > near[i] ** 2
+    return RankedPoses(found.poses[kept], found.fitnesses[kept])
+
+
+def seed_penalty(shape: TemplateShape, poses: np.ndarray, seeds: RegionPoints) -> np.ndarray:
+    """What each pose costs for the seeds that it leaves outside their regions."""
+    if not len(seeds.regions):
+        return np.zeros(len(poses))
+    chosen = even_indices(len(seeds.regions), 16)
+    offsets = seeds.points[:, chosen] - poses[:, :-1, -1:]
+    back = poses[:, :-1, :-1].swapaxes(1, 2) / scales(poses)[:, None, None] ** 2
+    points = floats((back @ offsets).swapaxes(0, 1))
+    regions = seeds.regions[chosen]
+    distances = shape.field.at(points)[regions, :, np.arange(len(regions))].T
+    last = np.reshape(shape.nodes.shape[1:], (-1, 1, 1)) - 1
+    beyond = np.linalg.norm(points - np.clip(points, 0, last), axis=0) * (regions > 0)
+    return SEED_COST * np.maximum(beyond - distances, 0).mean(1) / shape.radius
+
+
+def _random_linear_parts(
+    rng: np.random.Generator, count: int, ndim: int, reflect: bool
+) -> np.ndarray:
+    sizes = MAX_SIZE_RATIO ** rng.triangular(-1, 0, 1, (count, 1, 1))
+    return orientations(rng, count, ndim, reflect) * sizes
+
+
+def poses_at_seeds(
+    shape: TemplateShape, seeds: RegionPoints, scale: float, reflect: bool
+) -> np.ndarray:
+    """Poses of about that scale which suit the seeds. At least one must be in a structure."""
+    rng, count = np.random.default_rng(0), 6 * POSE_COUNT[shape.ndim]
+    anchor, inside = np.flatnonzero(seeds.regions)[0], shape.inside(4000)
+    sources = inside.points[:, inside.regions == seeds.regions[anchor]].T
+    sources = rng.choice(sources if len(sources) else inside.points.T, count)
+    linears = scale * _random_linear_parts(rng, count, shape.ndim, reflect)
+    poses = pose_through(linears, sources, seeds.points[:, anchor])
+    return poses[np.argsort(seed_penalty(shape, poses, seeds), kind="stable")[: count // 3]]
+
+
+def poses_at_matches(
+    shape: TemplateShape, image: Field, free: np.ndarray, points: np.ndarray, pattern: np.ndarray
+) -> np.ndarray:
+    """For many turns and sizes, the poses where `pattern` at `points` best matches the image.
+
+    Only the `free` grid points may hold the template's centre.
+    """
+    reach = (
+        np.linalg.norm(points.T - shape.centre, axis=1).max()
+        * MAX_SIZE_RATIO
+        * shape.pitch
+        / image.step
+    )
+    size = [fft.next_fast_len(int(n) + 2, True) for n in np.maximum(image.shape, reach) + reach]
+    axes, crop = tuple(range(-shape.ndim, 0)), boxes.whole(image.shape)
+    spectra = fft.rfftn([*image.values, np.square(image.values).sum(0)], size, axes)
+    middle, count = np.array(size) // 2, points.shape[1]
+    stencils = np.vstack([centred(pattern), np.ones(count)]) / count
+    width = 0.5 * shape.radius * shape.pitch
+
+    def matches(linear: np.ndarray) -> np.ndarray:
+        # The pattern is drawn back to front, which turns the convolution into a correlation.
+        coordinates = transformed(
+            pose_through(-linear / image.step[:, None], shape.centre, middle), points
+        )
+        kernels = fft.rfftn(splat(stencils, coordinates, size), axes=axes)
+        products = [(kernels[:-1] * spectra[:-1]).sum(0), *(kernels[-1] * spectra)]
+        sums = np.roll(fft.irfftn(products, size, axes), -middle, axes)[:, *crop]
+        variance = np.maximum(sums[-1] - np.square(sums[1:-1]).sum(0), 1e-3)
+        correlation = abs(sums[0]) * free / np.sqrt(variance)
+        peaks = []
+        for _ in range(4):
+            peaks.append(np.unravel_index(correlation.argmax(), correlation.shape))
+            correlation[
+                boxes.padded(boxes.around(np.array(peaks[-1:])), width / image.step, crop)
+            ] = 0
+        return pose_through(np.array([linear] * 4), shape.centre, image.origin + peaks * image.step)
+
+    linears = shape.pitch * _random_linear_parts(
+        np.random.default_rng(0), 100 * shape.ndim, shape.ndim, True
+    )
+    return np.concatenate(thread_map(matches, list(linears)))
+
+
+def best_poses(
+    scene: TemplateScene, fitness: Fitness, poses: np.ndarray, free: Field, scale: float
+) -> RankedPoses:
+    """Search for poses that also are of about that scale, avoid the barrier and suit the seeds."""
+    shape = scene.shape
+    free, points = free.bordered([0]), shape.inside(24).points
+
+    def penalised(poses: np.ndarray) -> np.ndarray:
+        blocked = 1 - free.at(transformed(poses, points))[0].mean(1)
+        size_penalty = SIZE_COST * np.log(scales(poses) / scale) ** 2
+        return (
+            fitness(poses) - seed_penalty(shape, poses, scene.seed_points) - blocked - size_penalty
+        )
+
+    return random_search(shape, penalised, poses, 16 * shape.ndim * (1 if scene.has_object else 2))
+
+
+def poses_by_contrast(scene: TemplateScene, sized: bool) -> RankedPoses:
+    """Poses at the seeds for a shape of unknown appearance, and unless `sized`, of any size."""
+    shape, spacing = scene.shape, scene.volume.spacing
+    window = scene.window(scene.search_box(2.5 * shape.radius * shape.pitch if sized else None))
+    fitness = contrast(shape, read_standardised(scene.volume, window).blurred(window.spacing.min()))
+    free = averaged(scene.free(window.box)[None], window)
+    largest = max(boxes.shape(window.box) * spacing) / 3
+    octaves = np.arange(max(int(np.log2(largest / (3 * spacing.min()))), 1))
+    found = (
+        best_poses(
+            scene,
+            fitness,
+            poses_at_seeds(shape, scene.seed_points, scale, reflect=False),
+            free,
+            scale,
+        )
+        for scale in ([shape.pitch] if sized else largest / shape.radius / 2**octaves)
+    )
+    return max(found, key=lambda each: each.fitnesses[0])
+
+
+def nodes_on_object(
+    shape: TemplateShape, scores: Field, seeds: RegionPoints | None = None, reflect: bool = False
+) -> np.ndarray | None:
+    """Nodes that lay the shape on the object that `scores` show; None if they show nothing."""
+    mask = scores.values[1:].max(0) > scores.values[0]
+    if not mask.any():
+        return None
+    chosen = np.flatnonzero(mask)
+    coordinates = np.array(np.unravel_index(chosen[even_indices(len(chosen), 20_000)], mask.shape))
+    centre = scores.origin + scores.step * coordinates.mean(1)
+    moments = (np.cov(coordinates, bias=True) + np.eye(shape.ndim) / 12) * np.outer(
+        *[scores.step] * 2
+    )
+    scale = (np.linalg.det(moments) / np.linalg.det(shape.moments)) ** (0.5 / shape.ndim)
+    inside, each = shape.inside(250), np.arange(len(shape.inside(250).regions))
+
+    def fitness(poses: np.ndarray) -> np.ndarray:
+        points = transformed(poses, inside.points)
+        values = scores.at(points)
+        gain = (values[inside.regions, :, each].T - values[0]).mean(1)
+        gain *= (scales(poses) / scale) ** shape.ndim
+        return gain if seeds is None else gain - seed_penalty(shape, poses, seeds)
+
+    linear = scale * np.eye(shape.ndim)
+    if not shape.round:
+        turns = orientations(
+            np.random.default_rng(0), POSE_COUNT[shape.ndim] // 8, shape.ndim, reflect
+        )
+        poses = pose_through(turns * scale, shape.centre, centre)
+        linear = random_search(shape, fitness, poses, 4, 4).poses[0, :-1, :-1]
+    # The stretch that gives the shape the object's second moments saves many steps of descent.
+    root = _power(linear @ shape.moments @ linear.T, 0.5)
+    stretch = np.linalg.solve(root, _power(root @ moments @ root, 0.5)) @ np.linalg.inv(root)
+    return transformed(pose_through(stretch @ linear, shape.centre, centre), shape.nodes)
+
+
+def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
+    values, vectors = np.linalg.eigh(matrix)
+    return vectors * values**exponent @ vectors.T
