@@ -1,6 +1,11 @@
 """Small files of the kinds that users have, written without the package's own writers."""
 
+import csv
+from contextlib import contextmanager
+from pathlib import Path
+
 import numpy as np
+import pytest
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
@@ -71,3 +76,24 @@ def noisy(mask, seed=0):
     return (np.where(mask, 160, 60) + np.random.default_rng(seed).normal(0, 6, mask.shape)).astype(
         np.uint8
     )
+
+
+def contents(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+@contextmanager
+def room_for(size):
+    """Make the system refuse to write a file beyond `size` bytes, as a full disk does."""
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def rows(path):
+    with Path(path).open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))

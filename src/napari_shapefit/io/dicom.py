@@ -6,6 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..core.errors import InputError
+from .formats import is_dicom
 from .image import Image, arranged
 from .itk import affine_of, quietly, tag
 
@@ -17,9 +18,9 @@ def holds_dicom(folder: Path) -> bool:
     return any(is_dicom(path) for path in folder.rglob("*") if path.is_file())
 
 
-def is_dicom(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(132)[128:] == b"DICM" or path.suffix.lower() == ".dcm"
+def companions(path: Path) -> list[Path]:
+    with quietly():
+        return [Path(name) for name in _files(path)]
 
 
 def read(path: Path, axes: str | None) -> Image:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from importlib import import_module
 from itertools import product
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,21 +76,55 @@ def is_zarr(path: Path) -> bool:
     return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
 
 
+def is_dicom(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(132)[128:] == b"DICM" or path.suffix.lower() == ".dcm"
+
+
 def read_image(path: PathLike, *, axes: str | None = None) -> Image:
     """Read NIfTI, NRRD, MetaImage, a DICOM series, TIFF, OME-Zarr, PNG or JPEG.
 
     Parameters
     ----------
-    path
+    path : path
         A file or folder. Any one file of a DICOM series stands for the series.
-    axes
+    axes : str, optional
         What the array's axes are if the file has it wrong, slowest first: letters of 'tzyxc'.
+
+    Returns
+    -------
+    Image
+        `data` has axes ([t,] [z,] y, x [, channel]) and may be lazy. `geometry`, `spacing` and
+        `channel_axis` describe it.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged or of another format.
     """
     return _read(Path(path), axes, as_labels=False)
 
 
 def read_labels(path: PathLike, on: Geometry | None = None) -> Image:
-    """Read a mask as unsigned integers; on the grid `on`, if it is a flip or a crop of that."""
+    """Read a mask.
+
+    Parameters
+    ----------
+    path : path
+        A file or folder, in any format that `read_image` reads.
+    on : Geometry, optional
+        The grid to put it on. The file's may be a flipped, transposed or cropped copy of that.
+
+    Returns
+    -------
+    Image
+        `data` holds the labels, and `segments` their names and colours.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, is no mask, or lies on another grid.
+    """
     image = _read(Path(path), None, as_labels=True)
     data = image.data
     if image.channels:
@@ -115,14 +148,19 @@ def write_labels(
 
     Parameters
     ----------
-    path
+    path : path
         Its suffix picks NIfTI, NRRD, Slicer's .seg.nrrd, MetaImage, TIFF, OME-Zarr or PNG.
-    labels
-        An array, which may be lazy; a `Fit`; or a mapping from frame to `Fit`.
-    geometry
+    labels : array, Fit or mapping of int to Fit
+        The array may be lazy. A mapping gives the fit of each frame that has one.
+    geometry : Geometry, optional
         That of the image. By default an upright grid with a `Fit`'s spacing, or 1.
-    segments
+    segments : mapping of int to Segment, optional
         Names and colours by label, for NRRD and OME-Zarr.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be written whole, as on a full disk. An old file then stays.
     """
     path = Path(path)
     if geometry is None:
@@ -131,25 +169,19 @@ def write_labels(
         geometry = Geometry.regular(labels.shape, getattr(labels, "spacing", None))
     module = writer(path, geometry)
     _, dtype, pieces = _sparse(labels, geometry)
-    try:
-        if WRITTEN[suffix(path)] == "ome_zarr":
-            with TemporaryDirectory(prefix=".shapefit-", dir=path.parent) as folder:
-                module.write(Path(folder, "new"), pieces, dtype, geometry, segments or {})
-                if path.exists():
-                    path.rename(Path(folder, "old"))
-                Path(folder, "new").rename(path)
-            return
-        dense = np.zeros(geometry.full_shape, dtype)
-        for index, block in pieces:
-            dense[index] = block
-        if dense.itemsize > 1:
-            dense = dense.astype(label_dtype(dense.max()), copy=False)
+    if WRITTEN[suffix(path)] == "ome_zarr":
         with atomic(path) as draft:
-            lower = draft.with_name(draft.name.lower())  # the libraries know no other suffixes
-            module.write(lower, dense, geometry, segments or {})
-            lower.replace(draft)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+            module.write(draft, pieces, dtype, geometry, segments or {})
+        return
+    dense = np.zeros(geometry.full_shape, dtype)
+    for index, block in pieces:
+        dense[index] = block
+    if dense.itemsize > 1:
+        dense = dense.astype(label_dtype(dense.max()), copy=False)
+    with atomic(path) as draft:
+        lower = draft.with_name(draft.name.lower())  # the libraries know no other suffixes
+        module.write(lower, dense, geometry, segments or {})
+        lower.replace(draft)
 
 
 def writer(path: Path, geometry: Geometry) -> Any:
@@ -174,16 +206,32 @@ def blocks(array: Any) -> Iterator[tuple[Box, np.ndarray]]:
     return ((box, np.asarray(array[box])) for box in product(*cuts))
 
 
+def companions(path: Path) -> list[Path]:
+    """The other files that hold voxels of the image in the file `path`."""
+    name = _format_of(path)
+    if not path.is_file() or name not in ("dicom", "itk", "tiff"):
+        return []
+    try:
+        if name == "dicom" and not is_dicom(path):
+            return []
+        return import_module(f".{name}", __package__).companions(path)
+    except Exception:  # it is no image, or a damaged one, which reading it will report
+        return []
+
+
+def _format_of(path: Path) -> str:
+    if path.is_dir():
+        return "ome_zarr" if is_zarr(path) else "dicom"
+    return READ.get(suffix(path), "dicom")
+
+
 def _read(path: Path, axes: str | None, as_labels: bool) -> Image:
     if not path.exists():
         raise InputError(f"cannot read {path}: there is no such file or folder")
-    if path.is_dir():
-        name = "ome_zarr" if is_zarr(path) else "dicom"
-    else:
-        name = READ.get(suffix(path), "dicom")
+    name = _format_of(path)
     module = import_module(f".{name}", __package__)
     try:
-        if name == "dicom" and path.is_file() and not module.is_dicom(path):
+        if name == "dicom" and path.is_file() and not is_dicom(path):
             raise InputError(f"it is not DICOM, and its name ends in none of {', '.join(READ)}")
         return module.read(path, axes, **({"as_labels": as_labels} if name == "picture" else {}))
     except InputError as error:

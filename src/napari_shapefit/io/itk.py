@@ -1,8 +1,9 @@
 """NRRD, with 3D Slicer's segmentations, and MetaImage, through SimpleITK."""
 
 import re
+import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import count, takewhile
 from pathlib import Path
@@ -91,8 +92,41 @@ def write(
     if name.endswith(".nrrd"):
         for key, value in _slicer_fields(labels, segments) if labels.ndim == 3 else ():
             file.SetMetaData(key, value)
-    with quietly():
-        sitk.WriteImage(file, path, useCompression=True, compressionLevel=1)
+    try:
+        with quietly():
+            sitk.WriteImage(file, path, useCompression=True, compressionLevel=1)
+    except InputError as error:
+        raise OSError(f"{error}: is the disk full?") from error
+    if _stored_bytes(path) != labels.nbytes:  # ITK ignores errors as it closes a file
+        raise OSError("the new file is incomplete: is the disk full?")
+
+
+def companions(path: Path) -> list[Path]:
+    """The files that a detached header names: one, a list, or a numbered series."""
+    if path.suffix.lower() not in (".mhd", ".nhdr"):
+        return []
+    field = r"^(?:ElementDataFile\s*=|data ?file:)\s*(.*)"
+    named = re.split(field, path.read_text(errors="replace"), maxsplit=1, flags=re.MULTILINE)
+    first, rest = named[1].strip(), named[2]
+    if first.startswith("LIST"):
+        return [path.parent / line.strip() for line in rest.splitlines() if line.strip()]
+    if "%" in first:
+        return list(path.parent.glob(re.sub(r"%\d*d", "[0-9]*", first.split()[0])))
+    return [path.parent / first]
+
+
+def _stored_bytes(path: Path) -> int | None:
+    """How many bytes the voxels of a file that `write` made unpack to; None if it is cut short.
+
+    They are counted and not kept, so this takes no memory and a fraction of the time of writing.
+    """
+    last_line = b"ElementDataFile = LOCAL" if _codec(path) == "MetaImageIO" else b""
+    stream, size = zlib.decompressobj(zlib.MAX_WBITS | 32), 0  # zlib or gzip, with its checksum
+    with path.open("rb") as file, suppress(zlib.error):
+        if any(line.strip() == last_line for line in file):
+            while packed := file.read(2**12):
+                size += len(stream.decompress(packed))
+    return size if stream.eof else None
 
 
 def _codec(path: Path) -> str:

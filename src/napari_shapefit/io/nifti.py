@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from gzip import GzipFile
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,17 @@ def read(path: Path, axes: str | None) -> Image:
 def write(path: Path, labels: np.ndarray, geometry: Geometry, _: Mapping[int, Segment]) -> None:
     file = nifti_of(labels, geometry)
     file.header.set_intent("label")
-    file.to_filename(path)
+    save(path, file)
+
+
+def save(path: Path, file: nib.Nifti1Image) -> None:
+    """Through a stream of our own, which is closed and raises if the disk is full."""
+    with path.open("wb") as stream:
+        if path.suffix == ".gz":
+            with GzipFile("", "wb", compresslevel=1, fileobj=stream, mtime=0) as packed:
+                file.to_stream(packed)
+        else:
+            file.to_stream(stream)
 
 
 def nifti_of(data: np.ndarray, geometry: Geometry) -> nib.Nifti1Image:

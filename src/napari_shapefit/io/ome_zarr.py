@@ -1,13 +1,16 @@
 """OME-Zarr 0.4 and 0.5 and bare Zarr arrays, read lazily through zarr."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import zarr
 
+from ..core import boxes
+from ..core.boxes import Box
 from ..core.errors import InputError
 from .geometry import Geometry
 from .image import Image, Segment, arranged
@@ -102,9 +105,30 @@ def write(
         fill_value=0,
         chunk_key_encoding={"name": "v2", "separator": "/"},
     )
+    # One chunk at a time: after a failure, zarr would go on writing the others in the background.
     for index, block in blocks:
-        if block.any():
-            array[index] = block
+        for box, part in _by_chunk(index, block, array.shape, array.chunks):
+            if part.any():
+                array[box] = part
+
+
+def _by_chunk(
+    index: tuple, block: np.ndarray, shape: tuple[int, ...], chunks: tuple[int, ...]
+) -> Iterator[tuple[Box, np.ndarray]]:
+    """The parts of `array[index] = block` that each lie in one chunk, with their boxes."""
+    given = [
+        slice(i, i + 1) if isinstance(i, int | np.integer) else i for i in index if i is not ...
+    ]
+    given += [slice(None)] * (len(shape) - len(given))
+    whole = tuple(slice(*s.indices(n)[:2]) for s, n in zip(given, shape, strict=True))
+    block = block.reshape(boxes.shape(whole))
+    cuts = [
+        [slice(start, start + size) for start in range(s.start // size * size, s.stop, size)]
+        for s, size in zip(whole, chunks, strict=True)
+    ]
+    for chunk in product(*cuts):
+        box = boxes.intersection(chunk, whole)
+        yield box, block[boxes.within(box, whole)]
 
 
 def _image_group(group: Any) -> tuple[Any, dict[str, Any]]:

@@ -1,11 +1,13 @@
 """PNG, JPEG and BMP, through Pillow."""
 
 from collections.abc import Mapping
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 import PIL.Image
 
+from ..core.atomic import atomic
 from ..core.errors import InputError
 from .geometry import Geometry
 from .image import Image, Segment, arranged
@@ -26,4 +28,16 @@ def read(path: Path, axes: str | None, *, as_labels: bool = False) -> Image:
 def write(path: Path, labels: np.ndarray, _: Geometry, __: Mapping[int, Segment]) -> None:
     if labels.ndim != 2 or labels.itemsize > 2:
         raise InputError("PNG holds only 2D masks with labels up to 65535: save as .tif")
-    PIL.Image.fromarray(labels).save(path, "PNG")
+    path.write_bytes(_encoded(PIL.Image.fromarray(labels), compression=6))
+
+
+def write_picture(path: Path, picture: PIL.Image.Image) -> None:
+    """Write a PNG file quickly, replacing `path` only once it is complete."""
+    with atomic(path) as draft:
+        draft.write_bytes(_encoded(picture, compression=1))
+
+
+def _encoded(picture: PIL.Image.Image, compression: int) -> bytes:
+    encoded = BytesIO()
+    picture.save(encoded, "PNG", compress_level=compression)
+    return encoded.getvalue()

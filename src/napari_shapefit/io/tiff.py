@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Mapping
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -68,7 +69,16 @@ def write(path: Path, labels: np.ndarray, geometry: Geometry, _: Mapping[int, Se
             zero = geometry.to_voxels(np.zeros((1, 3)))[0, ::-1]
             metadata |= {f"{axis}origin": at for axis, at in zip("xyz", zero, strict=True) if at}
         options["imagej"] = True
-    tifffile.imwrite(path, labels, metadata=metadata, compression="zlib", **options)
+    encoded = BytesIO()  # tifffile ignores errors as it closes a file
+    tifffile.imwrite(encoded, labels, metadata=metadata, compression="zlib", **options)
+    path.write_bytes(encoded.getbuffer())
+
+
+def companions(path: Path) -> list[Path]:
+    """The files over which an OME-TIFF is spread."""
+    with tifffile.TiffFile(path) as file:
+        parts = ElementTree.fromstring(file.ome_metadata or "<OME/>").iterfind(".//{*}UUID")
+    return [path.parent / name for part in parts if (name := part.get("FileName"))]
 
 
 def _is_cut_short(file: tifffile.TiffFile) -> bool:

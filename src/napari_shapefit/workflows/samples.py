@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage as ndi
 
+from ..core.atomic import atomic
 from ..io import Geometry, Image, nifti, write_labels, write_table
 
 
@@ -89,7 +90,8 @@ def write_study(folder: Path, cases: Sequence[Sample]) -> None:
         (folder / part).mkdir(parents=True)
     for number, (image, labels, seeds) in enumerate(cases, 1):
         name = f"case{number:0{max(2, len(str(len(cases))))}}"
-        nifti.nifti_of(image.data, image.geometry).to_filename(folder / f"images/{name}.nii.gz")
+        with atomic(folder / f"images/{name}.nii.gz") as draft:
+            nifti.save(draft, nifti.nifti_of(image.data, image.geometry))
         write_labels(folder / f"masks/{name}.nii.gz", labels, image.geometry)
         rows = [{f"axis-{n}": at for n, at in enumerate(point)} for point in seeds.tolist()]
         write_table(folder / f"seeds/{name}.csv", rows)

@@ -64,10 +64,10 @@ def test_only_what_the_modes_cannot_explain_is_penalised():
     shape = sf.Template.ball(2).shape
     stretch = floats((shape.nodes.T - shape.centre) * [0.1, -0.1]).T
     facets = 3 * sample(shape.nodes + 1.5 * stretch, shape.surface.points) + 7
-    assert abs(decompose(shape, facets).rest).max() > 2
+    assert abs(decompose(shape, facets).residual).max() > 2
     parts = decompose(replace(shape, modes=stretch[None]), facets)
     assert parts.weights == pytest.approx([1.5], abs=0.05)
-    assert abs(parts.rest).max() < 0.6
+    assert abs(parts.residual).max() < 0.6
 
 
 def test_descent_lowers_the_energy(shape: TemplateShape):
