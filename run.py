@@ -2,7 +2,7 @@
 
     python run.py view [IMAGE]     open napari with Segment, on a sample if no image is given
     python run.py test [ARGS]      run the tests; ARGS go to pytest
-    python run.py check            run ruff and mypy
+    python run.py check            run ruff, mypy and import-linter
 
 On Debian and Ubuntu it also installs the system libraries that Qt needs, if they are missing.
 """
@@ -106,6 +106,7 @@ def main(action: str = "", *arguments: str) -> None:
         call(PYTHON, "-m", "ruff", "check", ".")
         call(PYTHON, "-m", "ruff", "format", "--check", ".")
         call(PYTHON, "-m", "mypy")
+        call(PYTHON.with_name("lint-imports"), "--no-cache")
 
 
 if __name__ == "__main__":

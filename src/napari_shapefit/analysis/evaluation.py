@@ -22,10 +22,24 @@ def evaluate(
     *,
     spacing: Sequence[float] | float | None = None,
 ) -> list[Row]:
-    """Dice, surface distances and topology: one row for each label that either mask holds.
+    """Compare a result with a reference by Dice, surface distances and topology.
 
-    Distances run from each border voxel of one mask to the nearest of the other, both ways. They
-    are in the units of `spacing`, and NaN for a label that one mask lacks.
+    Distances run from each border voxel of one mask to the nearest of the other, both ways.
+
+    Parameters
+    ----------
+    labels : Fit or array
+        A fit or a mask, in 2D or 3D.
+    reference : Fit or array
+        The true labels, in the same shape.
+    spacing : float or sequence of float, optional
+        The physical size of a voxel, which gives distances their unit. By default the fit's, or 1.
+
+    Returns
+    -------
+    list of dict
+        One row for each label that either mask holds. One that the other lacks has Dice 0, and
+        NaN for distances.
     """
     size = np.shape(labels)
     if size != np.shape(reference) or len(size) not in (2, 3):

@@ -28,20 +28,28 @@ def measure(
     channels: Sequence[str] = (),
     geometry: "Geometry | None" = None,
 ) -> list[Row]:
-    """One row of numbers per object, ready for `write_table` or `pandas.DataFrame`.
+    """Measure the size, position, shape and brightness of each object.
 
     Parameters
     ----------
-    labels
+    labels : Fit or array
         A fit or a mask, in 2D or 3D.
-    image
+    image : array, optional
         Gives each channel's mean, standard deviation and range. It is read only at the objects.
-    spacing
-        The size of a voxel. By default the fit's, or 1.
-    channels
+        Voxels that are NaN or infinite are left out, and counted in `intensity_skipped`.
+    spacing : float or sequence of float, optional
+        The physical size of a voxel. By default the fit's, or 1.
+    channel_axis : int, optional
+        The axis of `image` that holds colours or modalities.
+    channels : sequence of str, optional
         Names for the intensity columns.
-    geometry
+    geometry : Geometry, optional
         Of the image's file, in place of `spacing`. Positions and directions are then in its world.
+
+    Returns
+    -------
+    list of dict
+        One row per object by rising label, ready for `write_table` or `pandas.DataFrame`.
     """
     size = np.shape(labels)
     ndim = len(size)
@@ -106,11 +114,13 @@ def _moments(obj: Object, steps: np.ndarray, origin: np.ndarray) -> Row:
 def _intensities(obj: Object, volume: Volume, channels: Sequence[str]) -> Row:
     if len(set(channels)) != volume.channels:
         channels = [str(n + 1) for n in range(volume.channels)]
-    row = {}
+    row: Row = {}
     for name, channel in zip(channels, volume.read(obj.box), strict=True):
         values = channel[obj.mask].astype(float)
-        values = values[np.isfinite(values)]
+        finite = values[np.isfinite(values)]
+        end = f"_{name}" if volume.channels > 1 else ""
         for key, statistic in (("mean", np.mean), ("sd", np.std), ("min", np.min), ("max", np.max)):
-            column = f"intensity_{key}" + (f"_{name}" if volume.channels > 1 else "")
-            row[column] = float(statistic(values)) if values.size else np.nan
+            row[f"intensity_{key}{end}"] = float(statistic(finite)) if finite.size else np.nan
+        if finite.size < values.size:
+            row[f"intensity_skipped{end}"] = values.size - finite.size
     return row

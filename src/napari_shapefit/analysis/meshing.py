@@ -65,10 +65,20 @@ def objects_in(labels: Fit | ArrayLike) -> Iterator[Object]:
 
 
 def surfaces(labels: Fit | ArrayLike) -> dict[int, Mesh]:
-    """A watertight surface round each object in 3D, in voxel coordinates.
+    """Make a watertight surface round each object in 3D.
 
     It follows a fit's implicit function between the voxels. For a plain mask, and wherever a fit
     was corrected by hand, it is smoothed instead. It always encloses exactly the object's voxels.
+
+    Parameters
+    ----------
+    labels : Fit or array
+        A fit or a mask in 3D.
+
+    Returns
+    -------
+    dict of int to Mesh
+        By label: `vertices` (n, 3) in voxel coordinates, and `faces` (m, 3) that index them.
     """
     if len(np.shape(labels)) != 3:
         raise InputError("surfaces need a 3D mask; a 2D one has outlines")
@@ -76,7 +86,18 @@ def surfaces(labels: Fit | ArrayLike) -> dict[int, Mesh]:
 
 
 def outlines(labels: Fit | ArrayLike) -> dict[int, list[np.ndarray]]:
-    """The closed lines round each object in 2D, as `surfaces` gives for 3D; each is (n, 2)."""
+    """Make smooth closed lines round each object in 2D, as `surfaces` does in 3D.
+
+    Parameters
+    ----------
+    labels : Fit or array
+        A fit or a mask in 2D.
+
+    Returns
+    -------
+    dict of int to list of (n, 2) array
+        By label, a line in voxel coordinates for each piece and each hole.
+    """
     if len(np.shape(labels)) != 2:
         raise InputError("outlines need a 2D mask; a 3D one has surfaces")
     return {obj.label: obj.outlines() for obj in objects_in(labels)}

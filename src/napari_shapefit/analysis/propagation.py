@@ -16,17 +16,19 @@ def propagate(
 
     Parameters
     ----------
-    fit
+    fit : Fit
         The objects in the frame before the first.
-    frames
+    frames : iterable
         Images on the grid of `fit`, or anything else that `steps` takes, such as their indices.
-    steps
+    steps : callable, optional
         Called as `steps(frame, guess=last_fit)`. By default `grow_steps` with the fit's spacing;
         use `functools.partial` for channels, or for `deform_steps` and its template.
 
     Yields
     ------
-    frame, fit
+    frame : object
+        The item of `frames` that is being fitted.
+    fit : Fit
         Every step of every frame; `fit.converged` marks a frame's result. An object that vanishes
         is dropped, and the first frame with no object left is the last.
     """

@@ -21,10 +21,29 @@ def uncertainty(
     labels: ArrayLike | None = None,
     trials: int = 8,
 ) -> Iterator[Patch]:
-    """After each trial, the share of trials so far that gave each voxel another label than `fit`.
+    """Find the voxels whose label depends on where exactly the seeds are.
 
-    A trial calls `refit(seeds, labels)` with the seeds moved at random, each within the object
-    or background in which `fit` has it. The same input gives the same result.
+    Each trial moves the seeds at random, each within the object or background in which `fit` has
+    it, and fits again. The same input gives the same result.
+
+    Parameters
+    ----------
+    refit : callable
+        Called as `refit(seeds, labels)` for each trial; it returns a `Fit`.
+    fit : Fit
+        The result of the seeds as they are.
+    seeds : (n, ndim) array
+        Voxel coordinates in array order.
+    labels : (n,) array, optional
+        The label of each seed. 0 is background; the default is 1.
+    trials : int, optional
+        More give finer shares, and take a fit each.
+
+    Yields
+    ------
+    Patch
+        After each trial, `labels` holds the share of the trials so far that gave each voxel of
+        `box` another label than `fit`.
     """
     given = Seeds.checked(seeds, labels, fit.shape, boxes.whole(fit.shape))
     spacing, patch = np.array(fit.spacing), fit.patch

@@ -126,15 +126,17 @@ class Fit:
 
     Attributes
     ----------
-    shape, spacing
-        The image's spatial shape, and the size of its voxels.
-    model
+    shape : tuple of int
+        The image's spatial shape.
+    spacing : tuple of float
+        The physical size of its voxels.
+    model : Model or None
         The polytopes or the deformed template; None for labels that were not fitted.
-    energy
+    energy : tuple of float
         The energy after each step so far.
-    unmet
-        Indices of the seeds that did not get their label.
-    converged
+    unmet : tuple of int
+        In the last step, the rows of the seeds that did not get their label.
+    converged : bool
         Whether this is the last step.
     """
 
@@ -148,7 +150,20 @@ class Fit:
 
     @classmethod
     def from_labels(cls, labels: np.ndarray, spacing: Sequence[float] | None = None) -> "Fit":
-        """Existing labels, for a fit to `start` from."""
+        """Wrap existing labels, for a fit to use as `start` or `guess`.
+
+        Parameters
+        ----------
+        labels : array
+            Whole numbers in the image's spatial shape; 0 is background.
+        spacing : sequence of float, optional
+            The physical size of a voxel along each axis.
+
+        Returns
+        -------
+        Fit
+            A copy of the labels, without a model.
+        """
         labels = np.asarray(labels)
         box = boxes.bounds(labels)
         crop = labels[box]

@@ -20,19 +20,21 @@ class Geometry:
 
     Attributes
     ----------
-    shape
+    shape : tuple of int
         Voxels along ([z,] y, x), in the order in which the file stores them.
-    affine
-        4 x 4 matrix from a voxel's (column, row, slice) to world (x, y, z).
-    unit
+    affine : (4, 4) array
+        From a voxel's (column, row, slice) to world (x, y, z).
+    unit : str or None
         Of the world's lengths; None if the image is not calibrated.
-    patient
+    patient : bool
         Whether the world is a scanner's: x to the patient's left, y back, z up (LPS).
-    frames, interval
-        The number of time points (None without a time axis), and the seconds between them.
-    sliced
+    frames : int or None
+        The number of time points; None without a time axis.
+    interval : float or None
+        The seconds between them.
+    sliced : bool
         Whether the file stores this 2D image as a volume of one slice.
-    header
+    header : object or None
         A NIfTI source's header, whose two transforms a NIfTI mask repeats bit for bit.
     """
 
@@ -51,17 +53,40 @@ class Geometry:
         shape: Sequence[int],
         spacing: Sequence[float] | float | None = None,
         origin: ArrayLike = 0,
-        **others: Any,
+        *,
+        unit: str | None = None,
+        patient: bool = False,
+        frames: int | None = None,
+        interval: float | None = None,
+        sliced: bool = False,
     ) -> "Geometry":
-        """An upright grid; `spacing` and `origin` are in array order."""
+        """Make a grid whose axes are those of the world.
+
+        Parameters
+        ----------
+        shape : sequence of int
+            Voxels along ([z,] y, x).
+        spacing : float or sequence of float, optional
+            The physical size of a voxel, in array order. By default 1.
+        origin : float or sequence of float, optional
+            Where the first voxel lies, in array order.
+        unit, patient, frames, interval, sliced
+            The attributes of the same names.
+
+        Returns
+        -------
+        Geometry
+            The grid.
+        """
         ndim = len(shape)
         affine = np.eye(4)
         affine[:ndim, :ndim] = np.diag(checked_spacing(spacing, ndim)[::-1])
         affine[:ndim, 3] = np.broadcast_to(origin, ndim)[::-1]
-        return cls(tuple(shape), affine, **others)
+        return cls(tuple(shape), affine, unit, patient, frames, interval, sliced)
 
     @property
     def ndim(self) -> int:
+        """The number of spatial axes."""
         return len(self.shape)
 
     @property
@@ -89,17 +114,42 @@ class Geometry:
 
     @property
     def unit_name(self) -> str:
+        """The unit for a table: "pixel" without a voxel size, "unit" for one without a unit."""
         return self.unit or ("pixel" if set(self.spacing) == {1} else "unit")
 
     def with_spacing(self, text: str) -> "Geometry":
-        """The same grid with voxel sizes as a user types them, such as '2,0.5,0.5um'."""
+        """Give the grid other voxel sizes.
+
+        Parameters
+        ----------
+        text : str
+            One size or one per axis, with an optional unit, such as "2,0.5,0.5um".
+
+        Returns
+        -------
+        Geometry
+            With the same shape, origin and directions.
+        """
         spacing, unit = parsed_spacing(text)
         affine = self.affine.copy()
         affine[:, : self.ndim] *= (checked_spacing(spacing, self.ndim) / self.spacing)[::-1]
         return replace(self, affine=affine, unit=unit or self.unit, header=None)
 
     def cut(self, axis: int, index: int) -> "Geometry":
-        """The 2D grid of one slice across an axis of a 3D grid."""
+        """Take one slice of a 3D grid.
+
+        Parameters
+        ----------
+        axis : int
+            The array axis to cut across.
+        index : int
+            Which slice along it.
+
+        Returns
+        -------
+        Geometry
+            A 2D grid that lies where the slice does.
+        """
         columns = [column for column in range(3) if column != 2 - axis]
         affine = self.affine[:, [*columns, 2 - axis, 3]]
         affine[:, 3] += index * affine[:, 2]
@@ -107,18 +157,47 @@ class Geometry:
         return replace(self, shape=shape, affine=affine, sliced=True, header=None)
 
     def to_world(self, points: np.ndarray) -> np.ndarray:
-        """World (x, y, z) of voxel coordinates in array order, shape (n, ndim)."""
+        """Convert voxel coordinates to positions in the world.
+
+        Parameters
+        ----------
+        points : (n, ndim) array
+            In array order.
+
+        Returns
+        -------
+        (n, 3) array
+            World (x, y, z).
+        """
         return points[:, ::-1] @ self.affine[:3, : self.ndim].T + self.affine[:3, 3]
 
     def to_voxels(self, world: np.ndarray) -> np.ndarray:
-        """(slice, row, column) of world points, shape (n, 3); a 2D image is slice 0."""
+        """Convert positions in the world to voxel coordinates.
+
+        Parameters
+        ----------
+        world : (n, 3) array
+            World (x, y, z).
+
+        Returns
+        -------
+        (n, 3) array
+            (slice, row, column), not rounded. A 2D image is slice 0.
+        """
         return np.linalg.solve(self.affine[:3, :3], (world - self.affine[:3, 3]).T).T[:, ::-1]
 
     def view(self) -> tuple[np.ndarray, np.ndarray]:
-        """Which way (+1 or -1) each array axis runs on a screen, and where voxel 0 lies there.
+        """Work out how the grid lies on a screen.
 
         The screen's axes are (towards the viewer, down, right). Slices are shown as they were
         acquired and as radiologists read them: from the feet, from the front or from the left.
+
+        Returns
+        -------
+        signs : (ndim,) array
+            Which way, +1 or -1, each array axis runs.
+        origin : (ndim,) array
+            Where voxel 0 lies.
         """
         directions = (self.affine[:3, :3] / self.sizes).T[::-1]
         signs = np.ones(3)
@@ -132,15 +211,31 @@ class Geometry:
         return signs[-self.ndim :], origin[-self.ndim :]
 
     def note(self) -> str:
-        """JSON with what a mask's format may have no field for."""
+        """Describe the grid for a mask whose format has no field for some of it.
+
+        Returns
+        -------
+        str
+            JSON, which `with_note` reads.
+        """
         fields = {"unit": self.unit, "patient": self.patient, "interval": self.interval}
         grid = {"shape": self.shape, "affine": self.affine.tolist(), "sliced": self.sliced}
         return json.dumps({"version": 1, **grid, **fields})
 
     def with_note(self, note: str | None, *, placed: bool = False) -> "Geometry":
-        """Completed by a `note`, unless another program has changed the grid since.
+        """Complete a grid that was read from a file by the note stored there.
 
-        `placed` says that the format has its own position and direction, which then count.
+        Parameters
+        ----------
+        note : str or None
+            As `note` gave it.
+        placed : bool, optional
+            Whether the format has its own position and direction, which then count.
+
+        Returns
+        -------
+        Geometry
+            Unchanged without a note, or if another program has changed the grid since.
         """
         if not note:
             return self

@@ -18,7 +18,22 @@ def write_mesh(
     meshes: Mapping[int, tuple[np.ndarray, np.ndarray]],
     geometry: Geometry,
 ) -> None:
-    """Write the `surfaces` of a mask on the grid `geometry` as STL or PLY, in world coordinates."""
+    """Write surfaces in world coordinates, replacing `path` only once it is complete.
+
+    Parameters
+    ----------
+    path : path
+        Its suffix picks binary STL or PLY.
+    meshes : mapping of int to (vertices, faces)
+        In voxel coordinates, as `surfaces` gives them.
+    geometry : Geometry
+        The grid of the mask that they came from.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be written whole, as on a full disk. An old file then stays.
+    """
     check_name(Path(path))
     if not meshes:
         raise InputError(f"there is no object to write to {path}")

@@ -25,15 +25,27 @@ _TO_LPS = {"LPS": (1, 1, 1), "1": (1, 1, 1), "RAS": (-1, -1, 1), "0": (-1, -1, 1
 def read_seeds(
     path: str | os.PathLike[str], geometry: Geometry | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The seeds in a file, and their labels.
+    """Read seeds from napari's Points CSV, a Fiji table or 3D Slicer's markups.
+
+    Parameters
+    ----------
+    path : path
+        The file.
+    geometry : Geometry, optional
+        The grid of the image that they mark.
 
     Returns
     -------
-    points
+    points : (n, ndim) array
         Voxel coordinates in array order, after the frame if `geometry` has a time axis. With no
         `geometry` they are the file's own numbers in that order, and Slicer's are in LPS.
-    labels
+    labels : (n,) array
         From a `label` column, Fiji's counter plus 1, or the name of a Slicer point; otherwise 1.
+
+    Raises
+    ------
+    InputError
+        If the file holds no seeds, or one lies outside the image.
     """
     path = Path(path)
     if is_markups(path):

@@ -83,7 +83,22 @@ def write_table(
     rows: Iterable[Mapping[str, object]],
     columns: Sequence[str] | None = None,
 ) -> None:
-    """Write rows as CSV. Given `columns`, the rows are written one by one as they come."""
+    """Write rows as CSV, replacing `path` only once it is complete.
+
+    Parameters
+    ----------
+    path : path
+        The file.
+    rows : iterable of mapping
+        Values by column, as `measure` gives them. Missing values and NaN are left blank.
+    columns : sequence of str, optional
+        Those to write, in which case the rows are not held in memory. By default all.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be written whole, as on a full disk. An old file then stays.
+    """
     if columns is None:
         rows = list(rows)
         columns = list(dict.fromkeys(name for row in rows for name in row))

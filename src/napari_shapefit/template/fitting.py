@@ -31,10 +31,81 @@ def deform(
     template: Template,
     seeds: ArrayLike | None = None,
     labels: ArrayLike | None = None,
-    **options: Any,
+    *,
+    spacing: Sequence[float] | None = None,
+    channel_axis: int | None = None,
+    box: Sequence[slice] | None = None,
+    start: Fit | None = None,
+    guess: Fit | None = None,
+    barrier: Any = None,
+    stiffness: float = 1.0,
+    probability: Any = None,
+    pose: ArrayLike | None = None,
+    mirror: bool = False,
 ) -> Fit:
-    """Outline an object by deforming a template. See `deform_steps` for the parameters."""
-    return last(deform_steps(image, template, seeds, labels, **options))
+    """Outline an object by deforming a template onto it [1]_.
+
+    Each label has the pieces, holes and tunnels that it has in the template. Seeds that cannot be
+    met within that, or that lie on the barrier, are listed in `fit.unmet`.
+
+    Parameters
+    ----------
+    image : array
+        2D or 3D, with an optional axis of channels. A lazy array is read only round the object.
+    template : Template
+        The shape to fit.
+    seeds : (n, ndim) array, optional
+        Voxel coordinates in array order. They may be left out if the template has learnt
+        appearance, or with a `pose`, `probability`, `start` or `guess`.
+    labels : (n,) array, optional
+        The label that each seed must get; 0 is background, and the default is 1. A template of
+        one structure takes the seeds' label, whatever its own.
+    spacing : sequence of float, optional
+        The physical size of a voxel along each spatial axis, in the template's unit.
+    channel_axis : int, optional
+        The axis of `image` that holds colours or modalities.
+    box : tuple of slices, optional
+        The result stays inside it.
+    start : Fit, optional
+        A result on this image, which changes only round the seeds that it misses.
+    guess : Fit, optional
+        A result on the neighbouring frame or slice, from which to find the object anew. If the
+        object has vanished, the result is empty.
+    barrier : array, optional
+        Non-zero where other objects are. The result does not enter there.
+    stiffness : float, optional
+        Raising it keeps the result closer to the template and its modes.
+    probability : array, optional
+        Used in place of the image: 0 to 1 in the image's spatial shape, for all structures
+        together or, along a first axis, for each.
+    pose : (ndim + 1, ndim + 1) array, optional
+        Where the template starts: a homogeneous matrix from the voxels of `template.shape_at()`
+        to those of the image.
+    mirror : bool, optional
+        Fit `template.mirrored()`.
+
+    Returns
+    -------
+    Fit
+        `fit.labels` holds the structures, and `fit.model` the deformed template.
+
+    Raises
+    ------
+    InputError
+        If the input cannot be used. The message names the cause.
+
+    References
+    ----------
+    .. [1] R. Prevost et al., "Incorporating shape variability in image segmentation via implicit
+           template deformation", MICCAI 2013.
+
+    Examples
+    --------
+    >>> image = 1.0 * (np.hypot(*np.indices((40, 40)) - 20) < 10)
+    >>> int(deform(image, Template.ball(2), [[20, 20]]).labels[20, 27])
+    1
+    """
+    return last(deform_steps(**locals()))
 
 
 def deform_steps(
@@ -54,49 +125,20 @@ def deform_steps(
     pose: ArrayLike | None = None,
     mirror: bool = False,
 ) -> Iterator[Fit]:
-    """Deform a template onto an object, and yield each step.
-
-    In every step, each label has the pieces, holes and tunnels that it has in the template.
-    Seeds that cannot be met within that are listed in the last step's `unmet`.
+    """Deform a template as `deform` does, and yield each step.
 
     Parameters
     ----------
-    image
-        2D or 3D, perhaps with channels. It may be lazy, and is read only round the object.
-    template
-        The shape to fit.
-    seeds
-        Shape (n, ndim), in voxels. They may be left out if the template has learnt appearance,
-        or with a `pose`, `probability`, `start` or `guess`.
-    labels
-        The label that each seed must get; 0 is background, and the default is 1. A template of
-        one structure takes the seeds' label, whatever its own.
-    spacing, channel_axis
-        The size of a voxel along each spatial axis, and the axis of channels.
-    box
-        Slices that the result stays inside.
-    start
-        A fit of this image, which changes only round the seeds that it misses.
-    guess
-        A fit of the neighbouring frame or slice, from which to find the object anew. If the
-        object has vanished, the result is empty.
-    barrier
-        Non-zero where other objects are, which the result never enters.
-    stiffness
-        Raising it keeps the result closer to the template and its modes.
-    probability
-        Used in place of the image: 0 to 1 in the image's spatial shape, for all structures
-        together or, along a first axis, for each.
-    pose
-        Where the template starts: a homogeneous matrix from the voxels of `template.shape_at()`
-        to those of the image.
-    mirror
-        Fit `template.mirrored()`.
+    image, seeds, labels, spacing, channel_axis, box, start, guess, barrier
+        The image and the prompts, as for `deform`.
+    template, stiffness, probability, pose, mirror
+        The template and how it is fitted, as for `deform`.
 
-    References
-    ----------
-    Prevost et al., Incorporating shape variability in image segmentation via implicit template
-    deformation, MICCAI 2013.
+    Yields
+    ------
+    Fit
+        The starting shape at once, and then the shape after each step. All have the template's
+        topology. The last is `converged`, and lists the `unmet` seeds.
     """
     volume = Volume(image, spacing, channel_axis)
     if not isinstance(template, Template):

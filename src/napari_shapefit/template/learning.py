@@ -39,12 +39,59 @@ class Learning(NamedTuple):
     notes: tuple[str, ...]  # on examples that differ from the rest
 
 
-def learn(masks: Sequence[Any], images: Sequence[Any] | None = None, **options: Any) -> Template:
-    """Learn a mean shape, its modes of variation and, given images, its appearance.
+def learn(
+    masks: Sequence[Any],
+    images: Sequence[Any] | None = None,
+    *,
+    spacings: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    template: Template | None = None,
+    names: Sequence[str] | None = None,
+    modes: int | None = None,
+    effort: float = 1.0,
+) -> Template:
+    """Learn a mean shape, its modes of variation and, given images, its appearance [1]_.
 
-    See `learn_steps` for the parameters. Each example that differs from the rest gets a warning.
+    Parameters
+    ----------
+    masks : sequence of array
+        Three or more 2D or 3D label images, each of one object. They need not be aligned.
+    images : sequence of array, optional
+        The image of each mask, to learn the appearance from.
+    spacings : sequence, optional
+        The physical size of a voxel along each axis: one for each mask, or one for all.
+    channel_axis : int, optional
+        The images' axis of colours or modalities.
+    template : Template, optional
+        The shape to start from, which fixes the topology. By default a typical example.
+    names : sequence of str, optional
+        What messages call each example.
+    modes : int, optional
+        How many modes to keep. By default those that explain 95% of the variance, up to 16.
+    effort : float, optional
+        Raising it trains the appearance for longer.
+
+    Returns
+    -------
+    Template
+        For `deform`, or to `save`.
+
+    Raises
+    ------
+    InputError
+        If the input cannot be used. The message names the cause.
+
+    Warns
+    -----
+    UserWarning
+        For each example whose labels or topology differ from the rest.
+
+    References
+    ----------
+    .. [1] R. Prevost et al., "Incorporating shape variability in image segmentation via implicit
+           template deformation", MICCAI 2013.
     """
-    result = last(learn_steps(masks, images, **options))
+    result = last(learn_steps(**locals()))
     for note in result.notes:
         warnings.warn(note, stacklevel=2)
     return result.template
@@ -61,31 +108,20 @@ def learn_steps(
     modes: int | None = None,
     effort: float = 1.0,
 ) -> Iterator[Learning]:
-    """Learn a template, and yield the progress.
+    """Learn a template as `learn` does, and yield the progress.
 
     Parameters
     ----------
-    masks
-        Three or more 2D or 3D label images, each of one object. They need not be aligned.
-    images
-        The image of each mask, to learn the appearance from.
-    spacings
-        The size of the voxels: one for each mask, or one for all.
-    channel_axis
-        The images' axis of channels, if they have one.
-    template
-        The shape to start from, which fixes the topology. By default a typical example.
-    names
-        What messages call each example.
-    modes
-        How many modes to keep. By default those that explain 95% of the variance, up to 16.
-    effort
-        Raising it trains the appearance for longer.
+    masks, images, spacings, channel_axis, names
+        The examples, as for `learn`.
+    template, modes, effort
+        What to start from and how much to learn, as for `learn`.
 
-    References
-    ----------
-    Prevost et al., Incorporating shape variability in image segmentation via implicit template
-    deformation, MICCAI 2013.
+    Yields
+    ------
+    Learning
+        The `template` so far, the `stage` in words, the `fraction` of the work that is done, and
+        `notes` on the examples that differ from the rest. The last holds the result.
     """
     if modes is not None and modes < 0:
         raise InputError(f"modes must not be negative; got {modes}")

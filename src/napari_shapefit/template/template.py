@@ -31,11 +31,11 @@ class Template:
 
     Attributes
     ----------
-    labels
+    labels : tuple of int
         The label of each structure.
-    variance_explained
+    variance_explained : (modes,) array
         For each mode, its share of the examples' variance.
-    sized
+    sized : bool
         Whether the template's physical size is that of the objects; built-in shapes have none.
     """
 
@@ -50,7 +50,20 @@ class Template:
 
     @classmethod
     def from_labels(cls, mask: ArrayLike, spacing: Sequence[float] | None = None) -> "Template":
-        """The structures of a 2D or 3D label image, with the topology that they have there."""
+        """Make a template of the structures in one mask, with the topology that they have there.
+
+        Parameters
+        ----------
+        mask : array
+            A 2D or 3D label image of one object; 0 is background.
+        spacing : sequence of float, optional
+            The physical size of a voxel along each axis.
+
+        Returns
+        -------
+        Template
+            With the mask's size, and without modes or appearance.
+        """
         regions, labels, _ = regions_of(np.asarray(mask), "the template's mask")
         return cls(
             TemplateShape.of(regions, checked_spacing(spacing, regions.ndim)), labels, np.zeros(0)
@@ -58,21 +71,55 @@ class Template:
 
     @staticmethod
     def ball(ndim: int = 3) -> "Template":
-        """A solid ball or disc."""
+        """A solid ball or disc.
+
+        Parameters
+        ----------
+        ndim : {2, 3}, optional
+            The number of spatial axes.
+
+        Returns
+        -------
+        Template
+            Of no fixed size.
+        """
         return _built_in(builtin.ball, ndim)
 
     @staticmethod
     def shell(ndim: int = 2) -> "Template":
-        """A ring in 2D, and a hollow ball in 3D."""
+        """A ring in 2D, and a hollow ball in 3D.
+
+        Parameters
+        ----------
+        ndim : {2, 3}, optional
+            The number of spatial axes.
+
+        Returns
+        -------
+        Template
+            Of no fixed size.
+        """
         return _built_in(builtin.shell, ndim)
 
     @staticmethod
     def heart(ndim: int = 2) -> "Template":
-        """The band of muscle round both ventricles in a short-axis slice."""
+        """The band of muscle round both ventricles in a short-axis slice.
+
+        Parameters
+        ----------
+        ndim : {2}, optional
+            The number of spatial axes; there is no 3D form.
+
+        Returns
+        -------
+        Template
+            Of no fixed size.
+        """
         return _built_in(builtin.heart, ndim)
 
     @property
     def ndim(self) -> int:
+        """The number of spatial axes."""
         return self.shape.ndim
 
     @property
@@ -82,6 +129,7 @@ class Template:
 
     @property
     def has_appearance(self) -> bool:
+        """Whether it was learnt with images, and so can find its object without a seed."""
         return self.appearance is not None
 
     def __repr__(self) -> str:
@@ -89,7 +137,18 @@ class Template:
         return f"<Template {self.ndim}D, labels {self.labels}, {learnt}>"
 
     def shape_at(self, weights: Sequence[float] = ()) -> np.ndarray:
-        """The labels, on one grid for all `weights`: standard deviations along the first modes."""
+        """Draw the shape at a place along its modes of variation.
+
+        Parameters
+        ----------
+        weights : sequence of float, optional
+            Standard deviations along the first modes. By default the mean shape.
+
+        Returns
+        -------
+        array
+            Labels, on one grid for all `weights`, whose voxels measure `spacing`.
+        """
         shape = self.shape
         if len(weights) > len(shape.modes) or not np.isfinite(weights).all():
             raise InputError(f"weights must be at most {len(shape.modes)} numbers, one per mode")
@@ -100,9 +159,21 @@ class Template:
     def pose_at(
         self, centre: ArrayLike, spacing: Sequence[float] | None = None, radius: float | None = None
     ) -> np.ndarray:
-        """A `pose` that puts the template upright on the voxel `centre` of an image.
+        """Make a `pose` for `deform` that puts the template upright on a voxel.
 
-        It has its own physical size, or else the physical `radius`.
+        Parameters
+        ----------
+        centre : (ndim,) array
+            Voxel coordinates in the image.
+        spacing : sequence of float, optional
+            The physical size of the image's voxels.
+        radius : float, optional
+            The physical radius to give the template. By default it keeps its own size.
+
+        Returns
+        -------
+        (ndim + 1, ndim + 1) array
+            A homogeneous matrix from the voxels of `shape_at()` to those of the image.
         """
         shape = self.shape
         scale = 1 if radius is None else radius / (shape.radius * shape.pitch)
@@ -110,7 +181,13 @@ class Template:
         return pose_through(linear, shape.centre / shape.field.step, np.asarray(centre, float))
 
     def mirrored(self) -> "Template":
-        """The template for the other side of the body: flipped along its last axis."""
+        """Make the template for the other side of the body.
+
+        Returns
+        -------
+        Template
+            With its shape, modes and appearance flipped along the last axis.
+        """
         shape = self.shape
         width = float((shape.distances.shape[-1] - 1) * shape.field.step[-1])
         opposite, modes = shape.nodes.copy(), shape.modes.copy()
@@ -125,13 +202,44 @@ class Template:
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the template to a file, replacing `path` only once it is complete.
+
+        Parameters
+        ----------
+        path : path
+            By convention it ends in ".shapefit".
+        """
         archive.save(path, "template", VERSION, self.to_arrays())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Template":
+        """Read a template from a file.
+
+        Parameters
+        ----------
+        path : path
+            A file that `save` wrote.
+
+        Returns
+        -------
+        Template
+            As it was saved.
+
+        Raises
+        ------
+        InputError
+            If the file is missing, damaged or from a later release.
+        """
         return archive.load(path, "template", VERSION, cls.from_arrays)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
+        """Give the template as plain arrays, to store inside another file.
+
+        Returns
+        -------
+        dict of str to array
+            The arrays of a template file.
+        """
         arrays = {
             "labels": np.array(self.labels, np.int64),
             "topologies": np.array(self.shape.topologies, np.int64),
@@ -151,7 +259,23 @@ class Template:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Template":
-        """The inverse of `to_arrays`. Raises ValueError or KeyError if they do not fit together."""
+        """Make a template from plain arrays.
+
+        Parameters
+        ----------
+        arrays : mapping of str to array
+            As `to_arrays` gives them.
+
+        Returns
+        -------
+        Template
+            The same as gave the arrays.
+
+        Raises
+        ------
+        ValueError, KeyError
+            If the arrays do not fit together, or one is missing.
+        """
 
         def read(name: str, *shape: int | None, least: float = -np.inf) -> np.ndarray:
             array = arrays[name]
