@@ -1,8 +1,9 @@
-import csv
 import json
 import os
+import shutil
 import sys
 import time
+from pathlib import Path
 
 import cloudpickle
 import numpy as np
@@ -10,12 +11,13 @@ import PIL.Image
 import psutil
 import pytest
 from distributed import Client, LocalCluster
-from file_tools import noisy, write_points
+from file_tools import contents, noisy, room_for, rows, write_points
 from shapes import ball
 
 import napari_shapefit as sf
 from napari_shapefit import cli
-from napari_shapefit.batch import Case, Settings, find_cases, run_batch
+from napari_shapefit.batch import Case, Settings, find_cases, release, run_batch
+from napari_shapefit.io.records import Record
 
 
 @pytest.fixture
@@ -36,15 +38,6 @@ def run(study, output, **options):
     return {name: error or status for name, status, error in outcomes}
 
 
-def rows(path):
-    with path.open(encoding="utf-8-sig") as file:
-        return list(csv.DictReader(file))
-
-
-def contents(folder):
-    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
-
-
 def test_a_bad_case_is_reported_and_the_oddest_fit_comes_first(study, tmp_path, capsys):
     (study / "c1.png").write_text("damaged")
     status = cli.run(["batch", str(study), "-o", str(tmp_path / "out"), "--workers", "1"])
@@ -54,11 +47,14 @@ def test_a_bad_case_is_reported_and_the_oddest_fit_comes_first(study, tmp_path, 
     failed, odd, *_ = rows(tmp_path / "out/cases.csv")
     assert (failed["case"], failed["status"]) == ("c1", "failed")
     assert (odd["case"], odd["note"], odd["mask"]) == ("c3", "label 1: large", "masks/c3.tif")
-    assert [row["case"][1] for row in rows(tmp_path / "out/measurements.csv")] == list("02345")
+    measured = rows(tmp_path / "out/measurements.csv")
+    assert [row["case"][1] for row in measured] == list("012345")
+    assert measured[1]["area"] == "" and measured[1]["note"].startswith("failed: cannot read")
     sheet, tile = (
         PIL.Image.open(tmp_path / "out" / n) for n in ("contact-sheet.png", "cases/c3.png")
     )
-    assert np.array_equal(np.array(sheet)[3:227, 3:227], tile)
+    assert np.array_equal(np.array(sheet)[3:227, 233:457], tile)
+    assert np.array(sheet)[227:263, 3:227].max() == 255  # the failed case's caption comes first
 
 
 def test_an_interrupted_batch_resumes(study, tmp_path):
@@ -82,6 +78,8 @@ def test_a_corrected_mask_is_kept_and_measured_anew(study, tmp_path):
     assert "have changed" in run(study, output)["c3"]
     assert np.array_equal(sf.read_labels(output / "masks/c3.tif").data, corrected)
     assert set(run(study, output, overwrite=True).values()) == {"done"}
+    assert [path.name for path in (output / "replaced").iterdir()] == ["c3-1.tif"]
+    assert np.array_equal(sf.read_labels(output / "replaced/c3-1.tif").data, corrected)
 
 
 def test_files_that_are_not_the_batchs_are_left_alone(study, tmp_path):
@@ -99,9 +97,7 @@ def test_a_worker_killed_in_mid_case_changes_no_result(study, tmp_path):
     marker = tmp_path / "pid"
 
     def hang_once():
-        """Make the first worker that reaches c2 stop after its record, before its mask."""
-        from napari_shapefit.io.records import Record
-
+        """Make the first worker that reaches c2 stop with its files written but not in place."""
         save = Record.save
 
         def save_and_hang(self, path):
@@ -134,9 +130,9 @@ def test_a_template_and_the_layout_of_a_record(study, tmp_path):
     record = json.loads((tmp_path / "cases/c0.shapefit-case").read_text())
     assert list(record) == [
         *["version", "images", "seeds", "axes", "spacing", "mask", "inputs", "digest"],
-        *["corrected", "rows", "traits"],
+        *["release", "weights", "corrected", "rows", "traits"],
     ]
-    assert (record["version"], record["mask"]) == (1, "masks/c0.nii.gz")
+    assert (record["version"], record["mask"]) == (2, "masks/c0.nii.gz")
     assert record["rows"][0]["area"] == pytest.approx(np.pi * 100, rel=0.1)
 
 
@@ -152,6 +148,127 @@ def test_cases_from_a_table_and_from_subfolders(tmp_path):
         "Study 4\nName;Image;Channel 2;Seeds\n;p1\\t2.nii;;\n\n../x;p2/t2.nii;b.nii;s.csv\n"
     )
     second = Case("_x", (tmp_path / "p2/t2.nii", tmp_path / "b.nii"), tmp_path / "s.csv")
-    assert find_cases(table) == [first, second]
+    assert find_cases(table) == [case._replace(table=table) for case in (first, second)]
     with pytest.raises(sf.InputError, match="2 cases are named 'p1'"):
         next(run_batch([first, first._replace(name="P1")], tmp_path))
+
+
+def test_overwriting_keeps_each_correction_even_if_no_run_has_seen_it(study, tmp_path):
+    output, cases = tmp_path / "out", find_cases(study, "c0*")
+    list(run_batch(cases, output, workers=0))
+    masks = [ball((64, 72), 30, radius) for radius in (4, 6)]
+    for mask, ending in zip(masks, (".tif", ".nrrd"), strict=True):
+        sf.write_labels(output / "masks/c0.tif", mask)
+        list(run_batch(cases, output, Settings(mask_format=ending), workers=0, overwrite=True))
+    assert [path.name for path in (output / "masks").iterdir()] == ["c0.nrrd"]
+    for number, mask in enumerate(masks, 1):
+        assert np.array_equal(sf.read_labels(output / f"replaced/c0-{number}.tif").data, mask)
+
+
+def test_resuming_restores_overlays_and_follows_images_that_moved(study, tmp_path):
+    output = tmp_path / "out"
+    run(study, output)
+    before = contents(output)
+    (output / "cases/c0.png").unlink()
+    (output / "cases/c1.png").write_bytes(before[Path("cases/c1.png")][:200])
+    moved = study.rename(tmp_path / "moved")
+    assert set(run(moved, output).values()) == {"kept"}
+    record = Record.load(Record.path(output, "c2"))
+    assert (record.images, record.seeds) == ([str(moved / "c2.png")], str(moved / "c2.csv"))
+    for name in ("cases.csv", "measurements.csv"):
+        assert (output / name).read_bytes() == before[Path(name)]
+    sheet = np.array(PIL.Image.open(output / "contact-sheet.png"))
+    assert all(sheet[3:227, 3 + 230 * n : 227 + 230 * n].std() > 20 for n in range(6))
+
+
+@pytest.mark.parametrize("key", ["release", "weights"])
+def test_results_of_another_release_are_named_and_can_be_redone(study, tmp_path, capsys, key):
+    output = tmp_path / "out"
+    run(study, output)
+    for name in ("c1", "c2"):
+        path = Record.path(output, name)
+        path.write_text(json.dumps(json.loads(path.read_text()) | {key: "other"}))
+    corrected = ball((64, 72), 30, 5)
+    sf.write_labels(output / "masks/c2.tif", corrected)
+
+    assert cli.run(["batch", str(study), "-o", str(output), "--workers", "0"]) == 0
+    assert "another release or other weights fitted c1:" in capsys.readouterr().err
+    table = {row["case"]: row for row in rows(output / "cases.csv")}
+    assert [table[f"c{n}"]["status"] for n in range(3)] == ["done", "outdated", "corrected"]
+    assert ["other" in table[f"c{n}"]["fitted_by"] for n in range(3)] == [False, True, True]
+    assert "other" in rows(output / "measurements.csv")[1]["note"]
+
+    redone = run(study, output, redo_outdated=True)
+    assert [redone[f"c{n}"] for n in range(3)] == ["kept", "done", "corrected"]
+    assert np.array_equal(sf.read_labels(output / "masks/c2.tif").data, corrected)
+    assert run(study, output)["c1"] == "kept" and not (output / "replaced").exists()
+
+
+def test_the_weights_are_every_data_file_of_the_network(tmp_path, monkeypatch):
+    monkeypatch.setattr(release, "_NETWORKS", tmp_path)
+
+    def digest_with(name, text):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+        return release.weights_digest.__wrapped__()
+
+    first = digest_with("any.npz", "a")
+    assert digest_with("code.py", "b") == digest_with("__pycache__/kernel.nbi", "c") == first
+    assert len({first, digest_with("any.npz", "d"), digest_with("more/new.bin", "e")}) == 3
+
+
+def test_a_batch_that_release_0_1_wrote_resumes(tmp_path):
+    """The folder holds a case file of version 1, with its mask and image."""
+    study = shutil.copytree(Path(__file__).with_name("version_1"), tmp_path / "study")
+    (study / "a.csv").write_bytes(b"axis-0,axis-1\n16,16\n")
+    output = study / "results"
+    old, mask = Record.load(Record.path(output, "a")), (output / "masks/a.tif").read_bytes()
+    assert (old.mask, old.release, old.weights) == ("masks/a.tif", "0.1.0", "")
+    assert run(study, output) == {"a": "outdated"}
+    assert (output / "masks/a.tif").read_bytes() == mask
+    assert float(rows(output / "measurements.csv")[0]["area"]) == old.rows[0]["area"]
+    assert run(study, output, redo_outdated=True) == {"a": "done"}
+    assert Record.load(Record.path(output, "a")).release == sf.__version__
+
+
+def test_a_full_disk_costs_no_earlier_result(study, tmp_path):
+    output = tmp_path / "out"
+    run(study, output)
+    before = contents(output)
+    room = len(before[Path("masks/c0.tif")]) + 500  # enough for a mask, but not for its overlay
+    outcomes = run_batch(find_cases(study), output, workers=0, overwrite=True)
+    with room_for(room):
+        errors = [next(outcomes).error for _ in range(6)]
+    assert errors[0] == f"cannot write {output / 'cases/c0.png'}: File too large" and all(errors)
+    assert contents(output) == before
+    with pytest.raises(sf.InputError, match="contact-sheet"), room_for(5000):
+        run(study, output)
+    assert contents(output) == before
+
+
+def test_empty_results_and_cases_of_an_earlier_run_are_not_passed_over(study, tmp_path, capsys):
+    output = tmp_path / "out"
+    run(study, output)
+    sf.write_labels(output / "masks/c0.tif", np.zeros((64, 72)))
+    cli.run(["batch", str(study), "-o", str(output), "--pattern", "c[0-3]*", "--workers", "0"])
+    assert "left out of the measurements: c4, c5" in capsys.readouterr().err
+    assert [row["status"] for row in rows(output / "cases.csv")[-2:]] == ["left out"] * 2
+    empty = rows(output / "measurements.csv")[0]
+    assert (empty["case"], empty["note"]) == ("c0", "nothing found")
+
+
+def test_only_a_batchs_own_images_are_no_cases(study):
+    (study / "cases").mkdir()
+    shutil.copy(study / "c0.png", study / "contact-lens.png")
+    sf.write_labels(study / "cases/mine.tif", np.ones((8, 8)))
+    before = find_cases(study, "**/*", output=study)
+    assert {"contact-lens", "cases_mine"} < {case.name for case in before}
+    list(run_batch(before, study, workers=0))
+    assert find_cases(study, "**/*", output=study) == before
+
+
+def test_a_folder_named_cases_does_not_make_a_table_the_batchs(study, tmp_path):
+    (tmp_path / "cases").mkdir()
+    (tmp_path / "cases.csv").write_text("mine")
+    with pytest.raises(sf.InputError, match=r"cases\.csv exists"):
+        run(study, tmp_path)

@@ -1,4 +1,3 @@
-import csv
 import subprocess
 import sys
 
@@ -9,40 +8,20 @@ import pytest
 import tifffile
 import trimesh
 import zarr
-from file_tools import DIRECTIONS, lps_affine, noisy, write_itk, write_points
+from file_tools import DIRECTIONS, lps_affine, noisy, rows, write_itk, write_points
 from pytest import approx
 from shapes import ball, dice
 
 import napari_shapefit as sf
-from napari_shapefit import cli
 from napari_shapefit.workflows import samples
 
 DISC, OTHER = ball((60, 80), (25, 24), 12), ball((60, 80), (35, 58), 10)
 
 
 @pytest.fixture
-def shapefit(tmp_path, monkeypatch, capsys):
-    """Run a command in an empty folder, and check its status. Returns what it printed."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(command, status=0):
-        found = cli.run(command.split())
-        printed = capsys.readouterr()
-        assert found == status, printed.err
-        return printed.err if status else printed.out
-
-    return run
-
-
-@pytest.fixture
 def picture(tmp_path):
     PIL.Image.fromarray(noisy(DISC | OTHER)).save(tmp_path / "a.png")
     write_points(tmp_path / "a.csv", [(25, 24), (35, 58)])
-
-
-def rows(path):
-    with open(path, encoding="utf-8-sig") as file:  # noqa: PTH123
-        return list(csv.DictReader(file))
 
 
 def test_grow_on_a_picture(shapefit, picture):

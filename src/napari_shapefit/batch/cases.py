@@ -10,28 +10,56 @@ from ..core.errors import InputError
 from ..io import seeds as seed_files
 from ..io.formats import is_zarr, stem, suffix
 from ..io.tables import read_table
+from .layout import is_result
 
 
 class Case(NamedTuple):
-    """`images` are the case's channels. `name` becomes the name of its result files."""
+    """The files of one case of a study.
+
+    Attributes
+    ----------
+    name : str
+        Becomes the name of the case's result files.
+    images : tuple of Path
+        The case's channels, all on one grid.
+    seeds : Path or None
+        Its seeds file.
+    table : Path or None
+        The table that lists the case, which the batch must not replace.
+    """
 
     name: str
     images: tuple[Path, ...]
     seeds: Path | None = None
+    table: Path | None = None
 
 
 def find_cases(
     source: str | os.PathLike[str],
     pattern: str = "*",
-    seeds: Path | None = None,
-    output: Path | None = None,
+    seeds: str | os.PathLike[str] | None = None,
+    output: str | os.PathLike[str] | None = None,
 ) -> list[Case]:
-    """The cases in a CSV table, or the images that match `pattern` in a folder.
+    """List the cases of a study.
 
-    An image's seeds are the file of the same name, beside it or in the folder `seeds`. Nothing in
-    the folder `output` is a case.
+    Parameters
+    ----------
+    source : path
+        A folder of images, or a CSV table with a column `image`.
+    pattern : str, optional
+        Which files and folders below `source` are images, as a glob pattern.
+    seeds : path, optional
+        A folder with a seeds file of each case's name. By default the file lies beside the image.
+    output : path, optional
+        The batch's folder. The masks and pictures that a batch wrote there are not cases.
+
+    Returns
+    -------
+    list of Case
+        In the order of the table, or of their paths.
     """
     source = Path(source).absolute()
+    seeds, output = (None if path is None else Path(path) for path in (seeds, output))
     if seeds is not None and not seeds.is_dir():
         raise InputError(f"{seeds} is no folder of seed files")
     if suffix(source):
@@ -59,15 +87,9 @@ def _in_folder(folder: Path, pattern: str, output: Path | None) -> list[Case]:
         path
         for path in sorted(folder.glob(pattern))
         if not path.name.startswith(".") and _is_image(path)
-        if output is None or not any(path.resolve().is_relative_to(p) for p in _results(output))
+        if output is None or not is_result(path, output)
     ]
     return [Case(name, (path,)) for name, path in zip(_names(paths, folder), paths, strict=True)]
-
-
-def _results(output: Path) -> list[Path]:
-    return [
-        path.resolve() for part in ("masks", "cases", "contact-*") for path in output.glob(part)
-    ]
 
 
 def _is_image(path: Path) -> bool:
@@ -110,7 +132,7 @@ def _in_table(path: Path) -> list[Case]:
     if len(set(names)) < len(names):
         names = _names([row[0] for row in images], Path(os.path.commonpath(r[0] for r in images)))
     return [
-        Case(_safe(given or name), row, resolved(seeds) if seeds else None)
+        Case(_safe(given or name), row, resolved(seeds) if seeds else None, path)
         for given, name, row, seeds in zip(
             column("name", "case"), names, images, column("seeds", "seed"), strict=True
         )

@@ -8,10 +8,10 @@ import PIL.Image
 from scipy import ndimage as ndi
 
 from ..core import boxes
-from ..core.atomic import atomic
 from ..core.fit import Fit
 from ..core.palette import colours
 from ..io import Image
+from ..io.picture import write_picture
 
 SIDE = 224
 _Plane = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -26,8 +26,16 @@ def save_overlay(path: Path, fits: Mapping[int, Fit], image: Image) -> None:
     tile.paste(_drawn(*planes[0], SIDE))
     for n, plane in enumerate(planes[1:]):
         tile.paste(_drawn(*plane, SIDE // 2), (SIDE, n * SIDE // 2))
-    with atomic(path) as draft:
-        tile.save(draft, compress_level=1)
+    write_picture(path, tile)
+
+
+def load_overlay(path: Path) -> PIL.Image.Image | None:
+    """None if the picture is missing or damaged."""
+    try:
+        with PIL.Image.open(path) as file:
+            return file.convert("RGB")
+    except (OSError, SyntaxError):  # Pillow raises the latter for some damaged files
+        return None
 
 
 def _plane(fit: Fit, image: Image, frame: int, axis: int) -> _Plane:

@@ -19,8 +19,8 @@ _MEANINGS = {
     "elongation": ("stubby", "elongated"),
     "contrast": ("weak edges", None),
 }
-_LEAST_SPREAD = 0.05  # so that a few per cent never count as odd in a uniform study
-_CERTAIN = 100.0
+_MIN_SPREAD = 0.05  # so that a few per cent never count as odd in a uniform study
+_HIGHEST_DOUBT = 100.0
 
 
 def traits(fits: Mapping[int, Fit], image: Image, rows: Sequence[Row]) -> dict[str, float]:
@@ -59,7 +59,7 @@ def doubts(study: Sequence[Mapping[str, float]], by_label: bool) -> list[tuple[f
             pooled[group(key)].append(value)
     middle = {key: np.median(values) for key, values in pooled.items()}
     spread = {
-        key: max(1.48 * np.median(abs(np.array(values) - middle[key])), _LEAST_SPREAD)
+        key: max(1.48 * np.median(abs(np.array(values) - middle[key])), _MIN_SPREAD)
         for key, values in pooled.items()
     }
     results = []
@@ -71,7 +71,7 @@ def doubts(study: Sequence[Mapping[str, float]], by_label: bool) -> list[tuple[f
             if meaning := _MEANINGS[trait][score > 0]:
                 odd[label][f"label {label}: {meaning}"] = abs(score)
         if not odd or case["unmet"]:
-            results.append((_CERTAIN, "seeds not honoured" if odd else "nothing found"))
+            results.append((_HIGHEST_DOUBT, "seeds not honoured" if odd else "nothing found"))
             continue
         worst = max(odd.values(), key=lambda scores: np.hypot.reduce([*scores.values()]))
         reason = max(worst, key=worst.__getitem__)

@@ -11,10 +11,13 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from ..core.atomic import DRAFT_PREFIX
 from ..core.errors import InputError
 from ..io.formats import WRITTEN
 from ..io.units import parsed_spacing
-from . import report
+from ..workflows.outputs import protect_inputs
+from ..workflows.pipeline import load_template
+from . import layout, report
 from .cases import Case, check_names
 from .worker import Outcome, Settings, failure, run_case
 
@@ -34,40 +37,73 @@ def run_batch(
     workers: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
+    redo_outdated: bool = False,
 ) -> Generator[Outcome]:
-    """Segment `cases` into the folder `output`, yielding each outcome as it comes.
+    """Segment many cases into a folder, or resume doing so.
 
-    The tables and the contact sheet are written once the last has been taken.
+    The tables and the contact sheet are written once the last outcome has been taken.
 
     Parameters
     ----------
-    workers
+    cases : sequence of Case
+        As `find_cases` gives them.
+    output : path
+        The folder for the results. No input is ever replaced.
+    settings : Settings, optional
+        What is done to every case. By default its seeds are grown.
+    workers : int, optional
         Local processes, each on one core. By default as many as there are cores; with 0 the cases
         run in this process.
-    scheduler
+    scheduler : str, optional
         The address of a Dask cluster to use instead. Its workers must see the same files.
-    overwrite
-        Redo the cases that an earlier run has finished.
+    overwrite : bool, optional
+        Redo the cases that an earlier run has finished. A mask that was corrected by hand moves
+        to the folder `replaced`.
+    redo_outdated : bool, optional
+        Redo the cases that another release or other weights fitted, unless they were corrected.
+
+    Yields
+    ------
+    Outcome
+        One for each case, as it finishes. A case that fails does not stop the others.
+
+    Raises
+    ------
+    InputError
+        If the settings cannot be used, or a result would replace an input.
     """
     output = Path(output).absolute()
     check_names(list(cases))
     settings = _checked(settings or Settings(), cases)
-    if not overwrite and not (output / "cases").is_dir():
-        for name in (report.CASES, report.MEASUREMENTS, report.SHEET):
-            if (output / name).exists():
-                raise InputError(f"{output / name} exists: name another folder for the results")
-    for part in ("masks", "cases"):
-        (output / part).mkdir(parents=True, exist_ok=True)
-
-    run = partial(run_case, output=output, settings=settings, overwrite=overwrite)
+    _prepare(output, cases, settings, overwrite)
+    run = partial(
+        run_case, output=output, settings=settings, overwrite=overwrite, redo_outdated=redo_outdated
+    )
     serial = workers == 0 and scheduler is None
     outcomes = []
     for outcome in map(run, cases) if serial else _on_dask(run, cases, workers, scheduler):
         outcomes.append(outcome)
         yield outcome
-    for leftover in (output / "cases").glob(".shapefit-*"):  # of workers that were killed
-        shutil.rmtree(leftover, ignore_errors=True)
+    for part in (layout.MASKS, layout.RECORDS):
+        for leftover in (output / part).glob(f"{DRAFT_PREFIX}*"):  # of workers that were killed
+            shutil.rmtree(leftover, ignore_errors=True)
     report.write(output, sorted(outcomes), by_label=settings.template is not None)
+
+
+def _prepare(output: Path, cases: Sequence[Case], settings: Settings, overwrite: bool) -> None:
+    """Make the folders, unless the results would replace an input or someone else's tables."""
+    inputs = [path for case in cases for path in (*case.images, case.seeds, case.table)]
+    summaries = layout.summaries(output)
+    results = layout.case_files(output, (case.name for case in cases))
+    protect_inputs([*summaries, *results], [*inputs, settings.template])
+    if not overwrite and not layout.holds_batch(output):
+        for path in filter(Path.exists, summaries):
+            raise InputError(f"{path} exists: name another folder for the results")
+    try:
+        for part in (layout.MASKS, layout.RECORDS):
+            (output / part).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write to {output}: {error.strerror}") from error
 
 
 def _checked(settings: Settings, cases: Sequence[Case]) -> Settings:
@@ -85,7 +121,6 @@ def _checked(settings: Settings, cases: Sequence[Case]) -> Settings:
                 "with --seeds, or give --template"
             )
         return settings
-    from ..workflows.pipeline import load_template
 
     load_template(settings.template, 2)
     template = Path(settings.template)
@@ -131,7 +166,7 @@ def _on_dask(
         while True:
             free = max(sum(client.nthreads().values()), 1) - len(running)
             for case in islice(waiting, max(free, 0)):
-                future = client.submit(_alone, run, case, pure=False)
+                future = client.submit(_run_in_worker, run, case, pure=False)
                 running[future] = case.name
                 finished.add(future)
             if not running:
@@ -150,7 +185,7 @@ def _ignore_interrupts() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def _alone(run: Callable[[Case], Outcome], case: Case) -> Outcome:
+def _run_in_worker(run: Callable[[Case], Outcome], case: Case) -> Outcome:
     """Run a case in a worker, without sending the chunks of a lazy image round the cluster."""
     import dask
 

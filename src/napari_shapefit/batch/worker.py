@@ -1,25 +1,47 @@
 """One case from its files to its mask and its record, safe to interrupt and to repeat."""
 
 import hashlib
-import shutil
 from dataclasses import astuple, dataclass, replace
+from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from .. import io
+from .. import __version__, io
+from ..core.atomic import atomic
 from ..core.errors import InputError
 from ..core.fit import Fit
-from ..io.formats import mask_suffix
+from ..io.formats import mask_suffix, stem, suffix
 from ..io.image import EAGER_BYTES
 from ..io.records import Record
 from ..workflows import pipeline
+from . import layout, release
 from .cases import Case
+from .overlays import load_overlay, save_overlay
 
 
 @dataclass(frozen=True)
 class Settings:
-    """What is done to every case; the fields are the options of `shapefit batch`."""
+    """What is done to every case; the fields are the options of `shapefit batch`.
+
+    Attributes
+    ----------
+    template : path, optional
+        A template file, a mask file or the name of a built-in shape. Without one, cases are grown.
+    stiffness : float
+        Raising it keeps each result closer to the template.
+    mirror : bool
+        Use the template's mirror image.
+    each : bool
+        Make every seed an object of its own.
+    propagate : bool
+        Carry the objects through the frames that have no seeds.
+    axes : str, optional
+        The images' axes if their files have them wrong, such as "tyx".
+    spacing : str, optional
+        Voxel sizes in place of the files', such as "2,0.8,0.8mm".
+    mask_format : str, optional
+        The masks' suffix. By default it suits each image.
+    """
 
     template: Path | None = None
     stiffness: float = 1.0
@@ -32,16 +54,29 @@ class Settings:
 
 
 class Outcome(NamedTuple):
-    """`status` is 'done', 'kept' (from an earlier run), 'corrected' (by hand since) or 'failed'."""
+    """What became of one case.
+
+    Attributes
+    ----------
+    name : str
+        The case's name.
+    status : {"done", "kept", "outdated", "corrected", "failed"}
+        The middle three were fitted by an earlier run: "outdated" with another release or other
+        weights, and "corrected" has been edited by hand since.
+    error : str
+        Why it failed, or empty.
+    """
 
     name: str
     status: str
     error: str = ""
 
 
-def run_case(case: Case, output: Path, settings: Settings, overwrite: bool) -> Outcome:
+def run_case(
+    case: Case, output: Path, settings: Settings, overwrite: bool, redo_outdated: bool
+) -> Outcome:
     try:
-        return Outcome(case.name, _run(case, output, settings, overwrite))
+        return Outcome(case.name, _run(case, output, settings, overwrite, redo_outdated))
     except Exception as error:
         return failure(case.name, error)
 
@@ -51,30 +86,30 @@ def failure(name: str, error: BaseException) -> Outcome:
     return Outcome(name, "failed", kind + " ".join(str(error).split()))
 
 
-def _run(case: Case, output: Path, settings: Settings, overwrite: bool) -> str:
-    path = Record.path(output, case.name)
+def _run(case: Case, output: Path, settings: Settings, overwrite: bool, redo_outdated: bool) -> str:
+    old = _earlier_record(Record.path(output, case.name), overwrite)
     sources = map(_digest, [*case.images, case.seeds, settings.template])
     inputs = hashlib.sha256(repr([*sources, *astuple(settings)[1:-1]]).encode()).hexdigest()
-    old = Record.load(path) if path.exists() and not overwrite else None
-    if old and (mask := output / old.mask).exists():
+    if old and not overwrite and (mask := output / old.mask).exists():
         if old.inputs != inputs:
             raise InputError(
-                f"its image, seeds or settings have changed: delete {mask} to redo this case, "
+                f"its image, seeds or settings have changed: move {mask} away to redo this case, "
                 "or give --overwrite to redo all"
             )
-        if old.digest != _digest(mask):
-            image = pipeline.load(case.images, settings.axes, settings.spacing)
-            fits = pipeline.fits_of(io.read_labels(mask, on=image.geometry))
-            old = replace(old, digest=_digest(mask), corrected=True)
-            _describe(old, fits, image, path)
-        return "corrected" if old.corrected else "kept"
+        old = _refreshed(old, case, output)
+        if old.corrected:
+            return "corrected"
+        if release.is_current(old):
+            return "kept"
+        if not redo_outdated:
+            return "outdated"
 
     if case.seeds is None and settings.template is None:
         raise InputError("it has no seeds file, and no template was given")
     image = pipeline.load(case.images, settings.axes, settings.spacing)
     ending = settings.mask_format or mask_suffix(case.images[0], image.geometry)
-    mask = output / "masks" / (case.name + ending)
-    if mask.exists() and not overwrite:
+    mask = output / layout.MASKS / (case.name + ending)
+    if mask.exists() and not overwrite and not (old and mask == output / old.mask):
         raise InputError(f"{mask} exists and is not this batch's: give --overwrite to replace it")
     options = {"stiffness": settings.stiffness, "mirror": settings.mirror}
     steps = pipeline.method(
@@ -84,33 +119,81 @@ def _run(case: Case, output: Path, settings: Settings, overwrite: bool) -> str:
         image, case.seeds, steps, each=settings.each, propagate=settings.propagate
     )
 
-    # The mask appears last, so a case with a mask always has the record that describes it.
-    with TemporaryDirectory(prefix=".shapefit-", dir=path.parent) as folder:
-        draft = Path(folder, mask.name)
-        io.write_labels(draft, fits, image.geometry)
-        if mask.exists():
-            shutil.move(mask, Path(folder, "old"))
+    # Nothing old goes before all three new files are complete. They appear from the innermost
+    # out, so a case with a mask always has the record that describes it.
+    with (
+        atomic(mask) as mask_draft,
+        atomic(layout.overlay_path(output, case.name)) as overlay_draft,
+        atomic(Record.path(output, case.name)) as record_draft,
+    ):
+        io.write_labels(mask_draft, fits, image.geometry)
         record = Record(
-            images=[str(image) for image in case.images],
-            seeds=str(case.seeds) if case.seeds else None,
+            *_paths(case),
             axes=settings.axes,
             spacing=settings.spacing,
             mask=mask.relative_to(output).as_posix(),
             inputs=inputs,
-            digest=_digest(draft),
+            digest=_digest(mask_draft),
+            release=__version__,
+            weights=release.weights_digest(),
         )
-        _describe(record, fits, image, path)
-        draft.rename(mask)
+        save_overlay(overlay_draft, fits, image)
+        _measured(record, fits, image).save(record_draft)
+        earlier = output / old.mask if old else mask
+        if mask != earlier:
+            _set_aside(mask, output / layout.REPLACED)
+        if old and not old.corrected and _digest(earlier) == old.digest:
+            earlier.rename(mask_draft.with_name("old"))  # it goes with the draft's folder
+        else:
+            _set_aside(earlier, output / layout.REPLACED)
     return "done"
 
 
-def _describe(record: Record, fits: dict[int, Fit], image: io.Image, path: Path) -> None:
-    from .overlays import save_overlay
+def _earlier_record(path: Path, overwrite: bool) -> Record | None:
+    try:
+        return Record.load(path) if path.exists() else None
+    except InputError:
+        if overwrite:
+            return None
+        raise
+
+
+def _paths(case: Case) -> tuple[list[str], str | None]:
+    """A record's `images` and `seeds`."""
+    seeds = str(case.seeds.absolute()) if case.seeds else None
+    return [str(image.absolute()) for image in case.images], seeds
+
+
+def _refreshed(old: Record, case: Case, output: Path) -> Record:
+    """Bring a finished case's record and overlay up to date with its files, without fitting."""
+    mask, overlay = output / old.mask, layout.overlay_path(output, case.name)
+    images, seeds = _paths(case)
+    record = replace(old, images=images, seeds=seeds, digest=_digest(mask))
+    edited = record.digest != old.digest
+    if edited or load_overlay(overlay) is None:
+        image = pipeline.load(case.images, old.axes, old.spacing)
+        fits = pipeline.fits_of(io.read_labels(mask, on=image.geometry))
+        save_overlay(overlay, fits, image)
+        if edited:
+            record = replace(_measured(record, fits, image), corrected=True)
+    if edited or (images, seeds) != (old.images, old.seeds):
+        record.save(Record.path(output, case.name))
+    return record
+
+
+def _measured(record: Record, fits: dict[int, Fit], image: io.Image) -> Record:
     from .plausibility import traits
 
     rows = pipeline.table(fits, image)
-    save_overlay(path.with_suffix(".png"), fits, image)
-    replace(record, rows=rows, traits=traits(fits, image, rows)).save(path)
+    return replace(record, rows=rows, traits=traits(fits, image, rows))
+
+
+def _set_aside(mask: Path, folder: Path) -> None:
+    """Move a mask that may hold a person's work into `folder`, under a name that is free."""
+    if mask.exists():
+        folder.mkdir(exist_ok=True)
+        names = (f"{stem(mask)}-{number}{suffix(mask)}" for number in count(1))
+        mask.rename(next(folder / name for name in names if not (folder / name).exists()))
 
 
 def _digest(path: Path | None) -> str:

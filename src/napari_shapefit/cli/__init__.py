@@ -42,7 +42,9 @@ def main() -> None:
 def run(arguments: list[str]) -> int:
     """Run a command. Bad input ends in one line on standard error, and status 1 or 2."""
     try:
-        status = app(_spread(arguments) or ["--help"], "shapefit", standalone_mode=False)
+        status = app(
+            _with_options_repeated(arguments) or ["--help"], "shapefit", standalone_mode=False
+        )
     except (InputError, OSError, typer.TyperException) as error:
         message = error.format_message() if hasattr(error, "format_message") else str(error)
         print("shapefit:", " ".join(message.split()), file=sys.stderr)
@@ -50,7 +52,7 @@ def run(arguments: list[str]) -> int:
     return status or 0
 
 
-def _spread(arguments: list[str]) -> list[str]:
+def _with_options_repeated(arguments: list[str]) -> list[str]:
     """Let `--masks A B`, as a shell expands it, mean `--masks A --masks B`."""
     result: list[str] = []
     option = ""

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -29,10 +30,8 @@ def view(
     screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
     if sys.platform == "linux" and not any(map(os.environ.get, screens)):
         raise InputError("there is no display to open napari on: DISPLAY is not set")
-    try:
-        import qtpy  # noqa: F401
-    except ImportError:
-        raise InputError("napari needs Qt: pip install 'napari[pyqt6]'") from None
+    if not any(map(find_spec, ("PyQt6", "PySide6", "PyQt5"))):
+        raise InputError("napari needs Qt: pip install 'napari[pyqt6]'")
     from ..viewer import launch
 
     launch.view(*(images or []), labels=labels, seeds=seeds)
@@ -54,10 +53,11 @@ def grow(
 ) -> None:
     """Grow objects from seeds."""
     paths = [image, *(channel or [])]
-    opt.check_outputs([output, table], [*paths, seeds], overwrite)
     from .. import io
     from ..workflows import pipeline
+    from ..workflows.outputs import check_outputs
 
+    check_outputs([output, table], [*paths, seeds], overwrite)
     loaded = pipeline.load(paths, axes, spacing)
     io.formats.writer(output, loaded.geometry)
     steps = pipeline.method(None, loaded.geometry.ndim, energy=energy, polytopes=polytopes)
@@ -88,10 +88,11 @@ def deform(
 ) -> None:
     """Deform a template onto an image."""
     paths = [image, *(channel or [])]
-    opt.check_outputs([output, table], [*paths, seeds, template, probability], overwrite)
     from .. import io
     from ..workflows import pipeline
+    from ..workflows.outputs import check_outputs
 
+    check_outputs([output, table], [*paths, seeds, template, probability], overwrite)
     loaded = pipeline.load(paths, axes, spacing)
     io.formats.writer(output, loaded.geometry)
     steps = pipeline.method(
@@ -114,7 +115,8 @@ def _save(fits: dict[int, "Fit"], image: "Image", output: Path, table: Path | No
     if table:
         io.write_table(table, pipeline.table(fits, image))
     labels = {label for fit in fits.values() for label in np.unique(fit.patch.labels)} - {0}
-    frames = f" in {len(fits)} of {image.geometry.frames} frames" if image.geometry.frames else ""
+    filled = sum(bool(fit.patch.labels.any()) for fit in fits.values())
+    frames = f" in {filled} of {image.geometry.frames} frames" if image.geometry.frames else ""
     print(f"{output}: {len(labels)} object{'s' * (len(labels) != 1)}{frames}")
     if unmet := sum(len(fit.unmet) for fit in fits.values()):
-        print(f"shapefit: {unmet} of the seeds could not be honoured", file=sys.stderr)
+        opt.warn(f"{unmet} of the seeds could not be honoured")

@@ -1,14 +1,12 @@
-"""Options that several commands share, and the checks on their outputs."""
+"""Options and messages that several commands share."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
-
-from ..core.errors import InputError
 
 Image = Annotated[Path, Argument(metavar="IMAGE", help="An image file, or a DICOM or Zarr folder.")]
 Mask = Annotated[Path, Argument(metavar="LABELS", help="A mask file.")]
@@ -36,19 +34,14 @@ SEEDS = "Points from napari (CSV), Fiji (CSV) or 3D Slicer (.fcsv, .mrk.json)."
 TEMPLATE = "A template file, a mask file, or one of: ball, shell, heart."
 
 
-def check_outputs(
-    outputs: Iterable[Path | None], inputs: Sequence[Path | None], overwrite: bool
-) -> None:
-    """Refuse, before any work is done, outputs that cannot be written or would destroy a file."""
-    taken = [path.resolve() for path in inputs if path]
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise InputError(f"{path} is named twice: an output cannot be an input or another one")
-        taken.append(path.resolve())
-        if os.path.lexists(path) and not overwrite:
-            raise InputError(f"{path} exists: give --overwrite to replace it")
-        if not path.parent.is_dir():
-            raise InputError(f"cannot write {path}: the folder {path.parent} does not exist")
+def warn(message: str) -> None:
+    print("shapefit:", message, file=sys.stderr)
+
+
+def listed(names: Sequence[object]) -> str:
+    """The first few of `names`, and how many more there are."""
+    more = f" and {len(names) - 10} more" if len(names) > 10 else ""
+    return ", ".join(map(str, names[:10])) + more
 
 
 @contextmanager

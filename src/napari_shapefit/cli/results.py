@@ -1,8 +1,8 @@
 """The commands that take masks: measure, mesh and evaluate."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -22,19 +22,24 @@ def measure(
 ) -> None:
     """Measure the objects in a mask, in physical units."""
     paths = [path for path in [image, *(channel or [])] if path]
-    opt.check_outputs([output], [labels, *paths], overwrite)
     from .. import io
     from ..workflows import pipeline
+    from ..workflows.outputs import check_outputs
 
+    check_outputs([output], [labels, *paths], overwrite)
     loaded = pipeline.load(paths) if paths else None
     mask = io.read_labels(labels, on=loaded.geometry if loaded else None)
-    rows = pipeline.table(pipeline.fits_of(mask), loaded or io.Image(None, mask.geometry))
+    fits = pipeline.fits_of(mask)
+    rows = pipeline.table(fits, loaded or io.Image(None, mask.geometry))
     if not rows:
         raise InputError(f"{labels} holds no object")
     if output:
         io.write_table(output, rows)
-    shown = ["frame", "label", "unit", "area", "perimeter", "volume", "surface", "intensity_mean"]
-    _print(rows, [name for name in rows[0] if name.startswith(tuple(shown))])
+    shown = ["frame", "label", "unit", "area", "perimeter", "volume", "surface"]
+    shown += ["intensity_mean", "intensity_skipped"]
+    _print(rows, [name for name in _columns(rows) if name.startswith(tuple(shown))])
+    if empty := [frame for frame, fit in fits.items() if not fit.patch.labels.any()]:
+        opt.warn(f"{len(empty)} of {len(fits)} frames hold no object: {opt.listed(empty)}")
 
 
 def mesh(
@@ -45,11 +50,12 @@ def mesh(
     overwrite: opt.Overwrite = False,
 ) -> None:
     """Write a 3D mask's smooth surfaces as STL or PLY."""
-    opt.check_outputs([output], [labels], overwrite)
     from .. import io
     from ..analysis.meshing import objects_in
     from ..workflows import pipeline
+    from ..workflows.outputs import check_outputs
 
+    check_outputs([output], [labels], overwrite)
     io.meshes.check_name(output)
     mask = io.read_labels(labels)
     count = mask.geometry.frames or 1
@@ -73,53 +79,43 @@ def evaluate(
     overwrite: opt.Overwrite = False,
 ) -> None:
     """Score masks against references: Dice, distances, topology."""
-    opt.check_outputs([output], [labels, reference], overwrite)
-    import numpy as np
-
     from .. import io
-    from ..analysis import evaluation
-    from ..analysis.measurements import when
-    from ..workflows import pipeline
+    from ..workflows import scoring
+    from ..workflows.outputs import check_outputs
 
-    rows = []
-    for name, (found, true) in _pairs(labels, reference).items():
-        masks = [io.read_labels(found)]
-        geometry = masks[0].geometry
-        masks.append(io.read_labels(true, on=geometry))
-        for frame in range(geometry.frames or 1):
-            fit, truth = (pipeline.fit_of(mask, frame, merge=merge) for mask in masks)
-            case = {"case": name, **when(frame, geometry), "unit": geometry.unit_name}
-            rows += [case | row for row in evaluation.evaluate(fit, truth)]
-    if not rows:
+    pairs = scoring.pairs_in(labels, reference)
+    check_outputs([output], [path for _, *paths in pairs for path in paths], overwrite)
+    rows = [row for pair in pairs for row in scoring.scores(pair, merge)]
+    scored = [row for row in rows if "dice" in row]
+    if not scored:
         raise InputError("neither mask holds an object")
+    columns = sorted(_columns([*scored, *rows]), key=lambda name: name == "note")
     if output:
-        io.write_table(output, rows)
-    _print(rows, list(rows[0])[: list(rows[0]).index("same_topology") + 1])
-    if not merge and not any(row["pieces"] and row["reference_pieces"] for row in rows):
-        print("shapefit: the masks share no label; --merge compares them anyway", file=sys.stderr)
+        io.write_table(output, rows, columns)
+    _print(rows, [c for c in columns if not c.endswith(("pieces", "holes", "tunnels"))])
+
+    for note, effect in (
+        (scoring.NO_RESULT, "scored as empty"),
+        (scoring.NO_REFERENCE, "left out of the mean"),
+        (scoring.BOTH_EMPTY, "left out of the mean"),
+    ):
+        if names := list(dict.fromkeys(row["case"] for row in rows if row.get("note") == note)):
+            opt.warn(f"{len(names)} of {len(pairs)} cases {effect} ({note}): {opt.listed(names)}")
+    if not merge and not any(row["pieces"] and row["reference_pieces"] for row in scored):
+        opt.warn("the masks share no label; --merge compares them anyway")
     if len(rows) > 1:
-        print(f"mean Dice {np.mean([row['dice'] for row in rows]):.4f}")
+        print("mean Dice", _mean_dice(scored))
+    if 0 < len(present := [row for row in scored if "note" not in row]) < len(scored):
+        print("without the missing results", _mean_dice(present))
 
 
-def _pairs(labels: Path, reference: Path) -> dict[str, tuple[Path, Path]]:
-    """Each result with its reference, by the name that they share."""
-    from ..io.formats import is_zarr, stem, suffix
+def _mean_dice(rows: Sequence[dict[str, Any]]) -> str:
+    cases = len({row["case"] for row in rows})
+    return f"{fmean(row['dice'] for row in rows):.4f} over {len(rows)} row(s) of {cases} case(s)"
 
-    folders = [path.is_dir() and not is_zarr(path) for path in (labels, reference)]
-    if not any(folders):
-        return {stem(labels): (labels, reference)}
-    if not all(folders):
-        raise InputError(f"{labels} and {reference} must both be masks or both be folders")
-    references = [path for path in reference.iterdir() if suffix(path)]
-    pairs = {}
-    for path in sorted(path for path in labels.iterdir() if suffix(path)):
-        matches = [other for other in references if stem(other) == stem(path)]
-        if len(matches) != 1:
-            raise InputError(f"{reference} has {len(matches)} masks named {stem(path)}, not one")
-        pairs[stem(path)] = path, matches[0]
-    if not pairs:
-        raise InputError(f"{labels} holds no masks")
-    return pairs
+
+def _columns(rows: Sequence[dict[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row))
 
 
 def _print(rows: Sequence[dict[str, Any]], columns: Sequence[str]) -> None:

@@ -1,6 +1,5 @@
 """The commands for many images: learn, batch and sample."""
 
-import sys
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -25,11 +24,12 @@ def learn(
     overwrite: opt.Overwrite = False,
 ) -> None:
     """Learn a template and its modes from labelled examples."""
-    opt.check_outputs([output], [*masks, *(images or []), template], overwrite)
     from ..io.formats import suffix
     from ..workflows import pipeline
     from ..workflows.examples import from_files, learn_steps
+    from ..workflows.outputs import check_outputs
 
+    check_outputs([output], [*masks, *(images or []), template], overwrite)
     if suffix(output):
         raise InputError(f"{output} would pass for an image: end a template's name in .shapefit")
     examples = from_files(masks, images or [])
@@ -38,7 +38,7 @@ def learn(
         for step in learn_steps(examples, template=start, modes=modes):
             show(step.fraction, step.stage)
     for note in step.notes:
-        print("shapefit:", note, file=sys.stderr)
+        opt.warn(note)
     step.template.save(output)
     shares = step.template.variance_explained
     print(f"{output}: {len(shares)} modes explain {sum(shares):.0%} of the variance in shape")
@@ -71,28 +71,47 @@ def batch(
         str | None, Option(metavar="ADDRESS", help="Use this Dask cluster instead.")
     ] = None,
     overwrite: Annotated[
-        bool, Option("--overwrite", help="Redo finished cases, corrected ones included.")
+        bool, Option("--overwrite", help="Redo finished cases; corrected masks move to replaced/.")
+    ] = False,
+    redo_outdated: Annotated[
+        bool, Option("--redo-outdated", help="Redo what another release fitted, unless corrected.")
     ] = False,
 ) -> None:
     """Segment many cases. Run it again to resume, or to measure corrected masks."""
     from ..batch import Settings, find_cases, run_batch
-    from ..batch.report import CASES, SHEET
+    from ..batch.layout import CASES, REPLACED, SHEET
+    from ..batch.report import left_out
 
     found = find_cases(cases, pattern, seeds, output)
     settings = Settings(template, stiffness, mirror, each, propagate, axes, spacing, mask_format)
-    outcomes = run_batch(
-        found, output, settings, workers=workers, scheduler=scheduler, overwrite=overwrite
+    running = run_batch(
+        found,
+        output,
+        settings,
+        workers=workers,
+        scheduler=scheduler,
+        overwrite=overwrite,
+        redo_outdated=redo_outdated,
     )
-    failures = []
-    with closing(outcomes), opt.progress(len(found)) as show:
-        for done, (name, status, error) in enumerate(outcomes, 1):
-            show(done, f"{done}/{len(found)} {name}: {status}")
-            if error:
-                failures.append(f"shapefit: {name}: {error}")
-    for failure in sorted(failures):
-        print(failure, file=sys.stderr)
-    print(f"{len(found) - len(failures)} of {len(found)} cases done: see {output / CASES}", end="")
-    print(f" and {output / SHEET}" if len(failures) < len(found) else "")
+    outcomes, replaced_before = [], set((output / REPLACED).glob("*"))
+    with closing(running), opt.progress(len(found)) as show:
+        for done, outcome in enumerate(running, 1):
+            show(done, f"{done}/{len(found)} {outcome.name}: {outcome.status}")
+            outcomes.append(outcome)
+    failures = sorted(f"{name}: {error}" for name, _, error in outcomes if error)
+    for failure in failures:
+        opt.warn(failure)
+    if outdated := sorted(name for name, status, _ in outcomes if status == "outdated"):
+        opt.warn(
+            f"another release or other weights fitted {opt.listed(outdated)}: give --redo-outdated "
+            "to fit them again, which leaves corrected masks alone"
+        )
+    if others := left_out(output, [case.name for case in found]):
+        opt.warn(f"not among these cases, so left out of the measurements: {opt.listed(others)}")
+    if replaced := set((output / REPLACED).glob("*")) - replaced_before:
+        opt.warn(f"{len(replaced)} corrected or foreign mask(s) moved to {output / REPLACED}")
+    done = len(found) - len(failures)
+    print(f"{done} of {len(found)} cases done: see {output / CASES} and {output / SHEET}")
     if failures:
         raise Exit(1)
 

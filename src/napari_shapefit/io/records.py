@@ -9,12 +9,15 @@ from ..core.atomic import atomic
 from ..core.errors import InputError
 from .tables import read_text
 
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)
 class Record:
-    """`mask` is relative to the batch's folder; `inputs` and `digest` tell when files change."""
+    """`mask` is relative to the batch's folder; `inputs` and `digest` tell when files change.
+
+    `release` and `weights` say what fitted the mask.
+    """
 
     SUFFIX: ClassVar = ".shapefit-case"
 
@@ -25,6 +28,8 @@ class Record:
     mask: str
     inputs: str
     digest: str
+    release: str
+    weights: str
     corrected: bool = False
     rows: list[dict[str, Any]] = field(default_factory=list)
     traits: dict[str, float] = field(default_factory=dict)
@@ -42,7 +47,10 @@ class Record:
         text = read_text(path)
         try:
             fields = json.loads(text)
-            if fields.pop("version") <= VERSION:
+            version = fields.pop("version")
+            if version == 1:  # only this release wrote it, and it named no weights
+                fields |= {"release": "0.1.0", "weights": ""}
+            if version <= VERSION:
                 return cls(**fields)
         except (ValueError, KeyError, TypeError, AttributeError):
             raise InputError(f"{path} is not a batch's case, or it is damaged") from None

@@ -1,0 +1,66 @@
+"""Scores of mask files against their references, with a row for every file."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from .. import io
+from ..analysis.evaluation import evaluate
+from ..analysis.measurements import Row, when
+from ..core.errors import InputError
+from ..core.fit import Fit, Patch
+from ..io.formats import is_zarr, stem, suffix
+from . import pipeline
+
+NO_RESULT, NO_REFERENCE, BOTH_EMPTY = "no result", "no reference", "both masks are empty"
+
+
+class MaskPair(NamedTuple):
+    """The files of one case, of which one may be missing."""
+
+    name: str
+    result: Path | None
+    reference: Path | None
+
+
+def pairs_in(results: Path, references: Path) -> list[MaskPair]:
+    """Two masks, or the masks of two folders paired by name."""
+    folders = [path.is_dir() and not is_zarr(path) for path in (results, references)]
+    if not any(folders):
+        return [MaskPair(stem(results), results, references)]
+    if not all(folders):
+        raise InputError(f"{results} and {references} must both be masks or both be folders")
+    found, wanted = _masks_in(results), _masks_in(references)
+    if not found.keys() & wanted.keys():
+        raise InputError(f"no mask in {results} has the name of one in {references}")
+    return [MaskPair(name, found.get(name), wanted.get(name)) for name in sorted(found | wanted)]
+
+
+def scores(pair: MaskPair, merge: bool) -> list[Row]:
+    """One row per frame and label. A missing result scores as an empty mask.
+
+    A case that cannot be scored gets one row without a Dice. Either way, `note` says why.
+    """
+    if pair.reference is None:
+        return [{"case": pair.name, "note": NO_REFERENCE}]
+    result = io.read_labels(pair.result) if pair.result else None
+    reference = io.read_labels(pair.reference, on=result.geometry if result else None)
+    geometry, rows = reference.geometry, []
+    empty = Fit(geometry.shape, geometry.spacing, lambda: Patch.empty(geometry.ndim))
+    note = {} if result else {"note": NO_RESULT}
+    for frame in range(geometry.frames or 1):
+        fit = pipeline.fit_of(result, frame, merge=merge) if result else empty
+        case = {"case": pair.name, **when(frame, geometry), "unit": geometry.unit_name}
+        truth = pipeline.fit_of(reference, frame, merge=merge)
+        rows += [case | row | note for row in evaluate(fit, truth)]
+    return rows or [{"case": pair.name, "note": BOTH_EMPTY} | note]
+
+
+def _masks_in(folder: Path) -> dict[str, Path]:
+    masks: dict[str, Path] = {}
+    for path in sorted(folder.iterdir()):
+        is_mask = (suffix(path) or is_zarr(path)) and not path.name.startswith(".")
+        if is_mask and masks.setdefault(stem(path), path) != path:
+            raise InputError(f"{folder} has more than one mask named {stem(path)}")
+    if not masks:
+        raise InputError(f"{folder} holds no masks")
+    return masks
