@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import fmean
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -110,8 +109,8 @@ def evaluate(
 
 
 def _mean_dice(rows: Sequence[dict[str, Any]]) -> str:
-    cases = len({row["case"] for row in rows})
-    return f"{fmean(row['dice'] for row in rows):.4f} over {len(rows)} row(s) of {cases} case(s)"
+    cases, mean = len({row["case"] for row in rows}), sum(row["dice"] for row in rows) / len(rows)
+    return f"{mean:.4f} over {len(rows)} row(s) of {cases} case(s)"
 
 
 def _columns(rows: Sequence[dict[str, Any]]) -> list[str]:

@@ -33,7 +33,7 @@ def learn(
     if suffix(output):
         raise InputError(f"{output} would pass for an image: end a template's name in .shapefit")
     examples = from_files(masks, images or [])
-    start = template and pipeline.load_template(template, len(examples[0].spacing))
+    start = pipeline.load_template(template, len(examples[0].spacing)) if template else None
     with opt.progress(1) as show:
         for step in learn_steps(examples, template=start, modes=modes):
             show(step.fraction, step.stage)

@@ -18,11 +18,6 @@ def holds_dicom(folder: Path) -> bool:
     return any(is_dicom(path) for path in folder.rglob("*") if path.is_file())
 
 
-def companions(path: Path) -> list[Path]:
-    with quietly():
-        return [Path(name) for name in _files(path)]
-
-
 def read(path: Path, axes: str | None) -> Image:
     with quietly():
         headers = [_header(name) for name in _files(path)]

@@ -207,13 +207,14 @@ def blocks(array: Any) -> Iterator[tuple[Box, np.ndarray]]:
 
 
 def companions(path: Path) -> list[Path]:
-    """The other files that hold voxels of the image in the file `path`."""
+    """The other files that may hold voxels of the image in the file `path`."""
     name = _format_of(path)
     if not path.is_file() or name not in ("dicom", "itk", "tiff"):
         return []
     try:
-        if name == "dicom" and not is_dicom(path):
-            return []
+        if name == "dicom":  # telling the series in a folder apart would take far longer
+            others = path.parent.iterdir() if is_dicom(path) else ()
+            return [other for other in others if other.is_file() and is_dicom(other)]
         return import_module(f".{name}", __package__).companions(path)
     except Exception:  # it is no image, or a damaged one, which reading it will report
         return []

@@ -93,16 +93,16 @@ def training(
     momenta = [np.zeros_like(weight) for weight in weights]
     steps = max(int(effort * STEPS[ndim] * min(len(examples) / 30, 1) ** 0.5), 1)
 
-    def gradients(weights: unet.Weights, seed: int) -> list[np.ndarray]:
-        rng = np.random.default_rng(seed)
-        example = examples[seed % len(examples)]
+    def gradients(weights: unet.Weights, number: int) -> list[np.ndarray]:
+        rng = np.random.default_rng(number)
+        example = examples[number % len(examples)]
         return unet.gradients(weights, *_augmented(rng, example, prior, points, radius))
 
     unet.keep_memory()
     pools = ThreadpoolController()
-    for step, seeds in enumerate(rng.permutation(steps * BATCH).reshape(steps, BATCH).tolist()):
+    for step, numbers in enumerate(rng.permutation(steps * BATCH).reshape(steps, BATCH).tolist()):
         with pools.limit(limits=1, user_api="blas"):  # its idle threads would spin on our cores
-            batch = zip(*thread_map(partial(gradients, weights), seeds), strict=True)
+            batch = zip(*thread_map(partial(gradients, weights), numbers), strict=True)
             momenta = [0.9 * old + sum(new) for old, new in zip(momenta, batch, strict=True)]
             rate = RATE * min((step + 1) / 20, 1 - step / steps)
             weights = list(unet.optimiser_step(weights, momenta, rate))

@@ -26,9 +26,8 @@ from .template import Template, with_labels
 SEED_FORCES = (1, 2, 4)  # the force round the seeds that are still missed, from round to round
 MAX_SEED_DISTANCE = 3  # radii from the shape, beyond which a seed is out of reach
 LABEL_STIFFNESS = 0.05  # lambda while the template follows given labels
-MIN_CARRIED_JACOBIAN = (
-    0.4  # the least Jacobian determinant of a map that is carried on to another frame
-)
+# The least Jacobian determinant of a map that is carried on to another frame.
+MIN_CARRIED_JACOBIAN = 0.4
 UNLOCKED = 255  # marks the voxels of a start that may change
 
 

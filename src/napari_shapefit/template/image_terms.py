@@ -51,10 +51,10 @@ class AppearanceTerm(ImageTerm):
 
     stiffness = 0.3
     rounds = ((COARSE,), (MEDIUM,), (FINE,))
-    MAX_CANDIDATES = 8  # at most: poses that match the mean image, among which the network chooses
+    MAX_CANDIDATES = 8  # poses that match the mean image, among which the network chooses
     FITNESS_MARGIN = 0.2  # how far their fitness may fall short of the best
     VIEWS = 8  # jittered poses that it averages in the last round
-    MIN_CORRELATION = 0.25  # the least correlation with the mean image
+    MIN_CORRELATION = 0.25  # with the mean image; below it, there is no object
 
     def __init__(self, scene: TemplateScene, appearance: Appearance) -> None:
         super().__init__(scene)
@@ -120,9 +120,8 @@ class AppearanceTerm(ImageTerm):
             return float(np.mean(np.square(found).sum(axes) / sizes))
 
         poses, fitnesses = search.best_poses(scene, fitness, poses, free, shape.pitch)
-        count = min(
-            np.count_nonzero(fitnesses > fitnesses[0] - self.FITNESS_MARGIN), self.MAX_CANDIDATES
-        )
+        close = np.count_nonzero(fitnesses > fitnesses[0] - self.FITNESS_MARGIN)
+        count = min(close, self.MAX_CANDIDATES)
         poses, fitnesses = poses[:count], fitnesses[:count]
         if len(poses) > 1:
             fitnesses = fitnesses + 2 * np.array(thread_map(certainty, list(poses)))
@@ -179,9 +178,8 @@ class HistogramTerm(ImageTerm):
         probabilities = softmax(log_likelihoods(image.values, regions, len(distances)), 0)
         scores = blurred(probabilities, 0.6 * image.step.min() / image.step)
         contrast = scores[1:].max(0) - scores[0]
-        if not scene.has_object and contrast[regions > 0].sum() < 0.1 * np.count_nonzero(
-            regions > 0
-        ):
+        inside = regions > 0
+        if not scene.has_object and contrast[inside].sum() < 0.1 * np.count_nonzero(inside):
             return None
         return scene.with_barrier(image.with_values(scores), window)
 
@@ -235,15 +233,14 @@ class EvidenceTerm(ImageTerm):
     """
 
     stiffness = 0.07
-    MIN_FITNESS = 0.6  # the least fitness of such a match
+    MIN_FITNESS = 0.6  # of such a match
 
     def __init__(self, scene: TemplateScene, nodes: np.ndarray | None, sized: bool) -> None:
         super().__init__(scene)
         if nodes is None and sized:
             poses, fitnesses = search.poses_by_contrast(scene, sized)
-            nodes = (
-                transformed(poses[0], self.shape.nodes) if fitnesses[0] > self.MIN_FITNESS else None
-            )
+            if fitnesses[0] > self.MIN_FITNESS:
+                nodes = transformed(poses[0], self.shape.nodes)
         guess = None
         if nodes is not None:
             box = scene.around(nodes)

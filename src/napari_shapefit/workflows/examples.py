@@ -16,6 +16,7 @@ from . import pipeline
 
 if TYPE_CHECKING:
     from ..template.learning import Learning
+    from ..template.template import Template
 
 
 class Cutout(NamedTuple):
@@ -56,7 +57,14 @@ def from_files(masks: Sequence[Path], images: Sequence[Path] = ()) -> list[Cutou
     return examples
 
 
-def learn_steps(examples: Sequence[Cutout], **options: Any) -> Iterator["Learning"]:
+def learn_steps(
+    examples: Sequence[Cutout],
+    *,
+    template: "Template | None" = None,
+    modes: int | None = None,
+    effort: float = 1.0,
+) -> Iterator["Learning"]:
+    """`napari_shapefit.learn_steps` on examples that have been cut out."""
     from ..template import learning
 
     images = [example.image for example in examples if example.image is not None]
@@ -66,7 +74,9 @@ def learn_steps(examples: Sequence[Cutout], **options: Any) -> Iterator["Learnin
         spacings=[example.spacing for example in examples],
         channel_axis=0 if images else None,
         names=[example.name for example in examples],
-        **options,
+        template=template,
+        modes=modes,
+        effort=effort,
     )
 
 

@@ -71,7 +71,7 @@ def test_only_what_the_modes_cannot_explain_is_penalised():
 
 
 def test_descent_lowers_the_energy(shape: TemplateShape):
-    target = shape.field.holding(np.tanh(shape.field.values) / 2)
+    target = shape.field.with_values(np.tanh(shape.field.values) / 2)
     states = list(descend(shape, shape.nodes + smooth(shape.nodes.shape, 5, 0.7), target, 1))
     assert states[-1].energy < states[0].energy - 0.02
     energy = DeformationEnergy(shape, target, 1, states[0].nodes)

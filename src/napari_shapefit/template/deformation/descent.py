@@ -20,12 +20,10 @@ COARSE, MEDIUM, FINE = 0.33, 0.15, 0.07  # widths of the gradient's smoothing, i
 MAX_STEPS = 25  # at most, per level
 MOMENTUM = 0.6
 RATE = 2.0  # grid steps of the scores per iteration, under full force
-DAMPING = (
-    0.15  # resists motion everywhere, which keeps the lattice far from the surface from folding
-)
-TOLERANCE = (
-    0.06  # a level ends when force times motion, in grid steps, is less all over the surface
-)
+# Resists motion everywhere, which keeps the lattice far from the surface from folding.
+DAMPING = 0.15
+# A level ends when force times motion, in grid steps, is less all over the surface.
+TOLERANCE = 0.06
 LABEL_TOLERANCE = 0.005  # the same for given labels, which have no noise to stop short of
 MIN_JACOBIAN = 0.02  # the least Jacobian determinant of the deformation
 
@@ -137,10 +135,8 @@ def descend(
             if following is None:
                 break
             nodes = following
-            if (
-                iteration > 1
-                and np.einsum("i...,i...->...", smoothed[:-1], velocity).max() < least_gain
-            ):
+            gains = np.einsum("i...,i...->...", smoothed[:-1], velocity)
+            if iteration > 1 and gains.max() < least_gain:
                 break
     yield DescentStep(nodes, energy.value(nodes, decompose(shape, sample(nodes, points))))
 
@@ -149,9 +145,8 @@ def _composed(
     shape: TemplateShape, nodes: np.ndarray, velocity: np.ndarray, inverse_pose: np.ndarray
 ) -> np.ndarray | None:
     """The map after a step, eased where the lattice would fold; None if it still would."""
-    shifts = velocity + sample(
-        transformed(inverse_pose, nodes) - shape.nodes, shape.nodes + velocity
-    )
+    displacements = transformed(inverse_pose, nodes) - shape.nodes
+    shifts = velocity + sample(displacements, shape.nodes + velocity)
     for _ in range(12):
         folded = lattice.jacobians(shape.nodes + shifts) < MIN_JACOBIAN
         if not folded.any():

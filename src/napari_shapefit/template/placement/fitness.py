@@ -10,9 +10,8 @@ from ..deformation.shape import TemplateShape, even_indices
 
 Fitness = Callable[[np.ndarray], np.ndarray]  # of each of a stack of poses; a perfect one has 1
 
-NOISE_VARIANCE = (
-    0.1  # a variance, as a share of the image's, below which contrast counts for little
-)
+# A variance, as a share of the image's, below which contrast counts for little.
+NOISE_VARIANCE = 0.1
 
 
 def correlations(

@@ -38,16 +38,14 @@ def random_search(
     def penalised(poses: np.ndarray) -> np.ndarray:
         turns = poses[:, :-1, :-1] / scales(poses)[:, None, None]
         turned = (shape.ndim - np.trace(turns, axis1=1, axis2=2)) / 2
-        return (
-            fitness(poses) - ROTATION_COST * turned - REFLECTION_COST * (np.linalg.det(turns) < 0)
-        )
+        reflected = np.linalg.det(turns) < 0
+        return fitness(poses) - ROTATION_COST * turned - REFLECTION_COST * reflected
 
     fitnesses = np.concatenate([penalised(poses[i : i + 500]) for i in range(0, len(poses), 500)])
     offspring = 6 * shape.ndim
     for index, amount in enumerate(np.geomspace(0.15, 0.025, rounds)):
-        best = distinct(
-            shape, RankedPoses(poses, fitnesses), max(keep // (1 + min(index // 2, 2)), 1)
-        )
+        survivors = max(keep // (1 + min(index // 2, 2)), 1)
+        best = distinct(shape, RankedPoses(poses, fitnesses), survivors)
         changes = jitters(rng, offspring, shape.centre, shape.radius, amount)
         changes[0] = np.eye(shape.ndim + 1)
         if index == 4:  # one round part often fits well while the rest points the wrong way
@@ -123,12 +121,8 @@ def poses_at_matches(
 
     Only the `free` grid points may hold the template's centre.
     """
-    reach = (
-        np.linalg.norm(points.T - shape.centre, axis=1).max()
-        * MAX_SIZE_RATIO
-        * shape.pitch
-        / image.step
-    )
+    farthest = np.linalg.norm(points.T - shape.centre, axis=1).max()
+    reach = farthest * MAX_SIZE_RATIO * shape.pitch / image.step
     size = [fft.next_fast_len(int(n) + 2, True) for n in np.maximum(image.shape, reach) + reach]
     axes, crop = tuple(range(-shape.ndim, 0)), boxes.whole(image.shape)
     spectra = fft.rfftn([*image.values, np.square(image.values).sum(0)], size, axes)
@@ -138,9 +132,8 @@ def poses_at_matches(
 
     def matches(linear: np.ndarray) -> np.ndarray:
         # The pattern is drawn back to front, which turns the convolution into a correlation.
-        coordinates = transformed(
-            pose_through(-linear / image.step[:, None], shape.centre, middle), points
-        )
+        reversal = pose_through(-linear / image.step[:, None], shape.centre, middle)
+        coordinates = transformed(reversal, points)
         kernels = fft.rfftn(splat(stencils, coordinates, size), axes=axes)
         products = [(kernels[:-1] * spectra[:-1]).sum(0), *(kernels[-1] * spectra)]
         sums = np.roll(fft.irfftn(products, size, axes), -middle, axes)[:, *crop]
@@ -149,14 +142,12 @@ def poses_at_matches(
         peaks = []
         for _ in range(4):
             peaks.append(np.unravel_index(correlation.argmax(), correlation.shape))
-            correlation[
-                boxes.padded(boxes.around(np.array(peaks[-1:])), width / image.step, crop)
-            ] = 0
+            taken = boxes.padded(boxes.around(np.array(peaks[-1:])), width / image.step, crop)
+            correlation[taken] = 0
         return pose_through(np.array([linear] * 4), shape.centre, image.origin + peaks * image.step)
 
-    linears = shape.pitch * _random_linear_parts(
-        np.random.default_rng(0), 100 * shape.ndim, shape.ndim, True
-    )
+    rng = np.random.default_rng(0)
+    linears = shape.pitch * _random_linear_parts(rng, 100 * shape.ndim, shape.ndim, reflect=True)
     return np.concatenate(thread_map(matches, list(linears)))
 
 
@@ -170,9 +161,8 @@ def best_poses(
     def penalised(poses: np.ndarray) -> np.ndarray:
         blocked = 1 - free.at(transformed(poses, points))[0].mean(1)
         size_penalty = SIZE_COST * np.log(scales(poses) / scale) ** 2
-        return (
-            fitness(poses) - seed_penalty(shape, poses, scene.seed_points) - blocked - size_penalty
-        )
+        missed = seed_penalty(shape, poses, scene.seed_points)
+        return fitness(poses) - missed - blocked - size_penalty
 
     return random_search(shape, penalised, poses, 16 * shape.ndim * (1 if scene.has_object else 2))
 
@@ -185,16 +175,10 @@ def poses_by_contrast(scene: TemplateScene, sized: bool) -> RankedPoses:
     free = averaged(scene.free(window.box)[None], window)
     largest = max(boxes.shape(window.box) * spacing) / 3
     octaves = np.arange(max(int(np.log2(largest / (3 * spacing.min()))), 1))
-    found = (
-        best_poses(
-            scene,
-            fitness,
-            poses_at_seeds(shape, scene.seed_points, scale, reflect=False),
-            free,
-            scale,
-        )
-        for scale in ([shape.pitch] if sized else largest / shape.radius / 2**octaves)
-    )
+    found = []
+    for scale in [shape.pitch] if sized else largest / shape.radius / 2**octaves:
+        poses = poses_at_seeds(shape, scene.seed_points, scale, reflect=False)
+        found.append(best_poses(scene, fitness, poses, free, scale))
     return max(found, key=lambda each: each.fitnesses[0])
 
 
@@ -208,9 +192,8 @@ def nodes_on_object(
     chosen = np.flatnonzero(mask)
     coordinates = np.array(np.unravel_index(chosen[even_indices(len(chosen), 20_000)], mask.shape))
     centre = scores.origin + scores.step * coordinates.mean(1)
-    moments = (np.cov(coordinates, bias=True) + np.eye(shape.ndim) / 12) * np.outer(
-        *[scores.step] * 2
-    )
+    covariance = np.cov(coordinates, bias=True) + np.eye(shape.ndim) / 12
+    moments = covariance * np.outer(scores.step, scores.step)
     scale = (np.linalg.det(moments) / np.linalg.det(shape.moments)) ** (0.5 / shape.ndim)
     inside, each = shape.inside(250), np.arange(len(shape.inside(250).regions))
 
@@ -223,9 +206,8 @@ def nodes_on_object(
 
     linear = scale * np.eye(shape.ndim)
     if not shape.round:
-        turns = orientations(
-            np.random.default_rng(0), POSE_COUNT[shape.ndim] // 8, shape.ndim, reflect
-        )
+        rng = np.random.default_rng(0)
+        turns = orientations(rng, POSE_COUNT[shape.ndim] // 8, shape.ndim, reflect)
         poses = pose_through(turns * scale, shape.centre, centre)
         linear = random_search(shape, fitness, poses, 4, 4).poses[0, :-1, :-1]
     # The stretch that gives the shape the object's second moments saves many steps of descent.
