@@ -37,3 +37,13 @@ def test_each_frame_starts_from_the_last_and_an_empty_one_ends_it():
     start = sf.Fit.from_labels(np.array([[1, 1, 1, 0]]))
     steps = sf.propagate(start, "abcde", shrink)
     assert [(frame, fit.labels.sum()) for frame, fit in steps] == [("a", 2), ("b", 1), ("c", 0)]
+
+
+@pytest.mark.parametrize("column", [92, 112])
+def test_a_seed_on_a_second_piece_adds_to_the_object_that_is_followed(column):
+    main, second = ball((96, 128), (48, 60), 18), ball((96, 128), (48, column), 7)
+    image = 100 * (main | second) + np.random.default_rng(0).normal(0, 4, main.shape)
+    both = sf.grow(image, [(48, column)], guess=sf.Fit.from_labels(main))
+    for fit in (both, sf.grow(image, [(48, column)], guess=both)):
+        assert dice(fit.labels > 0, main | second) > 0.95
+        assert fit.labels[second].mean() > 0.8

@@ -13,7 +13,7 @@ from ..core.window import Window
 from .filters import outline_contrast
 from .prediction import Prediction, predict
 from .scene import Scene
-from .search import ROUGH_BLOCKS, polished
+from .search import ROUGH_BLOCKS, find, polished
 from .window_data import Target
 
 _ROOM = 1.0  # how far the surface may move, in radii
@@ -22,13 +22,14 @@ _CONTRAST, _SCORE, _OVERLAP = 1.5, 0.0, 0.25
 
 
 def anchored(scene: Scene) -> Scene:
-    """The scene with a seed deep in each object of its guess that has no seed of its own."""
+    """The scene with a seed deep in each piece of its guess that has no seed of its own."""
     spacing, seeds = scene.volume.spacing, scene.seeds
     points, labels = list(seeds.points), list(seeds.labels)
-    for label in scene.earlier.keys() - set(seeds.objects):
-        for piece in scene.earlier[label].groups():
+    for label, mask in scene.earlier.items():
+        own = seeds[seeds.labels == label]
+        for piece in mask.groups():
             box = boxes.intersection(piece.box, scene.box)
-            if piece.on(box).any():
+            if piece.on(box).any() and not len(own.inside(box)):
                 points.append(deepest(Patch(box, piece.on(box)), spacing))
                 labels.append(label)
     rows = np.append(seeds.rows, np.full(len(points) - len(seeds), -1))
@@ -58,14 +59,14 @@ def window_round(scene: Scene, guess: Patch) -> Window:
 
 
 def followed(scene: Scene, label: int) -> list[Prediction]:
-    """The objects of `label` that are still there. `scene` is `anchored`."""
+    """The objects of `label` that are still there or newly seeded. `scene` is `anchored`."""
     own = scene.seeds[scene.seeds.labels == label]
     # Voxels erased inside the guess stay erased, but must not draw the whole outline in.
     erased = (scene.seeds.labels == 0) & scene.earlier[label].at(scene.seeds.points)
     shown, found = replace(scene, seeds=scene.seeds[~erased]) if erased.any() else scene, []
     for piece in scene.earlier[label].groups():
         window = window_round(scene, piece)
-        seeds = own.inside(piece.box if (own.rows < 0).all() else window.box)
+        seeds = own.inside(piece.box)
         if not len(seeds):
             continue
         was = window.mean(piece.on(window.box))
@@ -77,4 +78,7 @@ def followed(scene: Scene, label: int) -> list[Prediction]:
         there = contrast > _CONTRAST and prediction.score > _SCORE and overlap > _OVERLAP
         if there or (seeds.rows >= 0).any():
             found.append(polished(prediction))
-    return found
+    missed = own.points[own.rows >= 0]
+    for prediction in found:
+        missed = missed[~prediction.voxels.at(missed)]
+    return found + (find(Target(shown, label, missed)) if len(missed) else [])
