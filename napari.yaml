@@ -4,34 +4,34 @@ contributions:
   commands:
     - id: napari-shapefit.segment
       title: Segment
-      python_name: napari_shapefit.viewer.segment:Segment
+      python_name: napari_shapefit.viewer.widgets.segment:SegmentWidget
     - id: napari-shapefit.learn
       title: Learn shape
-      python_name: napari_shapefit.viewer.learn:LearnShape
+      python_name: napari_shapefit.viewer.widgets.learn:LearnShape
     - id: napari-shapefit.drop
       title: Open a template or saved work
-      python_name: napari_shapefit.viewer.drops:reader
+      python_name: napari_shapefit.viewer.hooks.drops:reader
     - id: napari-shapefit.read
       title: Open an image with its geometry
-      python_name: napari_shapefit.viewer.readers:get_reader
+      python_name: napari_shapefit.viewer.hooks.readers:get_reader
     - id: napari-shapefit.write_labels
       title: Save labels with their image's geometry
-      python_name: napari_shapefit.viewer.writers:write_labels
+      python_name: napari_shapefit.viewer.hooks.writers:write_labels
     - id: napari-shapefit.cell
       title: Load the cell sample
-      python_name: napari_shapefit.viewer.samples:cell
+      python_name: napari_shapefit.viewer.hooks.samples:cell
     - id: napari-shapefit.nuclei_3d
       title: Generate 3D nuclei
-      python_name: napari_shapefit.viewer.samples:nuclei_3d
+      python_name: napari_shapefit.viewer.hooks.samples:nuclei_3d
     - id: napari-shapefit.tumour
       title: Generate a head with a tumour
-      python_name: napari_shapefit.viewer.samples:tumour
+      python_name: napari_shapefit.viewer.hooks.samples:tumour
     - id: napari-shapefit.moving_cells
       title: Generate moving cells
-      python_name: napari_shapefit.viewer.samples:moving_cells
+      python_name: napari_shapefit.viewer.hooks.samples:moving_cells
     - id: napari-shapefit.population
       title: Generate a population of shapes
-      python_name: napari_shapefit.viewer.samples:population
+      python_name: napari_shapefit.viewer.hooks.samples:population
   widgets:
     - {command: napari-shapefit.segment, display_name: Segment}
     - {command: napari-shapefit.learn, display_name: Learn shape}

@@ -10,6 +10,7 @@ generated tumour in a volume of 155 x 240 x 240 voxels.
 import argparse
 import os
 import sys
+from concurrent import futures
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +21,9 @@ import numpy as np
 from qtpy.QtCore import QEventLoop, Qt, QTimer
 from scipy import ndimage
 
-from napari_shapefit.viewer import compiling, launch, readers
+from napari_shapefit.editing import compiling
+from napari_shapefit.viewer import launch
+from napari_shapefit.viewer.hooks import readers
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from viewer_tools import User
@@ -69,16 +72,14 @@ def watched(user, voxel):
     def note():
         changed.append(True)
 
-    user.director.shown.connect(note)
-    user.session.ledger.changed.connect(note)
+    user.labels.events.set_data.connect(note)
     user.canvas.frameSwapped.connect(on_draw)
     start = perf_counter()
     user.click(voxel, settle=False)
     clicked = perf_counter() - start
-    stall = spin(lambda: user.director.idle and not changed)
+    stall = spin(lambda: user.controller.idle and not changed)
     user.canvas.frameSwapped.disconnect(on_draw)
-    user.director.shown.disconnect(note)
-    user.session.ledger.changed.disconnect(note)
+    user.labels.events.set_data.disconnect(note)
     return drawn, max(stall, clicked)
 
 
@@ -102,7 +103,7 @@ def measure(user, centre, repeats, folder):
     show("longest stall", stalls)
     show("whole fit, default pace", settled)
 
-    user.workspace.update(pace=0)
+    user.editor.update(pace=0)
     show("whole fit, instant", [watched(user, centre)[0][-1]])
     plane = user.data[tuple(centre[:-2])] > 0
     depth = ndimage.distance_transform_edt(plane) - ndimage.distance_transform_edt(~plane)
@@ -114,7 +115,7 @@ def measure(user, centre, repeats, folder):
     show("correction, instant", times)
 
     path = Path(folder, "timed.shapefit-work")
-    for name, act in (("save", user.widget.autosave.save), ("reopen", user.widget.files.open)):
+    for name, act in (("save", user.workspace.autosave.save), ("reopen", user.widget.files.open)):
         start = perf_counter()
         act(path)
         show(f"{name} work ({path.stat().st_size / 1000:.0f} kB)", [perf_counter() - start])
@@ -145,10 +146,10 @@ def main():
         show("open the widget", [perf_counter() - start])
         spin(lambda: all(ready.is_set() for ready in compiling.start().values()))
         show("kernels ready, in the background", [perf_counter() - start])
-        user.workspace.update(shape=options.template or "free")
+        user.editor.update(shape=options.template or "free")
         measure(user, centre, options.repeats, folder)
-        user.widget.autosave.forget()
-        user.widget.autosave.writing.result()
+        viewer.window.remove_dock_widget("all")
+        futures.wait(user.workspace.autosave.writing)
         viewer.close()
 
 

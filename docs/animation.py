@@ -15,7 +15,8 @@ import PIL.Image
 from qtpy.QtWidgets import QDockWidget
 from scipy import ndimage
 
-from napari_shapefit.viewer import compiling, launch
+from napari_shapefit.editing import compiling
+from napari_shapefit.viewer import launch
 from napari_shapefit.workflows import samples
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -35,15 +36,15 @@ def record(user: User) -> list[tuple[PIL.Image.Image, float]]:
     depth = ndimage.distance_transform_edt(samples.tumour().labels)
     centre = np.unravel_index(depth.argmax(), depth.shape)
     user.pixel(centre)
-    user.workspace.update(pace=1.5, show_polytopes=True)
+    user.editor.update(pace=1.5, show_polytopes=True)
     shoot(0.8)
     user.click(centre, settle=False)
-    while not user.director.idle:
+    while not user.controller.idle:
         due = perf_counter() + FRAME
         shoot(FRAME)
         wait(lambda due=due: perf_counter() > due)
     shoot(1.0)
-    user.workspace.update(show_polytopes=False)
+    user.editor.update(show_polytopes=False)
     reached = np.flatnonzero(user.data.any((1, 2)))
     for index in [*range(centre[0], reached[-1], 2), *range(reached[-1], centre[0], -2)]:
         user.pixel((index, *centre[1:]))

@@ -39,7 +39,7 @@ def start(sample: str) -> User:
     viewer.window.resize(1300, 860)
     viewer.open_sample(launch.PLUGIN, sample)
     user = User(viewer, launch.segment_widget(viewer))
-    wait(lambda: user.session)
+    wait(lambda: user.link)
     QTest.qWait(200)
     viewer.reset_view()
     return user

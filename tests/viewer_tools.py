@@ -1,15 +1,21 @@
 """Images with known objects, and a user who works the real window with mouse and keys."""
 
-import threading
+import sys
 import time
+from traceback import walk_stack
 
 import numpy as np
-from qtpy.QtCore import QPoint, Qt
+from qtpy.QtCore import QPoint, Qt, QThreadPool
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QPushButton
 from shapes import ball
 
-from napari_shapefit.viewer import geometry
+from napari_shapefit.editing import results
+from napari_shapefit.editing.playback import Playback
+from napari_shapefit.editing.request import Request
+from napari_shapefit.editing.saving import autosave
+from napari_shapefit.viewer import launch
+from napari_shapefit.viewer.layers import geometry
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 SHIFT, CONTROL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
@@ -35,7 +41,12 @@ def wait(condition, seconds=30):
 
 
 def workers():
-    return [thread for thread in threading.enumerate() if thread.name == "shapefit"]
+    """How many threads are fitting, drawing or running a background job."""
+    frames = (frame for top in sys._current_frames().values() for frame, _ in walk_stack(top))
+    busy = {Playback._fit.__code__, Request.result.__code__}
+    return (
+        sum(it.f_code in busy for it in frames) + QThreadPool.globalInstance().activeThreadCount()
+    )
 
 
 class User:
@@ -46,24 +57,29 @@ class User:
         children = widget.window().findChildren(object)
         self.canvas = next(it for it in children if type(it).__name__ == "CanvasBackendDesktop")
 
-    session = property(lambda self: self.workspace.session)
-    director = property(lambda self: self.workspace.director)
-    labels = property(lambda self: self.session.labels)
-    data = property(lambda self: self.session.labels.data)
-    seeds = property(lambda self: self.session.seeds.layer)
-    state = property(lambda self: self.session.ledger.state)
-    status = property(lambda self: self.widget.watch.status.text())
+    link = property(lambda self: self.editor.display)
+    editor = property(lambda self: self.widget.editor)
+    controller = property(lambda self: self.widget.controller)
+    image = property(lambda self: self.link.image.layer)
+    labels = property(lambda self: self.link.layer)
+    data = property(lambda self: self.link.layer.data)
+    seeds = property(lambda self: self.controller.seeds.layer)
+    state = property(lambda self: self.link.state)
+    status = property(lambda self: self.widget.progress.status.text())
 
     def open(self, data=DISCS, **keywords):
         layer = self.viewer.add_image(data, **keywords)
-        wait(lambda: self.session and self.session.image is layer)
+        wait(lambda: self.link and self.image is layer)
         self.viewer.reset_view()
         self.settle()
         return layer
 
     def settle(self):
-        wait(lambda: self.director is None or self.director.idle)
+        wait(lambda: self.controller.idle)
         QTest.qWait(1)
+
+    def regions(self):
+        return list(results.regions(self.state, self.editor.frame.axes))
 
     def pixel(self, voxel):
         dims = self.viewer.dims
@@ -114,10 +130,25 @@ class User:
 
     def start(self, voxel):
         """Click, and hold the fit at its first outline."""
-        self.workspace.update(pace=1e6)
+        self.editor.update(pace=1e6)
         self.click(voxel, settle=False)
-        wait(lambda: self.director.run and self.director.run.pictures)
+        wait(lambda: self.editor.fits.playback and self.editor.fits.playback.result)
 
     def finish(self):
-        self.workspace.update(pace=0)
+        self.editor.update(pace=0)
         self.settle()
+
+
+def autosaved(user):
+    wait(lambda: all(future.done() for future in user.workspace.autosave.writing))
+    user.workspace.check_autosave()
+    wait(lambda: all(future.done() for future in user.workspace.autosave.writing))
+    return list(autosave.folder().glob("*.shapefit-work"))
+
+
+def reopened(viewer, *paths):
+    viewer.window.remove_dock_widget("all")
+    viewer.layers.clear()
+    widget = launch.fill(viewer, *paths) if paths else launch.segment_widget(viewer)
+    widget.editor.update(pace=0)
+    return User(viewer, widget)

@@ -9,7 +9,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QOpenGLWidget
 from viewer_tools import User, wait, workers
 
-from napari_shapefit.viewer import compiling
+from napari_shapefit.editing import compiling
 from napari_shapefit.viewer.launch import segment_widget
 
 
@@ -57,7 +57,7 @@ def viewer(window, qtbot, tmp_path, monkeypatch):
 @pytest.fixture
 def segment(viewer):
     widget = segment_widget(viewer)
-    widget.workspace.update(pace=0)
+    widget.editor.update(pace=0)
     return widget
 
 

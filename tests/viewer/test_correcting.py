@@ -5,20 +5,19 @@ import pytest
 from shapes import ball, dice
 from viewer_tools import CONTROL, DISC_A, DISC_B, DISCS, SHIFT, A, B, noisy, wait
 
-from napari_shapefit.editing.state import Pins
-from napari_shapefit.viewer import roles
+from napari_shapefit.editing.arrays import sparse
+from napari_shapefit.viewer.layers import roles
 
 
 def pinned(user):
-    mask = np.zeros(user.data.shape, bool)
-    mask.flat[Pins.merged(user.state.strokes).indices] = True
-    return mask
+    user.link.end_stroke()
+    return sparse.shown(user.state.pinned)
 
 
 @pytest.mark.parametrize("shape", ["free", "ball"])
 def test_no_fit_changes_what_was_set_by_hand(user, shape):
     user.open()
-    user.workspace.update(shape=shape)
+    user.editor.update(shape=shape)
     user.click(A)
     user.labels.brush_size = 5
     user.press("Eraser")
@@ -61,7 +60,7 @@ def test_undoing_a_stroke_withdraws_it_and_pins_can_be_seen_and_released(user):
     user.press("Start over")
     assert user.data[30, 36] == 1
     user.drag((30, 28), (30, 44))
-    user.widget.checks.fields["show_pins"].setChecked(True)
+    user.widget.progress.fields["show_pins"].value = True
     user.settle()
     np.testing.assert_array_equal(roles.find(user.viewer, "Pinned").data > 0, pinned(user))
     user.press("Release")
@@ -93,7 +92,7 @@ def test_strokes_are_prompts(user):
     user.drag((27, 28), (27, 44), modifier=SHIFT)
     assert not user.data[27, 29:44].any()
     user.key("N")
-    user.workspace.update(refit_strokes=True)
+    user.editor.update(refit_strokes=True)
     user.key("W")
     user.drag((60, 88), (60, 96))
     assert dice(user.data == 2, DISC_B) > 0.95
@@ -106,7 +105,7 @@ def test_labels_from_another_tool_are_reopened_by_picking(user):
     user.press("Pick")
     user.click(A)
     assert user.labels is theirs
-    assert user.session.number == 5
+    assert user.editor.number == 5
     user.click(B)
     assert theirs.data[A] == theirs.data[B] == 5
     np.testing.assert_array_equal(theirs.data == 9, third)
@@ -114,7 +113,7 @@ def test_labels_from_another_tool_are_reopened_by_picking(user):
     user.settle()
     assert dice(theirs.data == 5, DISC_A) > 0.97
     user.key("N")
-    assert user.session.number == 10
+    assert user.editor.number == 10
 
 
 @pytest.mark.parametrize("shape", ["free", "ball"])
@@ -122,7 +121,7 @@ def test_other_objects_are_barriers_and_are_never_overwritten(user, shape):
     neighbour = ball(DISCS.shape, (40, 62), 16) & ~DISC_A
     user.open(noisy(DISC_A | neighbour))
     user.labels.data[DISC_A] = 7
-    user.workspace.update(shape=shape, pace=0.3)
+    user.editor.update(shape=shape, pace=0.3)
     intact = []
     user.labels.events.set_data.connect(lambda: intact.append((user.data[DISC_A] == 7).all()))
     user.click((40, 64))

@@ -19,8 +19,10 @@ from viewer_tools import wait
 
 import napari_shapefit as sf
 from napari_shapefit import cli
-from napari_shapefit.viewer import launch, readers, writers
-from napari_shapefit.viewer.chunked import Chunked
+from napari_shapefit.editing.arrays.sparse import SparseLabels
+from napari_shapefit.editing.arrays.tiles import TiledArray
+from napari_shapefit.viewer import launch
+from napari_shapefit.viewer.hooks import readers, writers
 
 PLUGIN = "napari-shapefit"
 BALL = ball((16, 44, 50), (6, 18, 30), 7, (2, 0.7, 0.5))
@@ -37,7 +39,7 @@ def hyperstack(path):
 def test_a_scan_is_clicked_painted_and_saved_on_its_grid(user, viewer, tmp_path, direction):
     source = write_itk(tmp_path / "a.nii.gz", noisy(BALL), lps_affine(DIRECTIONS[direction]))
     viewer.open(source, plugin=PLUGIN)
-    wait(lambda: user.session)
+    wait(lambda: user.link)
     user.click((6, 18, 30))
     viewer.layers.selection.active = user.labels
     user.labels.mode, user.labels.brush_size = "paint", 3
@@ -80,14 +82,14 @@ def test_a_multiscale_zarr_with_channels_stays_lazy_and_is_outlined(user, viewer
         group.create_array(name, data=np.stack([noisy(BALL)] * 2)[None, ..., ::step, ::step])
     first, _ = viewer.open(tmp_path / "a.zarr", plugin=PLUGIN)
     assert first.multiscale and not isinstance(first.data[0], np.ndarray)
-    wait(lambda: user.session)
+    wait(lambda: user.link)
     user.click((6, 18, 30))
     assert dice(user.data, BALL) > 0.85
 
 
 def test_an_image_from_naparis_own_reader_keeps_its_files_calibration(user, viewer, tmp_path):
     viewer.open(hyperstack(tmp_path / "a.tif"), plugin="napari")
-    wait(lambda: user.session)
+    wait(lambda: user.link)
     (tmp_path / "fiji.csv").write_text(" ,X,Y,Ch,Slice\n1,15.000,12.600,2,7\n")
     user.widget.tools.load_seeds(tmp_path / "fiji.csv")
     user.settle()
@@ -104,8 +106,8 @@ def test_labels_without_a_file_are_saved_with_their_own_scale(viewer, tmp_path):
     assert_allclose(nib.load(tmp_path / "m.nii").affine[:3] @ (1, 1, 1, 1), (-8, -8, 8))
 
 
-def test_chunked_labels_are_saved_without_being_made_whole(viewer, tmp_path):
-    data = Chunked((2, 30000, 30000), np.uint16)
+def test_sparse_labels_are_saved_without_being_made_whole(viewer, tmp_path):
+    data = SparseLabels(TiledArray.zeros((2, 30000, 30000), np.uint16))
     data[1, 500:600, 20000:20010] = 300
     meta = Labels(np.zeros((2, 2, 2), np.uint16)).as_layer_data_tuple()[1]
     writers.write_labels(str(tmp_path / "m.zarr"), data, meta)
@@ -146,7 +148,7 @@ def test_a_batchs_case_is_corrected_and_saved_back(user, viewer, tmp_path, monke
     batch = ["batch", str(tmp_path), "-o", str(tmp_path / "out"), "--workers", "0"]
     assert cli.run(batch) == 0
     launch.fill(viewer, tmp_path / "out/cases/a.shapefit-case")
-    wait(lambda: user.session and user.labels.name == "a labels")
+    wait(lambda: user.link and user.labels.name == "a labels")
     assert dice(user.data, BALL) > 0.85
 
     user.labels.paint((2, 3, 4), 2)

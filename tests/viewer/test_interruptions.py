@@ -11,7 +11,7 @@ import pytest
 from shapes import dice
 from viewer_tools import CONTROL, DISC_A, DISC_B, DISCS, A, B, User, noisy, wait, workers
 
-import napari_shapefit as sf
+from napari_shapefit.dnsm import fitting
 from napari_shapefit.viewer.launch import segment_widget
 
 
@@ -72,7 +72,7 @@ def test_a_script_replaces_the_image(user):
     user.start(A)
     image.data = DISCS[:80]
     user.finish()
-    wait(lambda: user.session)
+    wait(lambda: user.link)
     user.click(A)
     assert not old.data.any()
     assert dice(user.data, DISC_A[:80]) > 0.95
@@ -91,13 +91,13 @@ def test_undoing_takes_back_the_run_and_nothing_else(user):
 
 def test_twenty_quick_clicks_all_count(user):
     user.open()
-    user.workspace.update(pace=0.4)
+    user.editor.update(pace=0.4)
     voxels = np.array([A, B] * 10) + np.random.default_rng(0).integers(-7, 8, (20, 2))
     for voxel in voxels:
         user.click(voxel, settle=False)
         wait(lambda: True)
     user.settle()
-    assert len(user.state.clicks) == 20
+    assert len(user.state.seeds) == 20
     assert user.data[tuple(voxels.T)].all()
     assert dice(user.data, DISC_A | DISC_B) > 0.95
 
@@ -116,6 +116,8 @@ def test_removing_the_dock_ends_the_run_and_the_next_widget_goes_on(user):
     labels.paint((30, 36), 0)
     again = User(user.viewer, segment_widget(user.viewer))
     assert again.labels is labels and len(user.viewer.layers) == 3
+    again.finish()
+    assert dice(labels.data == 2, DISC_B) > 0.95  # the click that was waiting
     labels.selected_label = 1
     again.press("Start over")
     assert labels.data[A] == 1 and labels.data[30, 36] == 0
@@ -123,7 +125,7 @@ def test_removing_the_dock_ends_the_run_and_the_next_widget_goes_on(user):
 
 @pytest.mark.parametrize("error", [RuntimeError("broken"), MemoryError("broken")])
 def test_a_failure_in_the_worker_is_reported_and_undone(user, notices, monkeypatch, error):
-    real = sf.grow_steps
+    real = fitting.grow_steps
 
     def failing(*args, **keywords):
         yield next(real(*args, **keywords))
@@ -133,7 +135,7 @@ def test_a_failure_in_the_worker_is_reported_and_undone(user, notices, monkeypat
     wait_for_frame = Event()
     user.open()
     with monkeypatch.context() as patch:
-        patch.setattr(sf, "grow_steps", failing)
+        patch.setattr(fitting, "grow_steps", failing)
         user.start(A)
         wait_for_frame.set()
         user.finish()

@@ -6,11 +6,13 @@ import dask.array as da
 import numpy as np
 import pytest
 import zarr
+from qtpy.QtTest import QTest
 from shapes import ball, dice
 from viewer_tools import CONTROL, DISC_A, DISC_B, DISCS, A, B, noisy, wait
 
-from napari_shapefit.viewer import geometry, guides, launch
-from napari_shapefit.viewer.chunked import Chunked
+from napari_shapefit.editing.arrays.sparse import SparseLabels
+from napari_shapefit.viewer import launch
+from napari_shapefit.viewer.layers import geometry
 
 CENTRE = (9, 22, 30)
 BALL = ball((20, 44, 56), CENTRE, 12, spacing=(2, 1, 1))
@@ -52,7 +54,8 @@ def test_a_seeds_layer_with_its_own_scale(user):
 
 def test_every_axis_order_of_an_anisotropic_volume(user):
     user.open(noisy(BALL), scale=(2, 1000, 1000), translate=(5, 0, 0), units=("um", "nm", "nm"))
-    assert user.session.spacing(user.session.frame) == ((pytest.approx(2000), 1000, 1000), "nm")
+    assert user.link.grid.geometry.spacing == pytest.approx((2000, 1000, 1000))
+    assert user.link.grid.geometry.unit == "nm"
     for order in permutations(range(3)):
         user.viewer.dims.order = order
         user.viewer.reset_view()
@@ -72,7 +75,7 @@ def test_napari_s_tools_beside_an_image_with_a_smaller_unit(user):
     assert str(user.seeds.units[-1]) == "micrometer"  # or the seeds are drawn too small to see
     user.press("Box")
     user.drag((9, 8, 14), (9, 20, 30), (9, 36, 46))
-    corners = guides.rectangles(user.viewer, user.labels)
+    corners = user.state.rectangles
     np.testing.assert_allclose(corners, [[(9, 8, 14), (9, 36, 46)]], atol=0.5)
     user.key("N")
     user.click(CENTRE)
@@ -82,13 +85,13 @@ def test_napari_s_tools_beside_an_image_with_a_smaller_unit(user):
 @pytest.mark.parametrize("used", [False, True])
 def test_the_next_image_comes_into_view_and_replaces_an_unused_sample(user, used):
     launch.fill(user.viewer)
-    wait(lambda: user.session)
+    wait(lambda: user.link)
     if used:
         user.labels.paint((5, 5), 1)
     image = user.viewer.add_image(noisy(BALL), scale=(2, 1, 1), units="mm")
-    wait(lambda: user.session.image is image)
+    wait(lambda: user.image is image)
     assert ("cell" in user.viewer.layers) == used
-    assert user.session.position[0] == 9
+    assert user.link.position[0] == 9
     assert user.canvas.rect().contains(user.pixel((9, 43, 55)))
     assert (user.pixel((9, 43, 55)) - user.pixel((9, 0, 0))).x() > 100
 
@@ -101,7 +104,7 @@ def test_2d_and_3d_images_in_one_viewer_keep_their_own_work(user):
     user.click(A)
     assert dice(user.data, DISC_A) > 0.95
     user.choose(user.widget.source.image, "volume")
-    assert user.session.image is volume and user.labels is first
+    assert user.image is volume and user.labels is first
     assert user.seeds.data.round().tolist() == [list(CENTRE)]
     assert dice(first.data, BALL) > 0.9
 
@@ -123,7 +126,7 @@ def test_two_planes_are_channels_and_axes_can_be_named(user, notices):
 
 def test_channels_between_the_spatial_axes(user):
     user.open(np.stack([noisy(0 * BALL), noisy(BALL)], 1), scale=(2, 1, 1, 1))
-    assert user.session.axes.letters == "ZCYX"
+    assert user.link.grid.letters == "ZCYX"
     user.click((9, 0, 22, 30))
     assert dice(user.data[:, 0], BALL) > 0.85
 
@@ -200,7 +203,7 @@ def test_a_huge_image_is_read_round_the_object_and_its_labels_are_chunked(user, 
     image = Huge()
     user.open(image, contrast_limits=(0, 200))
     user.click(Huge.centre)
-    assert isinstance(user.data, Chunked)
+    assert isinstance(user.data, SparseLabels)
     assert 0 < image.read < image.size / 20
     box = tuple(slice(c - 20, c + 20) for c in Huge.centre)
     fitted = user.data[box]
@@ -210,7 +213,7 @@ def test_a_huge_image_is_read_round_the_object_and_its_labels_are_chunked(user, 
     assert user.data[Huge.centre] == 0
     user.key("Z", CONTROL)
     np.testing.assert_array_equal(user.data[box], fitted)
-    user.widget.autosave.save(tmp_path / "huge.shapefit-work")
+    user.workspace.autosave.save(tmp_path / "huge.shapefit-work")
     user.key("Z", CONTROL)
     assert user.data.max() == 0
     user.widget.files.open(tmp_path / "huge.shapefit-work")
@@ -242,7 +245,7 @@ def moving(present):
 def test_propagate_follows_an_object_and_is_one_undo_step(user, shape):
     truth = moving(8)
     user.open(noisy(truth), axis_labels=("t", "y", "x"))
-    user.workspace.update(shape=shape)
+    user.editor.update(shape=shape)
     user.click((2, 32, 30))
     user.labels.paint((5, 32, 30), 0)
     erased = user.data[5, 32, 30]
@@ -257,7 +260,7 @@ def test_propagate_follows_an_object_and_is_one_undo_step(user, shape):
 
 def test_propagate_through_slices_ends_with_the_object_and_can_be_stopped(user, notices):
     user.open(moving(5).astype(np.uint8))
-    user.workspace.update(slice_only=True)
+    user.editor.update(slice_only=True)
     user.press("◀ Propagate")
     assert "nothing to propagate" in notices.pop()
     user.click((0, 32, 24))
@@ -265,9 +268,11 @@ def test_propagate_through_slices_ends_with_the_object_and_can_be_stopped(user, 
     assert user.data.any((1, 2)).tolist() == [True] * 5 + [False] * 3
     user.key("Z", CONTROL)
     user.viewer.dims.set_point(0, 0)
-    user.director.propagate(1)
-    user.director.step()
-    wait(lambda: len(user.director.run.pictures) == 2)
-    assert user.widget.watch.progress.isVisible()
+    user.editor.propagate(1)
+    for done in (2, 3):
+        user.editor.fits.step()
+        wait(lambda done=done: user.data.any((1, 2)).sum() == done)
+    QTest.qWait(100)
+    assert user.widget.progress.progress.isVisible()
     user.press("Stop")
     assert user.data.any((1, 2)).sum() == 3

@@ -8,7 +8,8 @@ from shapes import dice
 from viewer_tools import LEFT, wait, workers
 
 import napari_shapefit as sf
-from napari_shapefit.viewer import learn_examples
+from napari_shapefit.editing.examples import from_maps
+from napari_shapefit.viewer.layers import examples
 from napari_shapefit.workflows import samples
 
 PLUGIN = "napari-shapefit"
@@ -17,7 +18,7 @@ PLUGIN = "napari-shapefit"
 @pytest.fixture
 def learn(viewer):
     widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Learn shape")[1]
-    widget.appearance.setChecked(False)  # which takes seconds
+    widget.fields["appearance"].value = False  # which takes seconds
     return widget
 
 
@@ -40,7 +41,7 @@ def test_learn_from_the_sample_move_a_mode_and_outline_a_new_object(user, viewer
     viewer.reset_view()
     case = samples.population()[12]
     user.click(case.seeds[0] + (336, 0))
-    fit = sf.deform(user.session.image.data, learn.template, user.seeds.data.round())
+    fit = sf.deform(user.image.data, learn.template, user.seeds.data.round())
     assert dice(user.data, fit.labels) > 0.99
     assert user.data[336:, :112][case.labels > 0].mean() > 0.95
 
@@ -64,7 +65,7 @@ def test_too_few_examples_are_refused(viewer, learn, notices):
 @pytest.mark.parametrize("how", ["cancel", "remove the dock"])
 def test_learning_can_be_left(viewer, learn, how):
     viewer.open_sample(PLUGIN, "population")
-    learn.appearance.setChecked(True)
+    learn.fields["appearance"].value = True
     QTest.mouseClick(learn.go, LEFT)
     wait(lambda: learn.preview.template is not None)
     if how == "cancel":
@@ -79,9 +80,9 @@ def test_masks_pair_with_their_images_and_keep_their_structures(viewer):
     cases = samples.population(3)
     images = [viewer.add_image(case.image.data, scale=(2, 2), units="mm") for case in cases]
     layers = [viewer.add_labels(3 * case.labels, scale=(2, 2), units="mm") for case in cases]
-    pairs = [(layer, learn_examples.image_of(viewer, layer)) for layer in layers]
-    assert [image for _, image in pairs] == images
-    for example, case in zip(learn_examples.from_layers(pairs, None, True), cases, strict=True):
+    assert [examples.image_of(viewer, [], layer) for layer in layers] == images
+    sources = [examples.reader(viewer, [], layer)() for layer in layers]
+    for example, case in zip(from_maps(sources, None, True), cases, strict=True):
         assert example.spacing == (2, 2) and np.array_equal(example.mask, 3 * case.labels)
         assert np.array_equal(example.image[0], case.image.data)
 
@@ -89,9 +90,8 @@ def test_masks_pair_with_their_images_and_keep_their_structures(viewer):
 def test_layers_of_differently_numbered_objects_give_one_example_each(viewer):
     labels = np.zeros((9, 9), np.uint8)
     labels[1:3, 1:3], labels[5:8, 5:8] = 1, 2
-    pairs = [(viewer.add_labels(labels * n), None) for n in (1, 2, 3)]
-    examples = learn_examples.from_layers(pairs, None, False)
-    assert [example.mask.sum() for example in examples] == [4, 9] * 3
+    sources = [examples.reader(viewer, [], viewer.add_labels(labels * n))() for n in (1, 2, 3)]
+    assert [example.mask.sum() for example in from_maps(sources, None, False)] == [4, 9] * 3
 
 
 def test_it_opens_in_a_tab_beside_segment(viewer, segment):

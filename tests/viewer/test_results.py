@@ -15,7 +15,7 @@ from shapes import ball
 from superqt import QCollapsible
 from viewer_tools import DISC_A, DISC_B, LEFT, PLAIN, A, B, noisy, wait
 
-from napari_shapefit.viewer import readers
+from napari_shapefit.viewer.hooks import readers
 
 
 @pytest.fixture
@@ -78,7 +78,7 @@ def test_surface_mesh_and_mask_of_an_oblique_scan(user, viewer, results, save, t
     affine = lps_affine(DIRECTIONS["oblique"], (1, 1, 2))
     image = noisy(ball((16, 40, 44), (7, 18, 24), 10, (2, 1, 1)))
     readers.open_path(viewer, write_itk(tmp_path / "a.nrrd", image, affine))
-    wait(lambda: user.session)
+    wait(lambda: user.link)
     user.click((7, 18, 24))
     centre = (affine @ (24, 18, 7, 1))[:3]
     assert_allclose([shown(results, 1)[0][f"centroid_{a}"] for a in "xyz"], centre, atol=0.5)

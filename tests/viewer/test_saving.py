@@ -9,43 +9,29 @@ import pytest
 import tifffile
 from qtpy.QtWidgets import QFileDialog
 from shapes import dice
-from viewer_tools import DISC_A, DISC_B, DISCS, A, B, User, wait
+from viewer_tools import DISC_A, DISC_B, DISCS, A, B, User, autosaved, reopened, wait
 
 import napari_shapefit as sf
-from napari_shapefit.editing.state import Pins
-from napari_shapefit.editing.work_file import Work
-from napari_shapefit.viewer import autosave, guides, launch
-
-
-def autosaved(user):
-    user.widget.autosave.check()
-    wait(lambda: not user.widget.autosave.writing or user.widget.autosave.writing.done())
-    return list(autosave.folder().glob("*.shapefit-work"))
-
-
-def reopened(viewer, *paths):
-    viewer.window.remove_dock_widget("all")
-    viewer.layers.clear()
-    widget = launch.fill(viewer, *paths) if paths else launch.segment_widget(viewer)
-    widget.workspace.update(pace=0)
-    return User(viewer, widget)
+from napari_shapefit.editing.arrays import sparse
+from napari_shapefit.editing.saving.work_file import Work
+from napari_shapefit.viewer import launch
 
 
 def test_everything_comes_back_even_when_the_folder_has_moved(viewer, tmp_path, monkeypatch):
     (old := tmp_path / "old").mkdir()
     tifffile.imwrite(old / "discs.tif", DISCS)
     user = reopened(viewer, old / "discs.tif")
-    user.session.image.units, user.session.image.scale = ("mm", "mm"), (0.5, 0.5)
+    user.image.units, user.image.scale = ("mm", "mm"), (0.5, 0.5)
     viewer.reset_view()
     user.click(A)
     first = user.data.copy()
     user.click((80, 20))
     user.key("N")
-    user.widget.use_template(sf.Template.from_labels(DISC_B, (0.5, 0.5)), "disc")
-    user.workspace.update(stiffness=2.5)
+    user.editor.use_template(sf.Template.from_labels(DISC_B, (0.5, 0.5)), "disc")
+    user.editor.update(stiffness=2.5)
     user.click(B)
     user.labels.paint((5, 120), 9)
-    guides.draw_rectangles(viewer, user.labels, np.array([[(2, 3), (94, 126)]]))
+    user.link.document.set_rectangles(user.link.map_id, np.array([[(2, 3), (94, 126)]]))
     user.settle()
     data, state, seeds = user.data.copy(), user.state, user.seeds.data
     monkeypatch.setattr(
@@ -60,12 +46,12 @@ def test_everything_comes_back_even_when_the_folder_has_moved(viewer, tmp_path, 
     user.settle()
     np.testing.assert_array_equal(user.data, data)
     np.testing.assert_allclose(user.seeds.data, seeds)
-    np.testing.assert_array_equal(user.state.strokes[0], Pins.merged(state.strokes))
-    assert guides.rectangles(viewer, user.labels).tolist() == [[[2, 3], [94, 126]]]
-    assert user.session.spacing(user.session.frame) == ((0.5, 0.5), "mm")
-    assert user.workspace.settings.stiffness == 2.5
+    assert user.state.pinned.count and not user.state.pinned.differences(state.pinned).tiles
+    assert user.state.rectangles.tolist() == [[[2, 3], [94, 126]]]
+    assert (user.link.grid.geometry.spacing, user.link.grid.geometry.unit) == ((0.5, 0.5), "mm")
+    assert user.editor.settings.stiffness == 2.5
     assert user.widget.source.shape.currentText() == "Template: disc"
-    assert [it.model and it.model.kind for it in user.session.objects()] == [
+    assert [it.model and it.model.kind for it in user.regions()] == [
         "dnsm",
         "template",
         None,
@@ -79,17 +65,17 @@ def test_further_channels_are_reopened_with_the_work(viewer, tmp_path):
     for name, image in (("t1", DISCS), ("t2", -DISCS)):
         tifffile.imwrite(tmp_path / f"{name}.tif", image)
     user = reopened(viewer, tmp_path / "t1.tif", tmp_path / "t2.tif")
-    user.workspace.update(channels=(viewer.layers["t1"],))
-    user.widget.autosave.save(tmp_path / "a.shapefit-work")
+    user.link.image.use(channels=(viewer.layers["t1"],))
+    user.workspace.autosave.save(tmp_path / "a.shapefit-work")
     user = reopened(viewer, tmp_path / "a.shapefit-work")
-    assert user.session.channels(user.session.frame).names == ["t2", "t1"]
+    assert [layer.name for layer in (user.image, *user.link.image.channels)] == ["t2", "t1"]
     assert viewer.layers.selection.active is user.seeds
 
 
 def test_work_is_not_opened_on_another_image(user, tmp_path):
     user.open()
     user.click(A)
-    user.widget.autosave.save(tmp_path / "a.shapefit-work")
+    user.workspace.autosave.save(tmp_path / "a.shapefit-work")
     user.viewer.layers.clear()
     user.open(DISCS[::-1])
     with pytest.raises(sf.InputError, match="open that image first"):
@@ -104,7 +90,10 @@ def test_autosave_holds_no_unfinished_fit_and_is_offered_with_its_image(user):
     done = user.data.copy()
     user.key("N")
     user.start(B)
-    assert not autosaved(user)
+    user.editor.update(pace=0.0)
+    user.editor.fits.paused = True
+    (path,) = autosaved(user)
+    np.testing.assert_array_equal(sparse.shown(Work.load(path).documents[0].maps[0].labels), done)
     user = reopened(user.viewer)
     wait(lambda: autosaved(user))
     user.open(DISCS[::-1])
@@ -112,10 +101,10 @@ def test_autosave_holds_no_unfinished_fit_and_is_offered_with_its_image(user):
     user.viewer.layers.clear()
     user.open()
     user.press("Restore")
-    np.testing.assert_array_equal(user.data, done)
+    np.testing.assert_array_equal(user.data == 1, done)
+    assert dice(user.data == 2, DISC_B) > 0.95  # the click that was waiting
     assert len(user.viewer.layers) == 3
-    user.finish()
-    user.click(B)
+    user.click(np.add(B, 3))
     assert len(autosaved(user)) == 1
 
 
@@ -127,22 +116,22 @@ def test_work_is_offered_after_a_crash(viewer, tmp_path):
     user = reopened(viewer)
     wait(lambda: not path.with_suffix(".lock").exists())
     crash = (
-        "import os, sys; from qtpy.QtCore import QLockFile; "
-        "lock = QLockFile(sys.argv[1]); lock.lock(); os._exit(1)"
+        "import os, pathlib, sys; from napari_shapefit.editing.saving.autosave import Draft; "
+        "draft = Draft(pathlib.Path(sys.argv[1])); draft.claim(); os._exit(1)"
     )
-    subprocess.run([sys.executable, "-c", crash, path.with_suffix(".lock")])
+    subprocess.run([sys.executable, "-c", crash, path])
     user = reopened(viewer)
     assert "discs" in user.widget.offer.text.text()
     user.press("Restore")
     assert dice(user.data, DISC_A) > 0.95
-    assert len(Work.load(path).state.clicks) == 1
+    assert len(Work.load(path).documents[0].maps[0].seeds) == 1
 
 
 def test_a_failing_autosave_says_so(user, notices, tmp_path):
     (tmp_path / "autosave").write_text("a file where the folder should be")
     user.open()
     user.click(A)
-    wait(lambda: user.widget.autosave.check() or notices)
+    wait(lambda: user.workspace.check_autosave() or notices)
     assert "save your work yourself" in notices.pop()
 
 
@@ -162,5 +151,5 @@ def test_a_batch_result_is_taken_up_when_it_is_opened(user):
     image = user.viewer.add_image(DISCS[::-1])
     mask = user.viewer.add_labels(DISC_A[::-1].astype(np.uint8), metadata={"to_correct": True})
     wait(lambda: user.labels is mask)
-    assert user.session.image is image
-    assert user.session.number == 1
+    assert user.image is image
+    assert user.editor.number == 1

@@ -17,8 +17,9 @@ from viewer_tools import (
     wait,
 )
 
-from napari_shapefit.viewer import guides, launch, roles
-from napari_shapefit.viewer.commands import COMMANDS
+from napari_shapefit.viewer import launch
+from napari_shapefit.viewer.layers import roles
+from napari_shapefit.viewer.widgets.commands import COMMANDS, KEYS
 
 
 def test_the_sample_is_ready_for_a_click(viewer):
@@ -38,7 +39,7 @@ def test_a_click_is_seen_growing_and_is_one_undo_step(viewer):
     assert len(set(sizes) - {0}) >= 3
     assert f"{user.data.sum() / 4:,.0f} µm²" in user.status.replace("μ", "µ")
     assert "polytope" in user.status
-    assert len(user.widget.watch.plot.values) > 1
+    assert len(user.widget.progress.plot.values) > 1
     result = user.data.copy()
     user.key("Z", CONTROL)
     assert not user.data.any()
@@ -96,7 +97,7 @@ def test_next_object_takes_a_new_label_in_the_same_layer(user):
 
 def test_each_click_can_be_a_new_object(user):
     user.open()
-    user.widget.more.fields["one_each"].setChecked(True)
+    user.widget.more.fields["one_each"].value = True
     user.click(A, settle=False)
     user.click(B)
     assert (user.data[A], user.data[B]) == (1, 2)
@@ -119,7 +120,7 @@ def test_pause_step_resume_stop_and_cancel(user):
     user.open()
     user.start(A)
     user.press("Pause", settle=False)
-    user.workspace.update(pace=0)
+    user.editor.update(pace=0)
     first = user.data.copy()
     QTest.qWait(100)
     np.testing.assert_array_equal(user.data, first)
@@ -145,7 +146,7 @@ def test_pause_step_resume_stop_and_cancel(user):
 
 def test_polytopes_can_be_shown(user):
     user.open(noisy(ball((24, 48, 48), (12, 24, 24), 9)))
-    user.widget.more.fields["show_polytopes"].setChecked(True)
+    user.widget.more.fields["show_polytopes"].value = True
     user.click((12, 24, 24))
     corners = roles.find(user.viewer, "Polytopes").data[:, 0]
     assert (corners[:, 0] == 12).all()
@@ -163,7 +164,7 @@ def test_a_box_confines_its_own_object_only(user):
     assert dice(user.data[:, :44], DISC_A[:, :44]) > 0.9
     user.key("N")
     user.click(B)
-    guides.draw_rectangles(user.viewer, user.labels, np.array([[(0, 0), (95, 84)]]))
+    user.link.document.set_rectangles(user.link.map_id, np.array([[(0, 0), (95, 84)]]))
     user.click((60, 81))  # in the part that the neighbour's box holds
     assert dice(user.data == 2, DISC_B) > 0.95
 
@@ -188,7 +189,7 @@ def test_further_layers_serve_as_channels(user):
 def test_this_slice_only(user):
     truth = ball((24, 48, 48), (12, 24, 24), 9)
     user.open(noisy(truth))
-    user.widget.source.fields["slice_only"].setChecked(True)
+    user.widget.source.fields["slice_only"].value = True
     user.click((10, 24, 24))
     assert np.flatnonzero(user.data.any((1, 2))).tolist() == [10]
     assert dice(user.data[10], truth[10]) > 0.9
@@ -210,4 +211,4 @@ def test_no_key_clashes_with_napari():
 
     taken = {str(key) for keys in default_shortcuts.values() for key in keys}
     assert "P" in taken
-    assert not taken & {"U", *(command.key for command in COMMANDS.values())}
+    assert not taken & {"U", *KEYS, *(command.key for command in COMMANDS.values())}

@@ -7,7 +7,8 @@ from viewer_tools import DISC_A, DISC_B, DISCS, A, B, noisy, wait
 
 import napari_shapefit as sf
 from napari_shapefit.core.topology import topology
-from napari_shapefit.viewer import geometry, roles
+from napari_shapefit.template import fitting
+from napari_shapefit.viewer.layers import geometry, navigation, roles
 
 RING = ball(DISCS.shape, A, 22) & ~ball(DISCS.shape, A, 13)
 
@@ -45,7 +46,7 @@ def test_a_dropped_template_of_two_structures_takes_a_row_of_labels(user, tmp_pa
         user.click(centre)
     for label, truth in enumerate([cell(A) == 1, cell(A) == 2, cell(other) == 1, cell(other) == 2]):
         assert dice(user.data == label + 1, truth) > 0.85
-    assert [(it.label, it.model_label) for it in user.session.objects()] == [
+    assert [(it.label, it.model_label) for it in user.regions()] == [
         (1, 1),
         (2, 2),
         (3, 1),
@@ -54,8 +55,8 @@ def test_a_dropped_template_of_two_structures_takes_a_row_of_labels(user, tmp_pa
     user.choose(user.widget.source.shape, "Any shape")
     user.press("Pick")
     user.click(other)
-    assert (user.session.number, user.session.structure) == (3, 1)
-    assert user.workspace.settings.template.labels == (1, 2)
+    assert (user.editor.number, user.editor.structure) == (3, 1)
+    assert user.editor.settings.template.labels == (1, 2)
 
 
 def test_an_outlined_object_becomes_a_template_that_follows_a_probability(user, monkeypatch):
@@ -63,11 +64,11 @@ def test_an_outlined_object_becomes_a_template_that_follows_a_probability(user, 
     user.click(A)
     user.viewer.add_image(DISC_B.astype(np.float32), name="classifier")
     user.choose(user.widget.source.shape, "From layer: image labels")
-    user.choose(user.widget.template.fields["probability"], "classifier")
-    user.widget.template.fields["stiffness"].setValue(0.5)
-    user.widget.template.fields["mirror"].setChecked(True)
-    calls, real = [], sf.deform_steps
-    monkeypatch.setattr(sf, "deform_steps", lambda *a, **k: calls.append(k) or real(*a, **k))
+    user.choose(user.widget.template.probability, "classifier")
+    user.widget.template.fields["stiffness"].value = 0.5
+    user.widget.template.fields["mirror"].value = True
+    calls, real = [], fitting.deform_steps
+    monkeypatch.setattr(fitting, "deform_steps", lambda *a, **k: calls.append(k) or real(*a, **k))
     user.key("N")
     user.click(B)
     assert calls[0]["stiffness"] == 0.5
@@ -78,7 +79,7 @@ def test_an_outlined_object_becomes_a_template_that_follows_a_probability(user, 
 def test_a_template_is_dragged_into_place(user, neighbour):
     user.open(units=neighbour)
     user.open(scale=(2, 2), translate=(10, -30), units="mm")
-    user.session.bring_into_view()
+    navigation.bring_into_view(user.viewer, user.link)
     user.choose(user.widget.source.shape, "Template: ball or disc")
     user.press("Place by hand")
     layer = roles.find(user.viewer, "Template")
@@ -115,9 +116,9 @@ def test_unsuitable_templates_are_refused(user, notices, tmp_path):
     user.viewer.open(tmp_path / "bad.shapefit", plugin="napari-shapefit")
     wait(lambda: notices)
     assert "not a shapefit template" in notices.pop()
-    user.widget.use_template(sf.Template.ball(2), "disc")
+    user.editor.use_template(sf.Template.ball(2), "disc")
     user.click((2, *A))
     assert "This slice only" in notices.pop()
-    user.workspace.update(slice_only=True)
+    user.editor.update(slice_only=True)
     user.press("Fit")
     assert dice(user.data[2], DISC_A) > 0.9

@@ -1,20 +1,30 @@
-"""What is known about a labels array besides its voxels. Every part is immutable."""
+"""What a document holds at one moment. Every part is immutable."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from ..core import boxes
+from ..core.boxes import Box
+from ..core.errors import InputError
 from ..core.fit import Model, Patch
 from ..core.seeds import nearest_voxels
-from .frames import Frame
+from .arrays.frames import Frame
+from .arrays.tiles import TiledArray
+from .grid import Grid
+from .images import SourceImage
+from .settings import SegmentSettings
 
-Marks = frozenset[tuple[int, ...]]
+SeedKeys = frozenset[tuple[int, ...]]
+ObjectKey = tuple[Frame, int]  # an object's number is its first label
 
 
 @dataclass(frozen=True, eq=False)
-class Clicks:
+class SeedPoints:
     """Seeds in the labels' coordinates, each with its label (0: not this) and its object."""
 
     points: np.ndarray
@@ -22,17 +32,20 @@ class Clicks:
     objects: np.ndarray
 
     @classmethod
-    def none(cls, ndim: int) -> "Clicks":
+    def none(cls, ndim: int) -> "SeedPoints":
         return cls(np.empty((0, ndim)), np.empty(0, np.int64), np.empty(0, np.int64))
 
     def __len__(self) -> int:
         return len(self.points)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Clicks":
-        return Clicks(self.points[chosen], self.labels[chosen], self.objects[chosen])
+    def __getitem__(self, chosen: np.ndarray) -> "SeedPoints":
+        return SeedPoints(self.points[chosen], self.labels[chosen], self.objects[chosen])
 
-    def __add__(self, other: "Clicks") -> "Clicks":
-        return Clicks(
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, SeedPoints) and len(self) == len(other) and self.keys == other.keys
+
+    def __add__(self, other: "SeedPoints") -> "SeedPoints":
+        return SeedPoints(
             np.concatenate([self.points, other.points]),
             np.concatenate([self.labels, other.labels]),
             np.concatenate([self.objects, other.objects]),
@@ -42,35 +55,39 @@ class Clicks:
     def voxels(self) -> np.ndarray:
         return nearest_voxels(self.points)
 
-    @property
-    def marks(self) -> Marks:
+    @cached_property
+    def keys(self) -> SeedKeys:
         """Each seed as (*voxel, label, object), to compare sets of seeds."""
-        return frozenset(
-            map(tuple, np.column_stack([self.voxels, self.labels, self.objects]).tolist())
-        )
+        rows = np.column_stack([self.voxels, self.labels, self.objects])
+        return frozenset(map(tuple, rows.tolist()))
 
     def of(self, frame: Frame, objects: list[int]) -> np.ndarray:
         """Which seeds belong to `objects` in `frame`."""
         return frame.holds(self.voxels) & np.isin(self.objects, objects)
 
 
-class Pins(NamedTuple):
-    """Voxels set by hand, as flat indices, with the labels that they had before."""
+@dataclass(frozen=True)
+class Structure:
+    """What a label stands for, in every frame.
 
-    indices: np.ndarray
-    before: np.ndarray
+    Attributes
+    ----------
+    colour
+        Red, green and blue from 0 to 1; None leaves it to the viewer.
+    locked
+        Nothing changes the voxels of a locked structure.
+    parent
+        The label map and the label of a structure inside which its fits stay.
+    features
+        The further columns of a user's table of labels, as plain JSON.
+    """
 
-    @classmethod
-    def merged(cls, strokes: "tuple[Pins, ...] | list[Pins]") -> "Pins":
-        """Each voxel once, with its label before the first stroke."""
-        if not strokes:
-            return cls(np.empty(0, np.int64), np.empty(0, np.int64))
-        indices, before = map(np.concatenate, zip(*strokes, strict=True))
-        indices, first = np.unique(indices, return_index=True)
-        return cls(indices, before[first])
-
-    def voxels(self, shape: tuple[int, ...]) -> np.ndarray:
-        return np.column_stack(np.unravel_index(self.indices, shape))
+    name: str = ""
+    colour: tuple[float, ...] | None = None
+    visible: bool = True
+    locked: bool = False
+    parent: tuple[int, int] | None = None
+    features: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,11 +97,11 @@ class Outline:
     Attributes
     ----------
     labels
-        Its labels: several for a template of several structures. The first names the object.
+        Its labels: several for a template of several structures.
     patch
         Its voxels.
-    marks
-        The seeds that it was fitted to.
+    seeds
+        Those that it was fitted to.
     model, offset
         The fitted model, which calls each label `label - offset`.
     shared
@@ -97,7 +114,7 @@ class Outline:
 
     labels: tuple[int, ...]
     patch: Patch
-    marks: Marks = frozenset()
+    seeds: SeedKeys = frozenset()
     model: Model | None = None
     offset: int = 0
     shared: bool = False
@@ -112,20 +129,119 @@ class Outline:
             outline = outline.previous
 
 
+class Aim(Enum):
+    FOLLOW = "follow"  # the seeds that have changed
+    REFIT = "refit"  # go on from the present shape
+    ANEW = "anew"  # start from the seeds alone
+
+
 @dataclass(frozen=True, eq=False)
-class State:
-    """The seeds that have been acted on, the strokes made by hand, and the fitted outlines."""
+class Task:
+    """A fit that an object waits for.
 
-    clicks: Clicks
-    strokes: tuple[Pins, ...] = ()
-    outlines: dict[tuple[Frame, int], Outline] = field(default_factory=dict)
+    `pose` is where the user has put the template. When propagating, `source` is the frame from
+    which the object is carried over.
+    """
 
-    def owners(self, frame: Frame) -> dict[int, int]:
-        """The object that each fitted label of a frame is a part of."""
-        here = (it for (at, _), it in self.outlines.items() if at == frame)
+    aim: Aim
+    settings: SegmentSettings
+    pose: np.ndarray | None = None
+    source: Frame | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class LabelMap:
+    """One label per voxel, and all that led to it. Structures that overlap are in different maps.
+
+    Attributes
+    ----------
+    pinned, unpainted
+        The voxels that were set by hand, and the labels that they had before.
+    rectangles
+        The low and high corner of each of the user's boxes, shape (n, 2, ndim).
+    structures
+        By label. One that is not listed has the defaults.
+    """
+
+    labels: TiledArray
+    pinned: TiledArray
+    unpainted: TiledArray
+    seeds: SeedPoints
+    rectangles: np.ndarray
+    outlines: dict[ObjectKey, Outline] = field(default_factory=dict)
+    structures: dict[int, Structure] = field(default_factory=dict)
+    tasks: dict[ObjectKey, Task] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, labels: TiledArray, structures: dict[int, Structure] | None = None) -> "LabelMap":
+        pins = (TiledArray.zeros(labels.shape, dtype) for dtype in (bool, labels.dtype))
+        ndim = len(labels.shape)
+        seeds, rectangles = SeedPoints.none(ndim), np.empty((0, 2, ndim))
+        return cls(labels, next(pins), next(pins), seeds, rectangles, {}, structures or {})
+
+    @property
+    def empty(self) -> bool:
+        return not (self.labels.tiles or len(self.seeds))
+
+    def structure(self, label: int) -> Structure:
+        return self.structures.get(label, Structure())
+
+    def check_unlocked(self, labels: Iterable[int]) -> None:
+        for label in labels:
+            if (structure := self.structure(label)).locked:
+                raise InputError(f"{structure.name or f'object {label}'} is locked")
+
+    def labels_of(self, frame: Frame, number: int) -> tuple[int, ...]:
+        outline = self.outlines.get((frame, number))
+        return outline.labels if outline else (number,)
+
+    def owners(self, frame: Frame | None = None) -> dict[int, int]:
+        """The object that each fitted label is a part of, in one frame or in any."""
+        here = (it for (at, _), it in self.outlines.items() if frame in (None, at))
         return {label: outline.labels[0] for outline in here for label in outline.labels}
 
-    def acting_on(self, clicks: Clicks, frame: Frame, objects: list[int]) -> "State":
-        """The state in which `objects` have the seeds that they have among `clicks`."""
-        others = self.clicks[~self.clicks.of(frame, objects)]
-        return replace(self, clicks=others + clicks[clicks.of(frame, objects)])
+    def free_label(self) -> int:
+        """A label above all that are in use, or about to be."""
+        used = [self.labels.largest, int(self.seeds.labels.max(initial=0)), *self.owners()]
+        for (frame, number), task in self.tasks.items():
+            row = task.settings.template_labels(len(frame.axes)) or (0,)
+            used.append(number + row[-1] - row[0])
+        return max(used) + 1
+
+    def boxes_in(self, frame: Frame) -> list[Box]:
+        """Each rectangle of `frame` as a box, which reaches through every slice."""
+        shape, found = np.take(self.labels.shape, frame.axes), []
+        corners = self.rectangles[frame.holds(self.rectangles[:, 0].round())]
+        for low, high in corners[..., frame.axes]:
+            flat = high - low < 1e-6
+            box = boxes.between(
+                np.where(flat, 0, np.ceil(low)), np.where(flat, shape, high // 1 + 1)
+            )
+            if (~flat).sum() >= 2:
+                found.append(boxes.intersection(box, boxes.whole(shape.tolist())))
+        return found
+
+    def unmet(self, seeds: SeedPoints) -> np.ndarray:
+        """Which of `seeds` do not have the label that they ask for."""
+        voxels, owners = seeds.voxels, self.owners()
+        inside = boxes.contains(boxes.whole(self.labels.shape), voxels)
+        now = np.zeros(len(seeds), np.int64)
+        now[inside] = self.labels.at(voxels[inside])
+        owner = np.array([owners.get(label, label) for label in now.tolist()])
+        return np.where(seeds.labels > 0, now != seeds.labels, owner == seeds.objects)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A whole document. Fits, measurements and files read nothing else, and on any thread.
+
+    `channels` are further images on the same grid, and `probability` is one for templates to
+    follow. `notes` has plain JSON for each map, such as its name.
+    """
+
+    image: SourceImage
+    grid: Grid
+    maps: dict[int, LabelMap] = field(default_factory=dict)
+    notes: dict[int, dict[str, Any]] = field(default_factory=dict)
+    channels: tuple[SourceImage, ...] = ()
+    probability: SourceImage | None = None

@@ -6,27 +6,28 @@ import napari
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QDockWidget, QMainWindow, QWidget
 
-from ..editing.work_file import SUFFIX
-from . import roles
-from .readers import open_path
-from .segment import Segment
+from ..editing.saving.work_file import SUFFIX
+from . import patches
+from .hooks.readers import open_path
+from .layers import roles
+from .widgets.segment import SegmentWidget
 
 PLUGIN = "napari-shapefit"
 
 
-def segment_widget(viewer: napari.Viewer) -> Segment:
+def segment_widget(viewer: napari.Viewer) -> SegmentWidget:
     """The viewer's Segment widget, which is opened if need be."""
     dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Segment", tabify=True)
     dock.show()
     dock.raise_()
-    return getattr(widget, "__wrapped__", widget)
+    return patches.unwrapped(widget)
 
 
 def tab_with_segment(widget: QWidget) -> None:
     """Put a docked widget in a tab beside Segment: one above the other, neither has room."""
     dock, window = widget.parentWidget(), widget.window()
     if isinstance(dock, QDockWidget) and isinstance(window, QMainWindow):
-        for segment in window.findChildren(Segment):
+        for segment in window.findChildren(SegmentWidget):
             other = segment.parentWidget()
             if isinstance(other, QDockWidget) and other.isVisible() and not other.isFloating():
                 window.tabifyDockWidget(other, dock)
@@ -36,7 +37,7 @@ def tab_with_segment(widget: QWidget) -> None:
 
 def fill(
     viewer: napari.Viewer, *paths: Path, labels: Path | None = None, seeds: Path | None = None
-) -> Segment:
+) -> SegmentWidget:
     """Open images or saved work, or else a sample, with a mask to correct or seeds to fit."""
     works = [path for path in map(Path, paths) if path.suffix == SUFFIX]
     for path in map(Path, paths):
@@ -48,7 +49,7 @@ def fill(
     for path in works:
         widget.files.open(path)
     if labels is not None:
-        widget.workspace.use_labels(open_path(viewer, labels, labels=True)[0]).go_to_first()
+        widget.workspace.use_labels(open_path(viewer, labels, labels=True)[0], go_to_first=True)
     if seeds is not None:
         widget.tools.load_seeds(seeds)
     return widget

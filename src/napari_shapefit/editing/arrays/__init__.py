@@ -1,0 +1,1 @@
+"""Arrays of labels that are cheap to copy, and their frames."""

@@ -1,0 +1,347 @@
+"""The owner of everything that is committed for one image."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from psygnal import Signal
+
+from ..core import boxes
+from ..core.errors import InputError
+from . import edits
+from .arrays import masks
+from .arrays.frames import Frame
+from .arrays.tiles import TiledArray
+from .grid import Grid
+from .request import Request, Result
+from .settings import SegmentSettings
+from .state import Aim, LabelMap, ObjectKey, SeedPoints, Snapshot, Structure, Task
+
+UNDO_STEPS = 100
+
+
+@dataclass(eq=False)
+class Step:
+    """The label maps after one action. `asks` says that all it did was to ask for fits."""
+
+    maps: dict[int, LabelMap]
+    asks: bool = False
+
+
+class Document:
+    """Each of the user's actions is one undo step at once, even if it needs a fit.
+
+    Such an action leaves a task in its step. `next_request` hands the task out, and `commit`
+    writes the result into that same step. So a click that waits is saved, undone and redone like
+    anything else, and no fit ever sees another's unfinished work.
+    """
+
+    changed = Signal()
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._base = replace(snapshot, maps={})
+        self._steps, self._at = [Step(dict(snapshot.maps))], 0
+        self._asked_in: Step | None = None  # the step from which the last request was made
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return replace(self._base, maps=dict(self._steps[self._at].maps))
+
+    @property
+    def grid(self) -> Grid:
+        return self._base.grid
+
+    def __getitem__(self, map_id: int) -> LabelMap:
+        return self._steps[self._at].maps[map_id]
+
+    @property
+    def busy(self) -> bool:
+        """Whether any object waits for a fit."""
+        return any(state.tasks for state in self._steps[self._at].maps.values())
+
+    @property
+    def edited(self) -> bool:
+        return len(self._steps) > 1
+
+    def has_history(self, map_id: int) -> bool:
+        return any(step.maps[map_id] is not self[map_id] for step in self._steps)
+
+    # Changes that are no undo steps
+
+    def update(self, **parts: Any) -> None:
+        """Set the snapshot's `image`, `grid`, `channels` or `probability`."""
+        new = replace(self._base, **parts)
+        if new.grid.shape != self._base.grid.shape:
+            raise InputError(f"the labels have shape {self._base.grid.shape}, not {new.grid.shape}")
+        if new != self._base:
+            self._base = new
+            self.changed.emit()
+
+    def annotate(self, map_id: int, notes: dict[str, Any]) -> None:
+        self.update(notes=self._base.notes | {map_id: notes})
+
+    def add_map(self, state: LabelMap, notes: dict[str, Any] | None = None) -> int:
+        if state.labels.shape != self._base.grid.shape:
+            raise InputError(f"labels for this image need the shape {self._base.grid.shape}")
+        map_id = max(self._base.notes, default=-1) + 1
+        for step in self._steps:
+            step.maps[map_id] = state
+        self.annotate(map_id, notes or {})
+        return map_id
+
+    def remove_map(self, map_id: int) -> None:
+        """Structures that lay inside one of its own become free."""
+        for step in self._steps:
+            del step.maps[map_id]
+            for other, state in step.maps.items():
+                inside = {
+                    n: it
+                    for n, it in state.structures.items()
+                    if it.parent and it.parent[0] == map_id
+                }
+                if freed := {label: replace(it, parent=None) for label, it in inside.items()}:
+                    step.maps[other] = replace(state, structures=state.structures | freed)
+        self._drop_idle_steps()
+        self.changed.emit()
+
+    # Actions
+
+    def set_seeds(
+        self,
+        map_id: int,
+        seeds: SeedPoints,
+        spatial: tuple[int, ...],
+        settings: SegmentSettings,
+        current: int,
+    ) -> None:
+        """Ask for a fit, along the axes `spatial`, of each object whose seeds have changed.
+
+        `settings` are for the `current` object and for new ones. Any other keeps its method.
+        """
+        state = self[map_id]
+        if seeds == state.seeds:
+            return
+        tasks = dict(state.tasks)
+        rows = np.array(sorted(state.seeds.keys ^ seeds.keys), int)
+        rows = rows.reshape(-1, seeds.points.shape[1] + 2)
+        rows = rows[boxes.contains(boxes.whole(state.labels.shape), rows[:, :-2])]
+        keys = [(Frame.through(row[:-2], spatial), row[-1]) for row in rows.tolist()]
+        for key in dict.fromkeys(keys):
+            # A new task even if one waits, since a fit under way has not seen these seeds.
+            new = Task(Aim.FOLLOW, _settings_for(state, key, settings, current))
+            tasks[key] = replace(tasks[key]) if key in tasks and not tasks[key].source else new
+        self._act(map_id, asks=True, seeds=seeds, tasks=tasks)
+
+    def set_rectangles(self, map_id: int, corners: np.ndarray) -> None:
+        old = self[map_id].rectangles
+        if old.shape != corners.shape or not np.allclose(old, corners):
+            self._act(map_id, rectangles=corners)
+
+    def ask(self, map_id: int, key: ObjectKey, task: Task, join: bool = False) -> None:
+        """Ask for a fit of one object; with `join`, as a part of the last undo step."""
+        tasks = self[map_id].tasks | {key: task}
+        if not join:
+            self._act(map_id, asks=True, tasks=tasks)
+        else:
+            self._steps[self._at].maps[map_id] = replace(self[map_id], tasks=tasks)
+            self.changed.emit()
+
+    def propagate(
+        self, map_id: int, frame: Frame, direction: int, settings: SegmentSettings, current: int
+    ) -> int:
+        """Carry a frame's objects on, one way or the other, and return how many frames lie ahead.
+
+        Objects that the next frame has already stay as they are, but for the `current` one.
+        """
+        state = self[map_id]
+        if not (across := self._base.grid.across(frame.axes)):
+            raise InputError("there are no further frames; for slices, tick 'This slice only'")
+        axis, at = across[-1], frame[across[-1]] or 0
+        ahead = range(at + direction, state.labels.shape[axis] if direction > 0 else -1, direction)
+        if not ahead:
+            raise InputError(f"this is the {'last' if direction > 0 else 'first'} frame")
+        following, owners = frame.moved(axis, ahead[0]), state.owners(frame)
+        here, there = (
+            {owners.get(label, label) for label in masks.extents(state.labels, it)}
+            for it in (frame, following)
+        )
+        numbers = [n for n in sorted(here - (there - {current})) if not state.structure(n).locked]
+        if not numbers:
+            raise InputError(
+                "there is nothing to propagate: outline or pick an object in this frame"
+            )
+        tasks = {
+            (following, n): Task(
+                Aim.FOLLOW, _settings_for(state, (frame, n), settings, current), source=frame
+            )
+            for n in numbers
+        }
+        self._act(map_id, asks=True, tasks=state.tasks | tasks)
+        return len(ahead)
+
+    def paint(self, map_id: int, touched: TiledArray, values: Any, pin: bool = True) -> None:
+        """Give the voxels `touched` the labels that the array `values` has there."""
+        self._change(map_id, edits.painted(self[map_id], touched, values, pin))
+
+    def release_pins(self, map_id: int) -> None:
+        self._change(map_id, edits.without_pins(self[map_id]))
+
+    def delete(self, map_id: int, key: ObjectKey) -> None:
+        self._change(map_id, edits.without_object(self[map_id], key))
+
+    def describe(self, map_id: int, structures: dict[int, Structure]) -> None:
+        """Name, colour, hide, lock or nest the structures with these labels."""
+        state, maps = self[map_id], self._steps[self._at].maps
+        for label, structure in structures.items():
+            parent = structure.parent
+            if parent and (parent[0] == map_id or parent[0] not in maps):
+                raise InputError("a structure's parent must be in another of this image's layers")
+            while parent and parent != (map_id, label):
+                parent = maps[parent[0]].structure(parent[1]).parent
+            if parent:
+                raise InputError("a structure cannot lie inside itself")
+        if (merged := state.structures | structures) != state.structures:
+            self._act(map_id, structures=merged)
+
+    def undo(self) -> bool:
+        return self._move(-1)
+
+    def redo(self) -> bool:
+        return self._move(1)
+
+    def cancel(self, keep_frames: bool = False) -> None:
+        """Undo the actions that still wait for a fit; with `keep_frames`, not a propagation."""
+        while self.busy and self._at and (step := self._steps[self._at]).asks:
+            tasks = (task for state in step.maps.values() for task in state.tasks.values())
+            if keep_frames and any(task.source for task in tasks):
+                break
+            self._at -= 1
+        maps = self._steps[self._at].maps
+        maps |= {map_id: replace(it, tasks={}) for map_id, it in maps.items() if it.tasks}
+        self.changed.emit()
+
+    # Fits
+
+    def next_request(self) -> Request | None:
+        """The fit to run now. Only the latest request can be committed."""
+        for map_id, state in self._steps[self._at].maps.items():
+            if state.tasks:
+                self._asked_in = self._steps[self._at]
+                return Request.first_of(self.snapshot, map_id, state.tasks)
+        return None
+
+    def trial_request(self, map_id: int, key: ObjectKey, settings: SegmentSettings) -> Request:
+        """For `Request.trials`: an object, and those in its frame that can be fitted with it."""
+        state, (frame, current) = self[map_id], key
+        inside = frame.holds(state.seeds.voxels) & (state.seeds.labels > 0)
+        clicked = set(state.seeds.objects[inside].tolist())
+        if not clicked:
+            raise InputError("there is nothing to check yet: click inside an object first")
+        keys = [(frame, n) for n in sorted(clicked, key=lambda n: (n != current, -n))]
+        tasks = {it: Task(Aim.ANEW, _settings_for(state, it, settings, current)) for it in keys}
+        return Request.first_of(self.snapshot, map_id, tasks)
+
+    def awaits(self, request: Request) -> bool:
+        """Whether a request is still wanted, and what it has read is still so."""
+        return self._steps[self._at] in self._steps_awaiting(request)
+
+    def commit(self, result: Result, stop: bool = False) -> None:
+        """Keep a step of a fit. A propagation goes on to the next frame, unless told to `stop`."""
+        request, frame = result.request, result.request.frame
+        if not self.awaits(request):
+            return
+        outlines = {(frame, number): it for number, it in request.outlines(result).items()}
+        found = [key[1] for key, it in outlines.items() if it and it.patch.labels.size]
+        onward = {} if stop else _onward(request, found)
+        for step in self._steps_awaiting(request):
+            state = step.maps[request.map_id]
+            step.maps[request.map_id] = replace(
+                state,
+                labels=result.labels,
+                outlines={key: it for key, it in (state.outlines | outlines).items() if it},
+                tasks=_without(state.tasks, request, stop) | onward,
+            )
+        self.changed.emit()
+
+    def abandon(self, request: Request) -> None:
+        """Give up a fit, and any propagation. The seeds stay, so that the user can try again."""
+        for step in self._steps_awaiting(request):
+            state = step.maps[request.map_id]
+            step.maps[request.map_id] = replace(state, tasks=_without(state.tasks, request, True))
+        self._drop_idle_steps()
+        self.changed.emit()
+
+    def _steps_awaiting(self, request: Request) -> list[Step]:
+        """The step that a request was made from, and those after it that only added seeds."""
+        old, found = request.snapshot, list[Step]()
+        if self._asked_in not in self._steps or old.grid is not self._base.grid:
+            return found
+        for step in self._steps[self._steps.index(self._asked_in) :]:
+            state = step.maps.get(request.map_id)
+            if state is None or not all((request.frame, n) in state.tasks for n in request.tasks):
+                break
+            read = ("labels", "pinned", "structures", "rectangles")
+            if not all(_same(it, old.maps.get(n, it), read) for n, it in step.maps.items()):
+                break
+            found.append(step)
+        return found
+
+    def _act(self, map_id: int, asks: bool = False, **changes: Any) -> None:
+        self._change(map_id, replace(self[map_id], **changes), asks)
+
+    def _change(self, map_id: int, state: LabelMap, asks: bool = False) -> None:
+        if state is self[map_id]:
+            return
+        maps = self._steps[self._at].maps | {map_id: state}
+        self._steps = [*self._steps[: self._at + 1][-UNDO_STEPS:], Step(maps, asks)]
+        self._at = len(self._steps) - 1
+        self.changed.emit()
+
+    def _move(self, by: int) -> bool:
+        if possible := 0 <= self._at + by < len(self._steps):
+            self._at += by
+            self.changed.emit()
+        return possible
+
+    def _drop_idle_steps(self) -> None:
+        """Undo must not seem to do nothing."""
+        parts = [part.name for part in fields(LabelMap) if part.name != "tasks"]
+        for index in range(len(self._steps) - 1, 0, -1):
+            before, after = self._steps[index - 1].maps, self._steps[index].maps
+            pairs = [(before[map_id], state) for map_id, state in after.items()]
+            if all(_same(old, new, parts) and old.tasks == new.tasks for old, new in pairs):
+                del self._steps[index]
+                self._at -= index <= self._at
+
+
+def _same(first: LabelMap, second: LabelMap, parts: Iterable[str]) -> bool:
+    return all(getattr(first, name) is getattr(second, name) for name in parts)
+
+
+def _settings_for(
+    state: LabelMap, key: ObjectKey, settings: SegmentSettings, current: int
+) -> SegmentSettings:
+    outline = state.outlines.get(key)
+    if key[1] != current and outline and outline.model is not None:
+        return settings.going_on_with(outline.model)
+    return settings
+
+
+def _without(tasks: dict[ObjectKey, Task], request: Request, stop: bool) -> dict[ObjectKey, Task]:
+    """`tasks` less those of `request` and, with `stop`, less all that propagate."""
+    done = set(request.tasks.values())
+    return {key: it for key, it in tasks.items() if it not in done and not (stop and it.source)}
+
+
+def _onward(request: Request, found: list[int]) -> dict[ObjectKey, Task]:
+    """The tasks that carry the objects `found` one frame further."""
+    frame, source = request.frame, request.task.source
+    if source is None:
+        return {}
+    pairs = zip(frame, source, strict=True)
+    following = Frame(None if at is None else 2 * at - (was or 0) for at, was in pairs)
+    voxel = np.array([[at or 0 for at in following]])
+    if not boxes.contains(boxes.whole(request.state.labels.shape), voxel)[0]:
+        return {}
+    return {(following, n): replace(request.tasks[n], source=frame) for n in found}

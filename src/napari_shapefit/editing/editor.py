@@ -1,0 +1,228 @@
+"""What the user is working on, and the commands that act on it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from psygnal import Signal
+
+from ..core import boxes
+from ..core.errors import InputError
+from ..template.template import Template
+from . import compiling
+from .arrays import masks
+from .arrays.frames import Frame
+from .display import Display
+from .document import Document
+from .playback import FitQueue
+from .request import Request
+from .saving.work_file import Work
+from .settings import SegmentSettings
+from .state import Aim, LabelMap, SeedPoints, Task
+
+
+class Editor:
+    """A piece of work: the displays of any number of documents, and the one in hand."""
+
+    changed = Signal()  # the settings
+    selected = Signal()  # another object
+    edited = Signal()  # any of the documents
+
+    def __init__(self) -> None:
+        self.settings = SegmentSettings()
+        self.displays: list[Any] = []
+        self.display: Any = None  # the one in hand
+        self.fits = FitQueue(self.displays, compiling.start())
+        self.number = 1  # the current object
+        self.structure = 0  # which of its labels a click marks, counted from the first
+        self.inside = True  # whether a click means "this object"
+        self.pose: Callable[[], np.ndarray | None] = lambda: None  # of a template placed by hand
+        self.frames_ahead = 0  # when Propagate began
+        self.painted: LabelMap | None = None  # the state after the latest stroke
+        self.problem = ""  # of the latest fit
+
+    @property
+    def documents(self) -> list[Document]:
+        return list(dict.fromkeys(display.document for display in self.displays))
+
+    @property
+    def current(self) -> Display:
+        if self.display is None:
+            raise InputError("open an image first")
+        return self.display
+
+    @property
+    def frame(self) -> Frame:
+        """The frame on show, with the axes of the next fit."""
+        display, axes = self.current, self.current.grid.spatial
+        if self.settings.slice_only:
+            shown = tuple(axis for axis in axes if axis in display.shown_axes)
+            axes = shown if len(shown) == 2 else axes[-2:]
+        return Frame.through(display.position, axes)
+
+    def add(self, display: Display) -> None:
+        self.displays.append(display)
+        display.document.changed.connect(self._on_edited, unique=True)
+        display.stroked.connect(self._on_stroke)
+
+    def remove(self, display: Display) -> None:
+        self.displays.remove(display)
+        display.stroked.disconnect(self._on_stroke)
+        if display.document not in self.documents:
+            display.document.changed.disconnect(self._on_edited)
+        if display is self.display:
+            self.display = None
+
+    def update(self, **settings: Any) -> None:
+        self.structure *= "shape" not in settings
+        self.settings = self.settings.changed(**settings)
+        self.changed.emit()
+
+    def work(self) -> Work:
+        """Every document that holds something, and the one in hand."""
+        own = self.current
+        for display in self.displays:
+            display.absorb()
+        held = [
+            *dict.fromkeys(it.document for it in self.displays if it is own or not it.state.empty)
+        ]
+        current = held.index(own.document), own.map_id, self.number
+        return Work([document.snapshot for document in held], self.settings, current)
+
+    # Objects
+
+    def select(self, label: int) -> None:
+        self.current.make_room(label)
+        self.number = self.current.state.owners(self.frame).get(label, label)
+        self.current.selected, self.structure = label, label - self.number
+        self.selected.emit()
+
+    def next_object(self) -> None:
+        self.current.absorb()
+        self.select(self.current.state.free_label())
+
+    def reopen(self, label: int) -> None:
+        """Go on with an object, and with the method that outlined it."""
+        self.select(label)
+        frame, row = self.frame, self.template_labels()
+        outline = self.current.state.outlines.get((frame, self.number))
+        if outline is None and len(row) > 1 and label in row:
+            self.select(row[0])  # a mask made with this template, such as by a batch
+            self.structure = label - row[0]
+        elif outline and outline.model and not self.settings.made(outline.model, len(frame.axes)):
+            self.settings = self.settings.going_on_with(outline.model, f"as object {self.number}")
+            self.changed.emit()
+
+    def kind_of_seed(self) -> tuple[int, int]:
+        """The label and the object of a new seed."""
+        return (self.number + self.structure if self.inside else 0), self.number
+
+    # Templates
+
+    def template_labels(self) -> tuple[int, ...]:
+        """The chosen template's own labels; none if there is no template that suits the image."""
+        return self.settings.template_labels(len(self.frame.axes)) if self.display else ()
+
+    def use_template(self, template: Template, name: str) -> None:
+        self.update(shape=f"Template: {name}", template=template)
+        first, several = template.labels[0], len(template.labels) > 1
+        if self.display and several and self.display.state.free_label() <= first:
+            self.select(first)  # so that the structures keep their labels
+
+    def object_as_template(self) -> Template:
+        display, frame = self._settled(), self.frame
+        own = display.state.labels_of(frame, self.number)
+        mask = masks.extract(display.state.labels, frame, own)
+        return Template.from_labels(mask.labels, display.grid.geometry_of(frame).spacing)
+
+    # Actions
+
+    def set_seeds(self, seeds: SeedPoints) -> None:
+        display = self.current
+        display.end_stroke()
+        before = display.state
+        display.document.set_seeds(
+            display.map_id, seeds, self.frame.axes, self.settings, self.number
+        )
+        if display.state is not before and self.pose() is not None:
+            self.fit(Aim.ANEW, join=True)
+
+    def add_seeds(self, points: np.ndarray, labels: Any) -> None:
+        """Seeds from a file or from other points. Those of label 0 go with the first object."""
+        state = self.current.state
+        if not boxes.contains(boxes.whole(state.labels.shape), np.round(points)).any():
+            raise InputError(
+                f"none of these seeds lies on '{self.current.document.snapshot.image.name}'"
+            )
+        try:
+            labels = np.asarray(labels).astype(np.int64)
+        except ValueError:
+            raise InputError("the seeds' labels must be whole numbers") from None
+        owners, positive = state.owners(self.frame), labels[labels > 0]
+        several = len(self.template_labels()) > 1
+        first = self.number if several or not len(positive) else int(positive[0])
+        objects = [owners.get(n, n) if n and not several else first for n in labels.tolist()]
+        self.set_seeds(state.seeds + SeedPoints(points, labels, np.array(objects, np.int64)))
+
+    def set_rectangles(self, corners: np.ndarray) -> None:
+        """If there is a new box and the current object sticks out of it, fit that anew."""
+        display, frame, count = self.current, self.frame, len(self.current.state.rectangles)
+        display.document.set_rectangles(display.map_id, corners)
+        state = display.state
+        outline, box = state.outlines.get((frame, self.number)), state.boxes_in(frame)[-1:]
+        own = state.seeds[state.seeds.of(frame, [self.number]) & (state.seeds.labels > 0)]
+        added = len(corners) > count
+        boxed = added and box and boxes.contains(box[0], own.voxels[:1, frame.axes]).any()
+        if outline and boxed and boxes.intersection(box[0], outline.patch.box) != outline.patch.box:
+            self.fit(Aim.ANEW, join=True)
+
+    def fit(self, aim: Aim, join: bool = False) -> None:
+        """Fit the current object although its seeds have not changed."""
+        display, pose = self.current, self.pose()
+        display.end_stroke()
+        task = Task(aim if pose is None else Aim.ANEW, self.settings, pose)
+        display.document.ask(display.map_id, (self.frame, self.number), task, join)
+
+    def propagate(self, direction: int) -> None:
+        display = self._settled()
+        self.frames_ahead = display.document.propagate(
+            display.map_id, self.frame, direction, self.settings, self.number
+        )
+
+    def trial_request(self) -> Request:
+        display = self._settled()
+        return display.document.trial_request(
+            display.map_id, (self.frame, self.number), self.settings
+        )
+
+    def delete(self) -> None:
+        self.current.absorb()
+        self.current.document.delete(self.current.map_id, (self.frame, self.number))
+
+    def release_pins(self) -> None:
+        self.current.end_stroke()
+        self.current.document.release_pins(self.current.map_id)
+
+    def cancel(self) -> None:
+        """Undo what waits for a fit in the document in hand or, if nothing does, in the others."""
+        own = self.current.document
+        for document in [own] if own.busy else self.documents:
+            document.cancel()
+
+    def _settled(self) -> Display:
+        """The display in hand, once what it shows is in its document."""
+        if self.current.preview:
+            self.fits.stop()
+        self.current.absorb()
+        return self.current
+
+    def _on_edited(self) -> None:
+        self.problem = ""
+        self.fits.follow_edits()
+        self.edited.emit()
+
+    def _on_stroke(self, display: Display) -> None:
+        if display is self.display:
+            if self.settings.refit_strokes:
+                self.fit(Aim.FOLLOW, join=True)
+            self.painted = self.display.state

@@ -1,0 +1,314 @@
+"""One fit: what it starts from, and what it may change."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..analysis.sensitivity import uncertainty
+from ..core import boxes
+from ..core.boxes import Box
+from ..core.errors import InputError
+from ..core.fit import Fit, Patch, label_dtype, last
+from .arrays import masks
+from .arrays.frames import Frame, FrameView
+from .arrays.tiles import MAX_DENSE, TiledArray
+from .images import channels_of
+from .settings import FREE, Method
+from .state import Aim, LabelMap, ObjectKey, Outline, SeedPoints, Snapshot, Task
+
+MAX_PINS = 300_000  # that inform one fit; all of them are protected from it
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """Fits the objects of `tasks` in one frame of one map. It reads only its snapshot."""
+
+    snapshot: Snapshot
+    map_id: int
+    frame: Frame
+    tasks: dict[int, Task]  # by object
+
+    @classmethod
+    def first_of(cls, snapshot: Snapshot, map_id: int, tasks: dict[ObjectKey, Task]) -> "Request":
+        """For the first of `tasks`, and for the others that can compete with it in one fit."""
+        state, ((frame, number), first) = snapshot.maps[map_id], next(iter(tasks.items()))
+
+        def kind(number: int, task: Task) -> object:
+            structure = state.structure(number)
+            if task.settings.shape != FREE or structure.locked:
+                return number
+            return task.aim, task.source, structure.parent, task.settings.method(len(frame.axes))
+
+        if math.prod(state.labels.shape) > MAX_DENSE or state.boxes_in(frame):
+            return cls(snapshot, map_id, frame, {number: first})
+        wanted = kind(number, first)
+        chosen = {
+            n: task for (at, n), task in tasks.items() if at == frame and kind(n, task) == wanted
+        }
+        return cls(snapshot, map_id, frame, dict(sorted(chosen.items())))
+
+    @property
+    def state(self) -> LabelMap:
+        return self.snapshot.maps[self.map_id]
+
+    @property
+    def task(self) -> Task:
+        """What the tasks have in common."""
+        return next(iter(self.tasks.values()))
+
+    @cached_property
+    def spacing(self) -> tuple[float, ...]:
+        return self.snapshot.grid.geometry_of(self.frame).spacing
+
+    @cached_property
+    def objects(self) -> dict[int, tuple[int, ...]]:
+        """Each object's labels."""
+        return {number: self._labels_for(number) for number in self.tasks}
+
+    @cached_property
+    def labels(self) -> list[int]:
+        return [label for labels in self.objects.values() for label in labels]
+
+    def steps(self) -> Iterator[Fit]:
+        """Each step of the fit or, when propagating, only its result."""
+        self.state.check_unlocked(self.labels)
+        points, labels = self._with_pins(*self._clicks())
+        asked = self.task.aim is not Aim.FOLLOW
+        start, placeable = self._start(self._origins), asked and self._method.template
+        if self.task.source is not None:
+            guess = replace(self, frame=self.task.source)._present_fit()
+            yield last(self._fit(points, labels, guess=guess))
+        elif start or labels.any() or placeable:
+            yield from self._fit(points, labels, start=start)
+        elif asked:
+            raise InputError("there is nothing to fit yet: click inside an object first")
+        else:
+            yield self._as_fit(Patch.empty(len(self.spacing)))
+
+    def trials(self, count: int) -> Iterator[Patch]:
+        """After each refit with the clicks moved a little, how often each voxel has changed."""
+
+        def refit(points: np.ndarray, labels: np.ndarray) -> Fit:
+            return last(self._fit(*self._with_pins(np.round(points).astype(int), labels)))
+
+        return uncertainty(refit, self._present_fit(), *self._clicks(), trials=count)
+
+    def result(self, fit: Fit) -> "Result":
+        """Draw a step. This is the one place that decides which voxels a fit may change."""
+        labels = self.state.labels.widened(label_dtype(max(self.labels)))
+        patch = masks.shifted(fit.patch, self._offset, labels.dtype)
+        if self.task.source is not None:  # losing track of an object must not erase it
+            lost = [
+                self.objects[n]
+                for n, it in masks.split(patch, self.objects).items()
+                if not it.labels.size
+            ]
+            replaced = sorted(set(self.labels).difference(*lost))
+        else:
+            replaced = self.labels
+        box = masks.spanning([patch.box, self._present.box])
+        old = FrameView(labels, self.frame)[box]
+        free = masks.among(old, [0, *replaced]) & ~FrameView(self.state.pinned, self.frame)[box]
+        new, whole = np.where(free, patch.on(box), old), self.frame.embed_box(box)
+        labels = labels.with_patch(Patch(whole, new.reshape(boxes.shape(whole))))
+        voxels = int(np.count_nonzero(masks.among(new, self.labels)))
+        return Result(self, fit, labels, patch, voxels)
+
+    def outlines(self, result: "Result") -> dict[int, Outline | None]:
+        """What to record of each object; None if nothing is left of it."""
+        keys: dict[int, list[tuple[int, ...]]] = {number: [] for number in self.tasks}
+        for key in self._seeds.keys:
+            keys[key[-1]].append(key)
+        fit, shared, found = result.fit, len(self.tasks) > 1, dict[int, Outline | None]()
+        for number, own in masks.split(result.patch, self.objects).items():
+            labels, seeds = self.objects[number], frozenset(keys[number])
+            origin = self._origins.get(number)
+            outline = Outline(
+                labels, own, seeds, fit.model, self._offset, shared, fit.converged, origin
+            )
+            if own.labels.size or self.task.source is None:
+                found[number] = outline if own.labels.size or origin else None
+        return found
+
+    # What the method is given
+
+    @cached_property
+    def _method(self) -> Method:
+        return self.task.settings.method(len(self.frame.axes))
+
+    @cached_property
+    def _offset(self) -> int:
+        return self._method.offset(min(self.tasks))
+
+    @cached_property
+    def _barrier(self) -> "Barrier":
+        parent = self.state.structure(min(self.tasks)).parent
+        inside = parent and (FrameView(self.snapshot.maps[parent[0]].labels, self.frame), parent[1])
+        return Barrier(FrameView(self.state.labels, self.frame), self.labels, inside)
+
+    def _fit(self, points: np.ndarray, labels: np.ndarray, **more: Any) -> Iterator[Fit]:
+        snapshot = self.snapshot
+        if snapshot.image.data is None:
+            raise InputError(f"the image '{snapshot.image.name}' is not open")
+        if self._method.template is not None:
+            more["pose"] = self.task.pose
+            if snapshot.probability is not None:
+                views = snapshot.probability.views(snapshot.grid, self.frame)
+                more["probability"] = next(iter(views.values()))
+        image = channels_of([snapshot.image, *snapshot.channels], snapshot.grid, self.frame)
+        more |= {"spacing": self.spacing, "box": self._box, "barrier": self._barrier}
+        return self._method.steps(image, points, labels, channel_axis=0, **more)
+
+    def _labels_for(self, number: int) -> tuple[int, ...]:
+        """A template of several structures takes a row of labels."""
+        state, frame, template = self.state, self.task.source or self.frame, self._method.template
+        own = state.labels_of(frame, number)
+        if template is None:
+            return own
+        labels = tuple(label + self._offset for label in template.labels)
+        if wanted := [label for label in labels if label not in own]:
+            # A mask with the template's own labels, such as a result of a batch, is one object.
+            reopened = not self._offset and masks.extract(state.labels, frame, [number]).labels.size
+            taken = not reopened and masks.extract(state.labels, frame, wanted).labels.size
+            if taken or set(wanted) & set(state.owners(frame)):
+                raise InputError(
+                    f"this template needs the labels {', '.join(map(str, labels))}, and other "
+                    "objects have some of them: press 'Next object' first"
+                )
+        return labels
+
+    @cached_property
+    def _seeds(self) -> SeedPoints:
+        return self.state.seeds[self.state.seeds.of(self.frame, list(self.tasks))]
+
+    def _clicks(self) -> tuple[np.ndarray, np.ndarray]:
+        """The seeds that a fit can honour, with the method's labels."""
+        points, labels = self._seeds.voxels[:, self.frame.axes], self._seeds.labels
+        usable = boxes.contains(self._box, points)
+        usable[usable] = ~self._barrier.at(points[usable])
+        return self._for_method(points[usable], labels[usable])
+
+    def _with_pins(self, points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Clicks, and then the pinned voxels, which overrule them."""
+        pieces = list(masks.pieces(self.state.pinned, self.frame))
+        every = sum(np.count_nonzero(piece.labels) for piece in pieces) // MAX_PINS + 1
+        found = [np.argwhere(mask)[::every] + boxes.low(box) for box, mask in pieces]
+        pins = np.concatenate([points[:0], *found])
+        pins = pins[np.lexsort(pins.T[::-1])]
+        pins = pins[boxes.contains(self._box, pins) & ~self._barrier.at(pins)]
+        pins, values = self._for_method(pins, self.state.labels.at(self.frame.embed(pins)))
+        return np.concatenate([points, pins]), np.concatenate([labels, values])
+
+    def _for_method(self, points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        chosen, labels = masks.among(labels, [0, *self.labels]), labels.astype(np.int64)
+        return points[chosen], np.where(labels > 0, labels - self._offset, 0)[chosen]
+
+    @cached_property
+    def _box(self) -> Box:
+        """What this object's rectangles share. A neighbour's may touch it, and must not cut it."""
+        first = self._seeds.voxels[self._seeds.labels > 0][:1, self.frame.axes]
+        drawn = self.state.boxes_in(self.frame) if self.task.source is None else []
+        if len(first) and not self._origins:
+            chosen = [box for box in drawn if boxes.contains(box, first)[0]]
+        elif self._present.labels.size:
+            chosen = [box for box in drawn if masks.share(self._present, box) > 0.5]
+        else:
+            chosen = drawn[-1:]
+        result = boxes.whole(self._barrier.shape)
+        for box in reversed(chosen):
+            if all(boxes.shape(shared := boxes.intersection(result, box))):
+                result = shared
+        return result
+
+    # What the fit starts from
+
+    @cached_property
+    def _present(self) -> Patch:
+        return masks.extract(self.state.labels, self.frame, self.labels)
+
+    @cached_property
+    def _origins(self) -> dict[int, Outline]:
+        if self.task.aim is Aim.ANEW or self.task.source is not None:
+            return {}
+        each = masks.split(self._present, self.objects).items()
+        return {number: origin for number, now in each if (origin := self._origin(number, now))}
+
+    def _origin(self, number: int, now: Patch) -> Outline | None:
+        """The last outline of an object that rests on no deleted seed.
+
+        It lacks the strokes made since, so that the fit sees them as corrections. An object that
+        no outline accounts for starts from its own voxels.
+        """
+        labels, pinned = self.objects[number], FrameView(self.state.pinned, self.frame)
+        latest = self.state.outlines.get((self.frame, number))
+        if latest and latest.labels == labels:
+            box = masks.spanning([latest.patch.box, now.box])
+            if ((latest.patch.on(box) == now.on(box)) | pinned[box]).all():
+                fitting = (it for it in latest.lineage() if it.seeds <= self._seeds.keys)
+                resume = self.task.aim is Aim.REFIT
+                return next((it for it in fitting if it.converged or not resume), None)
+        before = masks.extract(self.state.unpainted, self.frame, labels)
+        box = masks.spanning([now.box, before.box])
+        restored = np.where(pinned[box], before.on(box), now.on(box))
+        unpainted = masks.only(Patch(box, restored), labels)
+        return Outline(labels, unpainted) if unpainted.labels.size else None
+
+    def _start(self, outlines: dict[int, Outline]) -> Fit | None:
+        found = [outline for outline in outlines.values() if outline.patch.labels.size]
+        if not found:
+            return None
+        start = self._as_fit(masks.joined([outline.patch for outline in found]))
+        if len(self.tasks) == 1 and not found[0].shared and self._method.made(found[0].model):
+            return replace(start, model=found[0].model)
+        return start
+
+    def _present_fit(self) -> Fit:
+        """The objects as they are, strokes included; with their model while it matches."""
+        present, outlines = self._as_fit(self._present), self.state.outlines
+        known = {n: outlines[self.frame, n] for n in self.tasks if (self.frame, n) in outlines}
+        fitted = self._start(known)
+        same = fitted and fitted.patch.box == present.patch.box
+        if fitted and same and np.array_equal(fitted.patch.labels, present.patch.labels):
+            return fitted
+        return present
+
+    def _as_fit(self, patch: Patch) -> Fit:
+        own = masks.shifted(patch, -self._offset, label_dtype(max(self.labels) - self._offset))
+        return Fit(self._barrier.shape, self.spacing, lambda: own)
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One step of a fit: a preview, until the document commits it."""
+
+    request: Request
+    fit: Fit
+    labels: TiledArray  # the whole map, with this step drawn
+    patch: Patch  # the step alone, with the map's labels
+    voxels: int  # that its objects have
+
+
+class Barrier:
+    """A lazy mask of the voxels that other objects hold, or that lie outside the parent."""
+
+    dtype = np.dtype(bool)
+
+    def __init__(
+        self, view: FrameView, own: list[int], parent: tuple[FrameView, int] | None
+    ) -> None:
+        self._view, self._free, self._parent, self.shape = view, [0, *own], parent, view.shape
+
+    def __getitem__(self, box: Box) -> np.ndarray:
+        taken = ~masks.among(self._view[box], self._free)
+        return taken | (self._parent[0][box] != self._parent[1]) if self._parent else taken
+
+    def at(self, points: np.ndarray) -> np.ndarray:
+        voxels = self._view.frame.embed(points)
+        taken = ~masks.among(self._view.array.at(voxels), self._free)
+        if self._parent:
+            taken |= self._parent[0].array.at(voxels) != self._parent[1]
+        return taken

@@ -1,0 +1,123 @@
+"""Connects the editor to the mouse, to the helper layers and to the clock."""
+
+import numpy as np
+from psygnal import Signal
+from qtpy.QtCore import Qt, QTimer
+
+from ..editing.request import Result
+from ..editing.state import SeedPoints
+from .connections import Connections
+from .layers import guides, navigation, roles
+from .layers.seeds import SeedsLayer
+from .worker import report
+from .workspace import Workspace
+
+
+class Controller:
+    picked = Signal(object, object)  # a click that adds no seed: its position and direction
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.viewer, self.editor = viewer, editor = workspace.viewer, workspace.editor
+        self.seeds: SeedsLayer | None = None  # None while the user has deleted the layer
+        self.boxes = guides.BoxLayer(viewer, self._on_boxes)
+        self.frames_done = 0  # by Propagate
+        editor.pose = self._pose
+        self._timer = QTimer()
+        self._timer.setTimerType(Qt.TimerType.PreciseTimer)
+        self._timer.timeout.connect(self._advance)
+        self._connections, self._of_link = Connections(), Connections()
+        self._connections.connect(self._on_switched, workspace.switched)
+        self._connections.connect(self._on_edited, editor.edited)
+        self._connections.connect(self._on_committed, editor.fits.committed)
+        self._connections.connect(self._on_failed, editor.fits.failed)
+        self._connections.connect(self._on_removed, viewer.layers.events.removed)
+        self._connections.push(self._of_link)
+        self._on_switched()
+
+    def close(self) -> None:
+        """Whatever waits for a fit stays in its document, for the next controller."""
+        self._timer.stop()
+        self._connections.close()
+        self.editor.fits.drop()
+
+    @property
+    def idle(self) -> bool:
+        return not (self._timer.isActive() or self.boxes.pending.isActive())
+
+    def offer_seeds(self) -> SeedsLayer:
+        """Make the Seeds layer ready for a click, adding it if need be."""
+        if self.seeds is None:
+            self.seeds = SeedsLayer(self.viewer, self.editor, self._on_seeds, self.picked.emit)
+        self.viewer.layers.selection.active = self.seeds.layer
+        self.seeds.layer.visible, self.seeds.layer.mode = True, "add"
+        return self.seeds
+
+    def _advance(self) -> None:
+        fits = self.editor.fits
+        fits.advance(self.editor.settings.pace)
+        if not fits.busy:
+            self._timer.stop()
+            fits.changed.emit()
+
+    def _pose(self) -> np.ndarray | None:
+        layer = roles.find(self.viewer, roles.PLACEMENT)
+        return layer and guides.pose(layer, self.editor.display.layer, self.editor.frame)
+
+    def _on_seeds(self, seeds: SeedPoints) -> None:
+        self.editor.set_seeds(seeds)
+        self._advance()  # at once: a timer would wait for the canvas to draw the new seed
+
+    def _on_boxes(self, corners: np.ndarray, drawn: bool) -> None:
+        self.editor.set_rectangles(corners)
+        if drawn:
+            self.editor.inside = True
+            self.offer_seeds()
+
+    def _on_edited(self) -> None:
+        if link := self.editor.display:
+            if self.boxes.shown != (id(link.state.rectangles), link.grid):
+                self.boxes.show(link)
+            if self.seeds:
+                self.seeds.show()
+        if not self._timer.isActive():
+            self.frames_done = 0
+            self._timer.start(4)
+
+    def _on_committed(self, result: Result) -> None:
+        request, link = result.request, self.editor.display
+        if link and link.state.labels is result.labels:
+            if request.task.source:
+                self.frames_done += request.frame != self.editor.frame
+                navigation.show_frame(self.viewer, link.layer, request.frame)
+            elif request.task.pose is not None:
+                roles.remove(self.viewer, roles.PLACEMENT)
+                self.offer_seeds()
+
+    def _on_failed(self, error: Exception) -> None:
+        self.editor.problem = report(error)
+
+    def _on_switched(self) -> None:
+        self._of_link.close()
+        if (link := self.editor.display) is not None:
+            self._of_link.callback(self._drop_seeds)
+            self._of_link.callback(self.boxes.release)
+            self.editor.select(link.selected if link.used else link.state.free_label())
+            self._of_link.connect(self._on_selected, link.layer.events.selected_label)
+            link.used = True
+            self.offer_seeds()
+        self._on_edited()
+
+    def _on_selected(self) -> None:
+        """The current object is the layer's selected label, so napari's picker reopens one."""
+        if (label := int(self.editor.display.layer.selected_label)) > 0:  # 0 only erases
+            self.editor.select(label)
+
+    def _on_removed(self) -> None:
+        if self.seeds and self.seeds.layer not in self.viewer.layers:
+            self._drop_seeds()
+            self.editor.current.document.cancel(keep_frames=True)
+
+    def _drop_seeds(self) -> None:
+        if self.seeds:
+            self.seeds.close()
+        self.seeds = None

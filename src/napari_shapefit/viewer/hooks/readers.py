@@ -1,0 +1,174 @@
+"""Files as napari layers.
+
+Voxels keep the file's order, so a layer's data coordinates are those of seed files and of the
+command line. The layer's `scale` is the spacing, and its `affine` holds the flips.
+"""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import napari
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image, Layer
+
+from ... import io
+from ...core.errors import InputError
+from ...editing.state import Structure
+from ...io import formats, kinds, seeds
+from ...io.records import Record
+from ...io.units import UNIT_NAMES
+from ...io.views import view
+from ...workflows import pipeline
+from ..layers import geometry, roles, structures
+from ..layers.image import file_geometry, grid_of
+
+LayerData = tuple[Any, dict[str, Any], str]
+
+_COLOURS = ("green", "magenta", "cyan", "yellow", "red", "blue")
+
+
+def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
+    """napari's hook. It declines what napari's own reader opens as well as we would."""
+    if not isinstance(path, str | os.PathLike):
+        return None
+    file = Path(path)
+    with suppress(Exception):  # a damaged file is ours, so that reading it names the cause
+        if not kinds.needs_our_reader(file):
+            return None
+    return read
+
+
+def read(
+    path: str | os.PathLike[str], labels: bool = False, axes: str | None = None
+) -> list[LayerData]:
+    """The layers in any file that the plugin knows. With `labels`, it must be a mask."""
+    path = Path(path).absolute()
+    if path.suffix == Record.SUFFIX:
+        return _case(path)
+    if path.name.lower().endswith(seeds.SUFFIXES):
+        return [_points(path, _top_image())]
+    image = None if labels else io.read_image(path, axes=axes)
+    if image is None or kinds.is_mask(image, path):
+        return [_mask(path, _top_image())]
+    return layers_of(image, formats.stem(path), path, axes)
+
+
+def open_path(
+    viewer: ViewerModel, path: str | os.PathLike[str], labels: bool = False, axes: str | None = None
+) -> list[Layer]:
+    """Add the layers in a file to `viewer`."""
+    return [viewer.add_layer(Layer.create(*layer)) for layer in read(path, labels, axes)]
+
+
+def layers_of(
+    image: io.Image, name: str, path: Path | None = None, axes: str | None = None
+) -> list[LayerData]:
+    """An Image layer for each channel, or one for a colour picture."""
+    levels, last = [image.data, *image.coarser], len(image.geometry.full_shape)
+    if image.rgb or not image.channels:
+        channels = [(levels, {"name": name, "rgb": image.rgb})]
+    else:
+        channels = [
+            (
+                [view(level, range(last), {last: n}) for level in levels],
+                {"name": f"{name} {channel}", "rgb": False, "blending": "additive"}
+                | {"colormap": _COLOURS[n % len(_COLOURS)]},
+            )
+            for n, channel in enumerate(image.channels)
+        ]
+    return [
+        (
+            data if image.coarser else data[0],
+            placement(image.geometry, path, axes) | keywords | _contrast(data[0]),
+            "image",
+        )
+        for data, keywords in channels
+    ]
+
+
+def placement(
+    grid: io.Geometry, path: Path | None = None, axes: str | None = None
+) -> dict[str, Any]:
+    """Keywords that show a layer on `grid` unmirrored, slice by slice."""
+    signs, origin = grid.view()
+    time = int(grid.frames is not None)
+    unit = UNIT_NAMES.get(grid.unit or "", "pixel")
+    return {
+        "scale": (1.0,) * time + grid.spacing,
+        "translate": (0.0,) * time + tuple(signs * origin),
+        "affine": np.diag([*[1.0] * time, *signs, 1.0]),
+        "units": ("pixel",) * time + (unit,) * grid.ndim,
+        "axis_labels": ("t",) * time + tuple("zyx"[-grid.ndim :]),
+        "metadata": {"geometry": grid} | ({"path": str(path), "file_axes": axes} if path else {}),
+    }
+
+
+def _top_image() -> Image | None:
+    viewer = napari.current_viewer()
+    return next(reversed(roles.choices(viewer, Image)), None) if viewer else None
+
+
+def _contrast(data: Any) -> dict[str, Any]:
+    """napari would take the limits of a large stack from three planes, which may be blank."""
+    if not isinstance(data, np.ndarray) or data.dtype in (np.uint8, bool):
+        return {}
+    step = max(1, round((data.size / 1e6) ** (1 / data.ndim)))
+    sample = data[(slice(None, None, step),) * data.ndim]
+    sample = sample[np.isfinite(sample)]
+    varied = sample.size and sample.min() < sample.max()
+    return {"contrast_limits": (float(sample.min()), float(sample.max()))} if varied else {}
+
+
+def _mask(path: Path, under: Layer | None) -> LayerData:
+    """A mask on the grid of the image `under` if it belongs there, and otherwise on its own."""
+    mask = io.read_labels(path)
+    if under is not None and (grid := file_geometry(under)):
+        calibrated = mask.geometry.unit and not mask.geometry.patient
+        if not calibrated or np.allclose(mask.spacing[-2:], grid.spacing[-2:], 1e-3):
+            with suppress(InputError):
+                mask = mask.on(grid, path)
+    return _labels(mask, path)
+
+
+def _labels(mask: io.Image, path: Path) -> LayerData:
+    keywords: dict[str, Any] = placement(mask.geometry, path) | {"name": formats.stem(path)}
+    if mask.segments:
+        named = {label: Structure(it.name, it.colour) for label, it in mask.segments.items()}
+        keywords |= structures.keywords(named)
+    data = mask.data
+    if isinstance(data, np.ndarray) and not data.flags.writeable:
+        data = data.copy()
+    return data, keywords, "labels"
+
+
+def _points(path: Path, under: Layer | None) -> LayerData:
+    """Points on the image `under` if they belong there, and otherwise in their own coordinates."""
+    points, labels = io.read_seeds(path)
+    keywords: dict[str, Any] = {}
+    if seeds.is_markups(path):
+        keywords = placement(io.Geometry((1, 1, 1), unit="mm", patient=True)) | {"metadata": {}}
+    if under is not None:
+        with suppress(InputError):
+            grid = grid_of(under)
+            points = grid.read_seeds(path)[0]
+            to_image = np.eye(len(grid.shape) + 1) if grid.channel_axis == 0 else None
+            keywords = geometry.placement(under, to_image)
+    return points, keywords | {"name": path.stem, "features": {"label": labels}}, "points"
+
+
+def _case(path: Path) -> list[LayerData]:
+    """A batch's case: its image, and its mask to correct."""
+    record = Record.load(path)
+    files = [Path(name) for name in record.images]
+    layers = []
+    for file in files:
+        image = pipeline.load([file], record.axes, record.spacing)
+        layers += layers_of(image, formats.stem(file), file, record.axes)
+    mask = path.parent.parent / record.mask
+    data, keywords, kind = _labels(io.read_labels(mask, on=image.geometry), mask)
+    keywords["metadata"] |= {roles.TO_CORRECT: True, roles.BATCH_MASK: str(mask)}
+    return [*layers, (data, keywords | {"name": f"{path.stem} labels"}, kind)]

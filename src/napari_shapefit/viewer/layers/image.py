@@ -1,0 +1,138 @@
+"""Image layers as the document sees them."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image, Labels, Layer
+
+from ... import io
+from ...core.errors import InputError
+from ...editing.document import Document
+from ...editing.grid import Grid, guess_letters, plain_letters
+from ...editing.images import SourceImage
+from ...editing.state import Snapshot
+from ...io.formats import suffix
+from ...io.kinds import needs_our_reader
+from ...workflows.outputs import protect_inputs
+from . import geometry, roles
+
+
+def path_of(layer: Layer) -> Path | None:
+    path = layer.metadata.get("path") or layer.source.path
+    return Path(path).absolute() if path else None
+
+
+def protect_images(viewer: ViewerModel, output: Path) -> None:
+    """Refuse to write over the file of an open image."""
+    protect_inputs([output], map(path_of, roles.choices(viewer, Image)))
+
+
+def source_of(layer: Image, known: SourceImage | None = None) -> SourceImage:
+    """`known` itself, if that still describes the layer."""
+    path, data, source = path_of(layer), geometry.data_of(layer), layer.source
+    origin = {"name": layer.name, "path": path and str(path), "sample": source.sample}
+    origin |= {"reader": source.reader_plugin, "file_axes": layer.metadata.get("file_axes")}
+    if known and known.data is data:
+        return known if known.origin == origin else replace(known, origin=origin)
+    return SourceImage(origin, geometry.shape_of(layer), data)
+
+
+def file_geometry(layer: Layer) -> io.Geometry | None:
+    """The geometry of the file that a layer is from, whichever reader has opened it."""
+    found, path = layer.metadata.get("geometry"), layer.source.path
+    if found is None and path and isinstance(layer, Image):
+        with suppress(InputError, OSError):
+            found = _read_geometry(path, Path(path).stat().st_mtime_ns)
+    fits = isinstance(found, io.Geometry) and found.shape[-2:] == geometry.shape_of(layer)[-2:]
+    return found if fits else None
+
+
+@lru_cache(maxsize=16)
+def _read_geometry(path: str, changed: int) -> io.Geometry | None:
+    known = suffix(path) or Path(path).is_dir()
+    return io.read_image(path).geometry if known and needs_our_reader(Path(path)) else None
+
+
+def grid_of(layer: Layer, letters: str | None = None) -> Grid:
+    """Of an image or of labels, with the axes `letters` or those that it seems to have."""
+    shape, filed = geometry.shape_of(layer), file_geometry(layer)
+    if letters is None:
+        grey = isinstance(layer, Image) and not layer.rgb
+        letters = guess_letters(shape, layer.axis_labels, grey and layer.scale[-3:][0] == 1)
+        if filed and filed.full_shape == shape:
+            letters = "T" * (filed.frames is not None) + plain_letters(filed.ndim)
+    return Grid(letters, shape, geometry.matrix(layer), tuple(map(str, layer.units)), filed)
+
+
+class ImageLink:
+    """A document and the layers that hold its images. `layer` is None while the image is closed."""
+
+    def __init__(self, document: Document, layer: Image | None) -> None:
+        self.document, self.layer = document, layer
+        self.channels: tuple[Image, ...] = ()
+        self.probability: Image | None = None
+
+    @classmethod
+    def new(cls, layer: Image, letters: str | None = None) -> "ImageLink":
+        return cls(Document(Snapshot(source_of(layer), grid_of(layer, letters))), layer)
+
+    @property
+    def grid(self) -> Grid:
+        return self.document.grid
+
+    def use(self, **layers: Any) -> None:
+        """Set `channels` or `probability`."""
+        image = self.layer
+        for other in filter(None, [*layers.get("channels", ()), layers.get("probability")]):
+            if image is not None and not geometry.same_grid(other, image):
+                raise InputError(f"'{other.name}' is not on the same grid as '{image.name}'")
+        vars(self).update(layers)
+        self.update()
+
+    def forget(self, layer: Layer) -> None:
+        """Go on without a layer that has been removed."""
+        if layer is self.layer:
+            self.layer = None
+            self.document.cancel(keep_frames=True)
+        elif layer in self.channels or layer is self.probability:
+            self.probability = None if layer is self.probability else self.probability
+            self.use(channels=tuple(it for it in self.channels if it is not layer))
+
+    def update(self) -> None:
+        """Tell the document the layers' present arrays, names and calibration."""
+        if self.layer is None:
+            return
+        old = self.document.snapshot
+        grid = grid_of(self.layer, old.grid.letters)
+        unmoved = grid.units == old.grid.units and np.array_equal(grid.matrix, old.grid.matrix)
+        same_file = grid.of_file is old.grid.of_file and grid.image_shape == old.grid.image_shape
+        known = {it.name: it for it in old.channels}
+        self.document.update(
+            image=source_of(self.layer, old.image),
+            grid=old.grid if unmoved and same_file else grid,
+            channels=tuple(source_of(it, known.get(it.name)) for it in self.channels),
+            probability=self.probability and source_of(self.probability, old.probability),
+        )
+
+    def placement(self) -> dict[str, Any]:
+        """Keywords that put labels on the image."""
+        grid, axis = self.grid, self.grid.channel_axis
+        if axis is None and self.layer is not None:
+            return geometry.placement(self.layer)
+        to_image = np.eye(len(grid.shape) + 1)
+        if axis:
+            to_image[axis, [axis, -1]] = grid.image_shape[axis], (grid.image_shape[axis] - 1) / 2
+        if self.layer is None:
+            return geometry.placement_at(grid.matrix, grid.units, to_image)
+        return geometry.placement(self.layer, to_image)
+
+    def covers(self, labels: Labels) -> bool:
+        """Whether a layer lies exactly where this image's labels do."""
+        if geometry.shape_of(labels) != self.grid.shape:
+            return False
+        return geometry.same_grid(labels, geometry.stand_in(self.grid.shape, self.placement()))

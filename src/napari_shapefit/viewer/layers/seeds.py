@@ -1,0 +1,165 @@
+"""The Points layer that takes the user's clicks and strokes."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Points
+from napari.utils.colormaps.standardize_color import transform_color
+from qtpy.QtCore import QTimer
+from skimage.draw import line_nd
+
+from ...editing.editor import Editor
+from ...editing.state import SeedPoints
+from .. import patches
+from ..connections import Connections
+from . import geometry, rays, roles
+
+_SYMBOLS = np.array(["x", "disc"])  # not this, this
+_COLOURS = transform_color(["#ff4040", "#30e060", "#ffd000"])  # not this, this, unmet
+
+
+class SeedsLayer:
+    """Its points have two features: `label`, which is 0 for "not this", and `object`.
+
+    `changed` is given the user's seeds, and `picked` the place of a click while panning.
+    """
+
+    def __init__(
+        self, viewer: ViewerModel, editor: Editor, changed: Callable, picked: Callable
+    ) -> None:
+        self._viewer, self._editor, self._changed, self._picked = viewer, editor, changed, picked
+        self._link = link = editor.display
+        self._known: set[tuple[int, int]] = set()  # the (label, object) pairs that we gave out
+        self._click: tuple[Any, Any] | None = None
+        self._shown: tuple[object, object] = (None, None)  # the seeds, and the grid
+        self._held = False  # while the mouse drags, and while the layer is being written
+        self.layer: Points = roles.find(viewer, roles.SEEDS)
+        if self.layer is None or self.layer.ndim != link.layer.ndim:
+            self.layer = Points(ndim=link.layer.ndim, canvas_size_limits=(0, 12), border_width=0)
+            self.layer.blending = "translucent_no_depth"  # to show inside an object in 3D
+            geometry.place(self.layer, geometry.for_tools(viewer, link.layer))
+            roles.add(viewer, roles.SEEDS, self.layer)
+        else:
+            patches.convert_units(viewer, self.layer)
+            viewer.layers.move(viewer.layers.index(self.layer), len(viewer.layers))
+        self.layer.current_size = max(2, max(link.grid.shape[-2:]) // 40)
+        self.show()
+        self._connections, events = Connections(), self.layer.events
+        self._connections.connect(self._on_data, events.data)
+        moves = (getattr(events, name) for name in geometry.TRANSFORMS)
+        self._connections.connect(self._tell, events.features, *moves)
+        self._connections.on_drag(self.layer, self._on_drag)
+        for key, action in (("Control-Z", link.undo), ("Control-Shift-Z", link.redo)):
+            self.layer.bind_key(key, lambda _, action=action: action(), overwrite=True)
+            self._connections.callback(self.layer.bind_key, key, None, overwrite=True)
+
+    def close(self) -> None:
+        self._connections.close()
+
+    def show(self) -> None:
+        """Show the document's seeds: each as its kind, and in yellow if a fit has not met it."""
+        state, grid, layer = self._link.state, self._link.grid, self.layer
+        if self._held:
+            return
+        seeds, self._held = state.seeds, True
+        if grid is not self._shown[1]:
+            geometry.place(layer, geometry.for_tools(self._viewer, self._link.layer))
+        if seeds is not self._shown[0]:
+            self._known |= set(zip(seeds.labels.tolist(), seeds.objects.tolist(), strict=True))
+            layer.selected_data = set()
+            layer.data = geometry.apply(geometry.between(self._link.layer, layer), seeds.points)
+            layer.size = layer.current_size
+            layer.features = {"label": seeds.labels, "object": seeds.objects}
+        self._shown, self._held = (seeds, grid), False
+        if len(seeds) and len(seeds) == len(layer.data) and not state.tasks:
+            inside = (seeds.labels > 0).astype(int)
+            colours = _COLOURS[np.where(state.unmet(seeds), 2, inside)]
+            if not np.array_equal(colours, layer.face_color):
+                layer.face_color = colours
+            if _SYMBOLS[inside].tolist() != [str(symbol) for symbol in layer.symbol]:
+                layer.symbol = _SYMBOLS[inside]
+
+    def _read(self) -> SeedPoints:
+        """The seeds, in the labels' coordinates wherever the user has moved this layer."""
+        points = np.array(self.layer.data, float)
+        if not np.allclose(m := geometry.between(self.layer, self._link.layer), np.eye(len(m))):
+            points = geometry.apply(m, points)
+        labels, objects = self._column("label", 0), self._column("object", 1)
+        pairs = zip(labels.tolist(), objects.tolist(), strict=True)
+        edited = np.array([pair[0] > 0 and pair not in self._known for pair in pairs], bool)
+        seeds = SeedPoints(points, labels, np.where(edited, labels, np.maximum(objects, 1)))
+        return seeds[np.isfinite(points).all(1)]
+
+    def _tell(self) -> None:
+        if not self._held and (seeds := self._read()) != self._link.state.seeds:
+            self._shown = seeds, self._shown[1]
+            self._changed(seeds)
+
+    def _column(self, name: str, fallback: int) -> np.ndarray:
+        features, default = self.layer.features, self._editor.kind_of_seed()[fallback]
+        if name not in features:
+            return np.full(len(features), default)
+        values = np.nan_to_num(np.asarray(features[name], float), nan=default)
+        return np.maximum(values, 0).astype(np.int64)
+
+    def _on_data(self, event: Any) -> None:
+        editor = self._editor
+        if event.action == "adding" and self._click and editor.inside and editor.settings.one_each:
+            editor.next_object()
+        if event.action in ("adding", "changing"):  # now, since selecting a point sets them too
+            label, number = self._editor.kind_of_seed()
+            self._known.add((label, number))
+            if not {"label", "object"} <= set(self.layer.features):
+                columns = {"label": self._column("label", 0), "object": self._column("object", 1)}
+                with self.layer.events.features.blocker(self._tell):
+                    self.layer.features = self.layer.features.assign(**columns)
+            defaults = self.layer.feature_defaults.assign(label=label, object=number)
+            self.layer.feature_defaults = defaults
+            with self.layer.block_update_properties():
+                self.layer.current_symbol = _SYMBOLS[int(label > 0)]
+                self.layer.current_face_color = _COLOURS[int(label > 0)]
+        elif event.action == "added" and self._click is not None:
+            self.layer.data[-1], self._click = self._under(*self._click), None
+            self.layer.refresh()
+        elif event.action == "changed":
+            self._tell()
+
+    def _under(self, position: Any, direction: Any) -> np.ndarray:
+        """The point under the mouse. napari's own has no depth."""
+        viewer, labels = self._viewer, self._link.layer
+        ray = rays.through(viewer, labels, position, direction) if viewer.dims.ndisplay == 3 else ()
+        if len(ray):
+            voxel = rays.depth(self._editor, np.asarray(ray))
+            return geometry.apply(geometry.between(labels, self.layer), voxel)
+        return geometry.to_data(viewer, self.layer, position)
+
+    def _on_drag(self, layer: Points, event: Any) -> Iterator[None]:
+        """Note where a click is, or turn a drag with Shift into a row of seeds."""
+        adding, start = layer.mode == "add", np.array(event.pos)
+        stroke = adding and "Shift" in event.modifiers and self._viewer.dims.ndisplay == 2
+        self._click = (event.position, event.view_direction) if adding and not stroke else None
+        last = geometry.to_data(self._viewer, layer, event.position)
+        self._held = stroke or layer.mode in ("select", "transform")  # a drag is one undo step
+        event.handled = event.handled or stroke
+        try:
+            yield
+            while event.type == "mouse_move":
+                here = geometry.to_data(self._viewer, layer, event.position)
+                if stroke:
+                    event.handled = True
+                    if np.abs(here - last).max() >= 1:
+                        layer.add(np.column_stack(line_nd(last, here, endpoint=True)))
+                        layer.selected_data, last = set(), here
+                yield
+        finally:
+            held, self._held = self._held, False
+        if held:
+            self._tell()
+        elif layer.mode == "pan_zoom" and np.abs(event.pos - start).max() <= 4:
+            self._picked(event.position, event.view_direction)
+        QTimer.singleShot(0, self._forget_click)  # by then napari has added the point of a click
+
+    def _forget_click(self) -> None:
+        self._click = None

@@ -1,0 +1,68 @@
+"""Structures as a Labels layer has them: in its table of features, and in its colormap."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels
+from napari.utils import CyclicLabelColormap, DirectLabelColormap
+from napari.utils.colormaps import label_colormap
+
+from ...editing.arrays.tiles import TiledArray
+from ...editing.state import Structure
+
+_SPARE = 256  # labels above the largest that get a colour of their own
+
+
+def _palette() -> CyclicLabelColormap:
+    """napari's own hues. As they are, the first is a brown that hardly shows on a dark image."""
+    colours = label_colormap(49).colors.copy()
+    colours[1:, :3] /= colours[1:, :3].max(1, keepdims=True)
+    return CyclicLabelColormap(colors=colours)
+
+
+def colour_of(colormap: Any, label: int) -> tuple[float, ...]:
+    """Red, green and blue, also while the layer shows only its selected label."""
+    if colormap.use_selection:
+        colormap = colormap.model_copy(update={"use_selection": False})
+    return tuple(np.ravel(colormap.map(label))[:3].tolist())
+
+
+def keywords(structures: Mapping[int, Structure], largest: int = 0) -> dict[str, Any]:
+    """The `features` and the `colormap` that show `structures`, among labels up to `largest`."""
+    listed = {label: it for label, it in structures.items() if it.name or it.features}
+    columns = dict.fromkeys(column for it in listed.values() for column in it.features)
+    features: dict[str, Any] = {"index": list(listed), "name": [it.name for it in listed.values()]}
+    features |= {name: [it.features.get(name) for it in listed.values()] for name in columns}
+    colormap = palette = _palette()
+    if any(it.colour or not it.visible for it in structures.values()):
+        labels = np.arange(1, max(largest, *structures) + _SPARE)[-16 * _SPARE :]
+        colours: dict[Any, Any] = dict(zip(labels.tolist(), palette.map(labels), strict=True))
+        for label, it in structures.items():
+            colours[label] = (*(it.colour or colour_of(palette, label)), float(it.visible))
+        colormap = DirectLabelColormap(color_dict=colours | {None: "orange", 0: "transparent"})
+    return {"features": features if listed else {}, "colormap": colormap}
+
+
+def read(
+    layer: Labels, labels: TiledArray, known: Mapping[int, Structure] | None = None
+) -> dict[int, Structure]:
+    """`known`, with the names, features and chosen colours that the layer gives to `labels`."""
+    found = {label: replace(it, name="", features={}) for label, it in (known or {}).items()}
+    rows = json.loads(layer.features.to_json(orient="records", double_precision=15))
+    for place, row in enumerate(rows):
+        if isinstance(label := row.pop("index", place), int):
+            name = str(row.pop("name", None) or "")
+            features = {column: value for column, value in row.items() if value is not None}
+            found[label] = replace(found.get(label, Structure()), name=name, features=features)
+    if chosen := getattr(layer.colormap, "color_dict", None):
+        palette = _palette()
+        for label in (found.keys() | labels.values) & chosen.keys():
+            *colour, alpha = np.ravel(chosen[label]).tolist()
+            old = found.get(label, Structure())
+            if not np.allclose(colour, old.colour or colour_of(palette, label), atol=1e-3):
+                old = replace(old, colour=tuple(colour))
+            found[label] = replace(old, visible=alpha > 0)
+    return {label: it for label, it in found.items() if label in (known or ()) or it != Structure()}

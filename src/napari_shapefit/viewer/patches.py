@@ -1,0 +1,182 @@
+"""Every place where the plugin changes how napari behaves, or relies on how it works inside.
+
+Methods are replaced on single layers, never on their classes, and `restore` puts them back.
+tests/viewer/test_patches.py fails if napari changes under any of this.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import PIL.Image
+import PIL.ImageDraw
+from napari.components import Dims, ViewerModel
+from napari.layers import Labels, Layer
+from qtpy.QtWidgets import QOpenGLWidget, QWidget
+
+from .layers.geometry import unit_factor
+
+
+class _Replacement(partial):
+    """Marks what `restore` takes away."""
+
+
+def restore(layer: Layer) -> None:
+    """Give a layer all of napari's own behaviour back."""
+    for name, value in list(vars(layer).items()):
+        if isinstance(value, _Replacement):
+            delattr(layer, name)
+    if any(isinstance(it, _Replacement) for it in layer.mouse_drag_callbacks):
+        layer.mouse_drag_callbacks[:] = [
+            it for it in layer.mouse_drag_callbacks if not isinstance(it, _Replacement)
+        ]
+        layer.mode = "pan_zoom"
+
+
+def unwrapped(proxied: Any) -> Any:
+    """The object behind napari's proxy, which wraps each layer anew and so hides its identity."""
+    return getattr(proxied, "__wrapped__", proxied)
+
+
+def make_canvas_current(widget: QWidget) -> None:
+    """napari frees a layer's buffers in whichever OpenGL context is current, and may crash."""
+    if (dock := widget.parentWidget()) and (window := dock.parentWidget()):
+        for canvas in window.findChildren(QOpenGLWidget):
+            canvas.makeCurrent()
+
+
+def convert_units(viewer: ViewerModel, layer: Layer) -> None:
+    """Make napari's own mouse tools land under the cursor on this layer.
+
+    napari draws all layers in the smallest unit that any has, but `world_to_data`, which the
+    tools call, takes the position to be in the layer's own unit.
+    """
+
+    def world_to_data(dims: Dims, position: Any) -> np.ndarray:
+        own = np.array(position, float)
+        pairs = zip(own, layer.units[::-1], (dims.units or ())[::-1], strict=False)
+        for back, (_, unit, shown) in enumerate(pairs, 1):
+            own[-back] /= unit_factor(unit, shown)
+        return type(layer).world_to_data(layer, own)
+
+    layer.world_to_data = _Replacement(world_to_data, viewer.dims)
+
+
+def replace_transform_drag(layer: Layer, drag: Callable[[Layer, Any], Iterator[None]]) -> None:
+    """Let `drag` move a new layer in transform mode.
+
+    napari takes a handle only within 1% of the box's diagonal, often less than a screen pixel.
+    """
+    usual, ours = list(layer.mouse_drag_callbacks), _Replacement(drag)
+
+    def on_mode() -> None:
+        if layer.mode == "transform" and ours in layer.mouse_drag_callbacks:
+            layer.mouse_drag_callbacks[:] = [*usual, ours]
+
+    layer.mouse_drag_callbacks.append(ours)
+    layer.events.mode.connect(on_mode)
+    layer.mode = "transform"
+
+
+def hide_in_3d(layer: Labels, dims: Dims) -> None:
+    """Hide sparse labels when napari would make a dense copy of them for 3D display.
+
+    napari slices its layers before a plugin hears of the switch, so the read itself is the cue.
+    This stays after `restore`: it is a part of our own array.
+    """
+
+    def hide() -> bool:
+        if due := layer.visible and dims.ndisplay == 3:
+            layer.visible = False
+        return due
+
+    if getattr(layer.data, "huge_volume", False):
+        layer.data.withheld = hide
+
+
+def replace_history(layer: Labels, undo: Callable[[], None], redo: Callable[[], None]) -> None:
+    """Send Undo and Redo elsewhere. napari has no event for either."""
+    layer.undo, layer.redo = _Replacement(undo), _Replacement(redo)
+
+
+def clear_history(layer: Labels) -> None:
+    """Empty napari's own undo history, for which there is no direct call."""
+    editable, mode = layer.editable, layer.mode
+    layer.editable = False
+    layer.editable, layer.mode = editable, mode
+
+
+def replace_saved_data(layer: Labels, data: Callable[[], Any]) -> None:
+    """Give `data()` to File > Save and to Duplicate, in place of the layer's array."""
+
+    def as_layer_data_tuple() -> tuple[Any, ...]:
+        return data(), *Labels.as_layer_data_tuple(layer)[1:]
+
+    layer.as_layer_data_tuple = _Replacement(as_layer_data_tuple)
+
+
+def report_confirmed(
+    layer: Labels, dims: Dims, confirmed: Callable[[np.ndarray, int], None]
+) -> None:
+    """Call `confirmed(voxels, label)` for those under a brush or polygon that have its label.
+
+    napari reports only the voxels that change, yet an eraser drawn over background says that
+    this is background.
+    """
+
+    def painted_axes() -> list[int]:
+        extra = dims.ndim - layer.ndim
+        return [axis - extra for axis in dims.order if axis >= extra][-layer.n_edit_dimensions :]
+
+    def report(voxels: np.ndarray, label: int) -> None:
+        voxels = voxels[((voxels >= 0) & (voxels < layer.data.shape)).all(1)]
+        confirmed(voxels[layer.data[tuple(voxels.T)] == label], label)
+
+    def paint(coord: Any, new_label: int, refresh: bool = True) -> None:
+        report(_under_brush(layer, coord, painted_axes()), new_label)
+        Labels.paint(layer, coord, new_label, refresh)
+
+    def paint_polygon(points: Any, new_label: int) -> None:
+        report(_under_polygon(layer, points, painted_axes()[-2:]), new_label)
+        Labels.paint_polygon(layer, points, new_label)
+
+    layer.paint, layer.paint_polygon = _Replacement(paint), _Replacement(paint_polygon)
+
+
+def painted_voxels(event: Any, shape: Sequence[int]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The voxels and the new labels of each part of a `paint` event.
+
+    The parts are napari's own history records, and may come before the array is written.
+    """
+    for record in event.value:
+        if len(record) == 3:  # from data_setitem
+            indices, _, labels = record
+            voxels = np.column_stack([np.ravel(it) for it in indices]) % shape
+        else:
+            key, mask, before, labels = record
+            voxels = np.argwhere(np.ones(before.shape, bool) if mask is None else mask)
+            voxels += [side.start or 0 for side in key]
+        yield voxels, np.broadcast_to(np.ravel(labels), len(voxels))
+
+
+def _under_brush(layer: Labels, centre: Any, axes: list[int]) -> np.ndarray:
+    sizes = np.abs(np.asarray(layer.scale)[axes])
+    sizes, radius = sizes / sizes.min(), layer.brush_size // 2 + 0.5
+    reach = (radius // sizes).astype(int)
+    steps = np.indices(2 * reach + 1).reshape(len(axes), -1).T - reach
+    steps = steps[((steps * sizes) ** 2).sum(1) <= radius**2]
+    voxels = np.tile(np.round(centre).astype(int), (len(steps), 1))
+    voxels[:, axes] += steps
+    return voxels
+
+
+def _under_polygon(layer: Labels, corners: Any, axes: list[int]) -> np.ndarray:
+    corners = np.array(corners, int)
+    flat = corners[:, axes] - (low := corners[:, axes].min(0))
+    picture = PIL.Image.new("L", tuple(flat.max(0)[::-1] + 1))
+    PIL.ImageDraw.Draw(picture).polygon([(x, y) for y, x in flat.tolist()], 1, 1)
+    inside = np.argwhere(np.asarray(picture)) + low
+    voxels = np.tile(corners[0], (len(inside), 1))
+    voxels[:, axes] = inside
+    return voxels

@@ -1,0 +1,1 @@
+"""The docked widgets. They hold no work of their own."""

@@ -1,0 +1,69 @@
+"""Where to check: how much the result changes when the clicks are moved a little."""
+
+import numpy as np
+from scipy import ndimage
+
+from ...core import boxes
+from ...core.fit import Patch
+from ...editing.request import Request
+from ..layers import navigation, overlays, roles
+from ..tools import Tools
+from ..worker import BackgroundJob
+from .commands import Command
+from .controls import Panel
+
+TRIALS = 8
+
+
+class CheckPanel(Panel):
+    def __init__(self, tools: Tools) -> None:
+        super().__init__(tools)
+        self._job = BackgroundJob(self)
+        self._request: Request | None = None
+        self._left = Patch.empty(2)  # the uncertainty that has not been visited
+        tip = "Refit with the clicks moved a little, and go to where the outline varies most."
+        self.where = Command("Where to check", tip, lambda _: self._next(), "U")
+        self.form.addRow(self.command("check", self.where))
+
+    def stop(self) -> None:
+        """Forget the trials, which are of labels that have changed since."""
+        if self._request is not None:
+            self._request = None
+            self._job.cancel()
+            self.buttons["check"].setText(self.where.text)
+            for signal in (self.editor.edited, self.workspace.switched):
+                signal.disconnect(self.stop)
+            if (layer := roles.find(self.viewer, roles.UNCERTAINTY)) is not None:
+                layer.visible = False  # removing a layer would stall the window
+
+    def _next(self) -> None:
+        if self._request is not None:
+            return None if self._job.running else self._visit()
+        request, button = self.editor.trial_request(), self.buttons["check"]
+        self._request = request
+        for signal in (self.editor.edited, self.workspace.switched):
+            signal.connect(self.stop)
+        return self._job.run(
+            lambda: enumerate(request.trials(TRIALS), 1),
+            lambda last: self._show(request, last[1]),
+            lambda _: self.stop(),
+            lambda step: button.setText(f"Trial {step[0]} of {TRIALS}…"),
+        )
+
+    def _show(self, request: Request, shares: Patch) -> None:
+        overlays.show_uncertainty(self.viewer, self.workspace.current.layer, request.frame, shares)
+        self._left = Patch(shares.box, shares.labels.copy())
+        self._visit()
+
+    def _visit(self) -> None:
+        """Go to the least certain place that has not been visited."""
+        box, left = self._left
+        text = "Next place to check" if left.any() else "No doubtful place left"
+        self.buttons["check"].setText(text)
+        if self._request and left.any():
+            score = ndimage.uniform_filter(left, 5) * (left > 0)  # patches before specks
+            voxel = np.array(np.unravel_index(score.argmax(), score.shape))
+            reach = np.maximum(np.divide(score.shape, 8), 3)
+            left[boxes.padded(boxes.around(voxel[None]), reach, boxes.whole(score.shape))] = 0
+            point = self._request.frame.embed(voxel + boxes.low(box))
+            navigation.go_to(self.viewer, self.workspace.current.layer, point)

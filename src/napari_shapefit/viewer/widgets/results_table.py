@@ -1,0 +1,65 @@
+"""The table of measurements."""
+
+from typing import Any
+
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
+
+from ...editing.results import TableEntry
+
+_POWERS = {"area": "²", "surface": "²", "volume": "³", "perimeter": "", "centroid": "", "axis": ""}
+_ROOT = QModelIndex()
+
+
+class MeasurementTable(QAbstractTableModel):
+    """Shows the units in the header, and leaves voxel counts and directions to the saved file."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.entries: list[TableEntry] = []
+        self.columns: list[str] = []
+        self._order: tuple[str, bool] | None = None
+
+    def show(self, entries: list[TableEntry]) -> None:
+        self.beginResetModel()
+        names = dict.fromkeys(name for entry in entries for name in entry.row)
+        self.columns = [
+            name
+            for name in names
+            if name not in ("unit", "voxels") and not (name[:4] == "axis" and name[-1] in "xyz")
+        ]
+        self.entries = list(entries)
+        if self._order is not None:
+            name, falling = self._order
+            self.entries.sort(key=lambda entry: entry.row.get(name, 0), reverse=falling)
+        self.endResetModel()
+
+    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        if 0 <= column < len(self.columns):
+            self._order = self.columns[column], order == Qt.SortOrder.DescendingOrder
+            self.show(self.entries)
+
+    def rowCount(self, parent: QModelIndex = _ROOT) -> int:
+        return 0 if parent.isValid() else len(self.entries)
+
+    def columnCount(self, parent: QModelIndex = _ROOT) -> int:
+        return 0 if parent.isValid() else len(self.columns)
+
+    def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        if role == Qt.ItemDataRole.TextAlignmentRole:
+            return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+        if role != Qt.ItemDataRole.DisplayRole:
+            return None
+        value = self.entries[index.row()].row.get(self.columns[index.column()], "")
+        if not isinstance(value, float):
+            return str(value)
+        return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+    def headerData(
+        self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole
+    ) -> Any:
+        if role != Qt.ItemDataRole.DisplayRole or orientation != Qt.Orientation.Horizontal:
+            return None
+        name = self.columns[section]
+        power = _POWERS.get(name.partition("_")[0])
+        unit = self.entries[0].row["unit"].replace("pixel", "px")
+        return name.replace("_", " ") + ("" if power is None else f" ({unit}{power})")
