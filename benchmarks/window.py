@@ -111,7 +111,7 @@ def measure(user, centre, repeats, folder):
     for index in range(2 * repeats):  # alternately just inside and just outside the outline
         user.widget.tools.take("inside" if index % 2 else "outside")
         voxel = random.choice(np.argwhere(abs(depth - (-3 if index % 2 else 3)) < 0.5))
-        times.append(watched(user, (*centre[:-2], *voxel))[0][-1])
+        times += watched(user, (*centre[:-2], *voxel))[0][-1:]  # none if no voxel changes
     show("correction, instant", times)
 
     path = Path(folder, "timed.shapefit-work")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from threading import Event
-from time import perf_counter
+from time import perf_counter, sleep
 
 from psygnal import Signal
 
@@ -13,7 +13,9 @@ from .display import Display
 from .request import Request, Result
 from .settings import FREE, SegmentSettings
 
-FRAME_TIME = 1 / 40
+FRAME_TIME = 1 / 60
+_SLOW_FRAME = 0.1  # seconds between steps when nobody is watching for their sake
+_FIRST_WAIT = 0.02  # seconds, at most
 # Not napari's workers: on two cores their pool has two threads, and a click must never queue
 # behind learning or measuring.
 _threads = ThreadPoolExecutor(4, "shapefit fit")
@@ -67,8 +69,8 @@ class Playback:
         if fresh := bool(self._drawing and self._drawing.done()):
             assert self._drawing is not None
             self.result, self._drawing, self._cost = self._drawing.result(), None, now - self._drawn
-        wanted, gap = min(int(self._cursor), last), FRAME_TIME if pace else 4 * FRAME_TIME
-        if not complete and self._cost > 4 * FRAME_TIME:
+        wanted, gap = min(int(self._cursor), last), FRAME_TIME if pace else _SLOW_FRAME
+        if not complete and self._cost > _SLOW_FRAME:
             gap = 5 * self._cost  # watching a crowd must not take the time of fitting it
         due = now - self._drawn >= gap or self._index < 0 or (complete and wanted == last)
         if wanted > self._index and due and not self._drawing:
@@ -129,6 +131,14 @@ class FitQueue:
         elif fresh:
             self._display.show(playback.result)
             self.changed.emit()
+
+    def advance_to_first_outline(self, pace: float) -> None:
+        """If a fit begins now, wait a moment so that one repaint shows the seed and the outline."""
+        idle, end = self.playback is None, perf_counter() + _FIRST_WAIT
+        self.advance(pace)
+        while idle and self.playback and not self.playback.result and perf_counter() < end:
+            sleep(0.0005)
+            self.advance(pace)
 
     def follow_edits(self) -> None:
         """Drop a fit that an edit has outdated, and hurry one that another waits for."""

@@ -52,8 +52,8 @@ class SegmentSettings(BaseModel):
         default=0,
         ge=0,
         le=200,
-        title="Polytopes",
-        description="The number of convex pieces. Automatic adds them while they improve the fit.",
+        title="Polytopes (0: auto)",
+        description="The number of convex pieces. With 0 they are added while they improve the fit.",
     )
     faces: int = Field(
         default=32,

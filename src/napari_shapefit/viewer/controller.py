@@ -65,7 +65,7 @@ class Controller:
 
     def _on_seeds(self, seeds: SeedPoints) -> None:
         self.editor.set_seeds(seeds)
-        self._advance()  # at once: a timer would wait for the canvas to draw the new seed
+        self.editor.fits.advance_to_first_outline(self.editor.settings.pace)
 
     def _on_boxes(self, corners: np.ndarray, drawn: bool) -> None:
         self.editor.set_rectangles(corners)

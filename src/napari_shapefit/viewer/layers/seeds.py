@@ -121,8 +121,10 @@ class SeedsLayer:
                 self.layer.current_symbol = _SYMBOLS[int(label > 0)]
                 self.layer.current_face_color = _COLOURS[int(label > 0)]
         elif event.action == "added" and self._click is not None:
-            self.layer.data[-1], self._click = self._under(*self._click), None
-            self.layer.refresh()
+            point, self._click = self._under(*self._click), None
+            if not np.allclose(self.layer.data[-1], point):
+                self.layer.data[-1] = point
+                self.layer.refresh()
         elif event.action == "changed":
             self._tell()
 

@@ -22,6 +22,7 @@ from qtpy.QtWidgets import (
     QListWidgetItem,
     QPushButton,
     QScrollArea,
+    QVBoxLayout,
     QWidget,
 )
 from superqt import QCollapsible
@@ -129,9 +130,10 @@ class Docked(QScrollArea):
 
     def lay_out(self, *parts: Any) -> None:
         self.setWidget(content := QWidget())
-        form = QFormLayout(content)
+        column = QVBoxLayout(content)
         for part in parts:
-            form.addRow(part)
+            column.addLayout(part) if isinstance(part, QLayout) else column.addWidget(part)
+        column.addStretch(1)
         self.setWidgetResizable(True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setMinimumWidth(330)
@@ -220,6 +222,10 @@ class Panel(QWidget):
             native, field = self.field(setting), self.fields[setting]
             parts: Any = [native] if isinstance(field.value, bool) else [field.label, native]
             self.form.addRow(*parts)
+
+    def show_row(self, index: int, visible: bool) -> None:
+        if self.form.isRowVisible(index) != visible:  # or the whole window would be drawn again
+            self.form.setRowVisible(index, visible)
 
     def refresh(self) -> None:
         for setting, widget in self.fields.items():

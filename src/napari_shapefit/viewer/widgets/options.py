@@ -24,7 +24,6 @@ class OptionsPanel(Panel):
         self.form.addRow("Seeds", self.seeds)
         self.add_fields("energy", "polytopes", "faces")
         self.add_fields("one_each", "show_polytopes", "refit_strokes")
-        self.fields["polytopes"].native.setSpecialValueText("Automatic")
 
     def refresh(self) -> None:
         super().refresh()
@@ -36,7 +35,7 @@ class OptionsPanel(Panel):
         others = [it for it in images if it is not link.image.layer]
         names = {it: it.name for it in others if geometry.shape_of(it) == link.grid.image_shape}
         self.channels.show_entries(names, link.image.channels if link else ())
-        self.form.setRowVisible(1, bool(names))
+        self.show_row(1, bool(names))
 
     def _tick_channels(self) -> None:
         self.editor.changed.emit()  # which takes back a tick that is refused

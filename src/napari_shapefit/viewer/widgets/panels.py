@@ -53,7 +53,7 @@ class SourcePanel(Panel):
         self.image.show_value(link and link.image.layer)
         self.labels.show_value(link and link.layer)
         self.shape.show_value(self.editor.settings.shape)
-        self.form.setRowVisible(3, bool(link and len(link.grid.spatial) == 3))
+        self.show_row(3, bool(link and len(link.grid.spatial) == 3))
 
     def _shapes(self) -> dict[str, Any]:
         own = self.editor.settings.shape
@@ -107,7 +107,7 @@ class TemplatePanel(Panel):
             roles.remove(self.viewer, roles.PLACEMENT)
         self.structure.show_value(self.editor.structure)
         self.probability.show_value(link and link.image.probability)
-        self.form.setRowVisible(0, self.structure.count() > 1)
+        self.show_row(0, self.structure.count() > 1)
 
     def _structures(self) -> dict[str, int]:
         labels = self.editor.template_labels()

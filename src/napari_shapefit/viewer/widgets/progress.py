@@ -36,7 +36,7 @@ class ProgressPanel(Panel):
     def refresh(self) -> None:
         super().refresh()
         link, settings = self.editor.display, self.editor.settings
-        self.form.setRowVisible(0, bool(link and link.grid.across(self.editor.frame.axes)))
+        self.show_row(0, bool(link and link.grid.across(self.editor.frame.axes)))
         with signals_blocked(self.pace):
             self.pace.setValue(sum(pace < settings.pace for pace in PACES))
         if not settings.show_polytopes:
@@ -54,7 +54,7 @@ class ProgressPanel(Panel):
             self.buttons[name].setEnabled(fits.busy)
         self.buttons["pause"].setText("Resume" if fits.paused else "Pause")
         propagating = link is not None and any(it.source for it in link.state.tasks.values())
-        self.form.setRowVisible(1, propagating)
+        self.show_row(1, propagating)
         self.progress.setRange(0, editor.frames_ahead)
         self.progress.setValue(self.tools.controller.frames_done)
         self.status.setText(status(editor) + self._covered())
@@ -62,7 +62,7 @@ class ProgressPanel(Panel):
         self.plot.show_values(result.fit.energy if result else ())
         count = link.state.pinned.count if link else 0
         self.fields["show_pins"].text = f"Show {count:,} pinned voxels"
-        self.form.setRowVisible(6, bool(count))
+        self.show_row(6, bool(count))
         if link and settings.show_pins and self._pins != (pins := (link.state.pinned, link.grid)):
             self._pins = pins
             overlays.show_pins(self.viewer, link.layer, link.state.pinned)
