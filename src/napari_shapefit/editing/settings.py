@@ -53,7 +53,7 @@ class SegmentSettings(BaseModel):
         ge=0,
         le=200,
         title="Polytopes (0: auto)",
-        description="The number of convex pieces. With 0 they are added while they improve the fit.",
+        description="The number of convex pieces. 0 adds them while they improve the fit.",
     )
     faces: int = Field(
         default=32,
