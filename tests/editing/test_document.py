@@ -213,3 +213,23 @@ def test_losing_track_of_an_object_does_not_erase_it_from_the_next_frame(bench):
     bench.propagate(1)
     bench.finish()
     np.testing.assert_array_equal(bench.labels, truth)
+
+
+def test_undo_does_not_restart_a_propagation_that_was_stopped(bench):
+    bench.open(rippled(film()), "TYX")
+    bench.click((0, 32, 24))
+    bench.propagate(1)
+    bench.run_until(lambda: bench.labels[1].any())
+    bench.paint(ball(bench.labels.shape, (0, 5, 5), 2), 7)
+    bench.fits.stop()
+    bench.display.undo()
+    assert not bench.fits.busy and bench.labels.any((1, 2)).sum() == 2
+
+
+def test_deleting_a_seed_refits_the_object_that_it_made_whatever_the_axes_are_now(bench):
+    bench.open(rippled(ball((24, 48, 48), (12, 24, 24), 9)))
+    bench.click((12, 24, 24))
+    bench.update(slice_only=True)
+    bench.set_seeds(bench.state.seeds[np.array([False])])
+    bench.finish()
+    assert not bench.labels.any()

@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import numpy as np
-import pytest
 import tifffile
 from qtpy.QtWidgets import QFileDialog
 from shapes import dice
@@ -72,15 +71,15 @@ def test_further_channels_are_reopened_with_the_work(viewer, tmp_path):
     assert viewer.layers.selection.active is user.seeds
 
 
-def test_work_is_not_opened_on_another_image(user, tmp_path):
+def test_work_is_not_opened_on_another_image(user, tmp_path, notices):
     user.open()
     user.click(A)
     user.workspace.autosave.save(tmp_path / "a.shapefit-work")
     user.viewer.layers.clear()
     user.open(DISCS[::-1])
-    with pytest.raises(sf.InputError, match="open that image first"):
-        user.widget.files.open(tmp_path / "a.shapefit-work")
-    assert not user.data.any()
+    user.widget.files.open(tmp_path / "a.shapefit-work")
+    assert "missing or changed" in notices.pop()
+    assert user.image is None and dice(user.data, DISC_A) > 0.95
 
 
 def test_autosave_holds_no_unfinished_fit_and_is_offered_with_its_image(user):

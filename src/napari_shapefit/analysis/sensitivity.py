@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage as ndi
 
 from ..core import boxes
 from ..core.directions import ball_radius
@@ -62,3 +63,14 @@ def uncertainty(
         box = boxes.union([changes.box, other.box])
         changes = Patch(box, changes.on(box) + (other.on(box) != patch.on(box)))
         yield Patch(box, changes.labels / np.float32(trial))
+
+
+def doubtful_places(shares: Patch) -> Iterator[np.ndarray]:
+    """Voxels to look at in a result of `uncertainty`: the least certain first, and well apart."""
+    left = shares.labels.copy()
+    while left.any():
+        score = ndi.uniform_filter(left, 5) * (left > 0)  # patches before specks
+        voxel = np.array(np.unravel_index(score.argmax(), score.shape))
+        reach = np.maximum(np.divide(score.shape, 8), 3)
+        left[boxes.padded(boxes.around(voxel[None]), reach, boxes.whole(score.shape))] = 0
+        yield voxel + boxes.low(shares.box)

@@ -19,6 +19,15 @@ def writeable(data: Any) -> bool:
     return plain or isinstance(data, sparse.SparseLabels)
 
 
+def write(array: Any, mask: TiledArray, labels: TiledArray) -> None:
+    """Give such an array the values of `labels` where `mask` is set."""
+    if isinstance(array, sparse.SparseLabels):
+        array.tiled = array.tiled.with_masked(mask, labels)
+        return
+    for box, changed in mask.patches():
+        np.copyto(array[box], labels[box], "unsafe", changed)
+
+
 class Display:
     """`array` has the map's labels, or a preview drawn on them. No fit or file ever reads it.
 
@@ -80,11 +89,7 @@ class Display:
         if not np.can_cast(new.dtype, self.array.dtype):
             self.make_room(new.largest)
         self._shown, changes = new, old.differences(new)
-        if isinstance(self.array, sparse.SparseLabels):
-            self.array.tiled = self.array.tiled.with_masked(changes, new)
-        else:
-            for box, changed in changes.patches():
-                np.copyto(self.array[box], new[box], "unsafe", changed)
+        write(self.array, changes, new)
         if changes.tiles:
             self.repaint()
 
@@ -123,6 +128,11 @@ class Display:
         self.end_stroke()
         if not self.stroking and self.usable:
             self._paint(self.differences(), self.array, pin)
+
+    def replay(self, versions: list[TiledArray]) -> None:
+        """Record how the array came to be as it is: the first version, then one for each stroke."""
+        for index, version in enumerate(versions):
+            self._paint(self._shown.differences(version), version, pin=index > 0)
 
     def undo(self) -> None:
         self.absorb()

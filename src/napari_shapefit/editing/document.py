@@ -35,6 +35,9 @@ class Document:
     Such an action leaves a task in its step. `next_request` hands the task out, and `commit`
     writes the result into that same step. So a click that waits is saved, undone and redone like
     anything else, and no fit ever sees another's unfinished work.
+
+    A step keeps any task that had no result by the time of the next edit of its voxels. Undoing
+    to that step runs the task then, unless it is a propagation that the user has stopped.
     """
 
     changed = Signal()
@@ -126,7 +129,13 @@ class Document:
         rows = np.array(sorted(state.seeds.keys ^ seeds.keys), int)
         rows = rows.reshape(-1, seeds.points.shape[1] + 2)
         rows = rows[boxes.contains(boxes.whole(state.labels.shape), rows[:, :-2])]
-        keys = [(Frame.through(row[:-2], spatial), row[-1]) for row in rows.tolist()]
+        # A seed that goes belongs to the fit that used it, whichever axes are chosen now.
+        gone = state.seeds.keys - seeds.keys
+        users = {seed: key for key, it in state.outlines.items() for seed in it.seeds & gone}
+        changed = map(tuple, rows.tolist())
+        keys = [
+            users.get(it) or (Frame.through(np.array(it[:-2]), spatial), it[-1]) for it in changed
+        ]
         for key in dict.fromkeys(keys):
             # A new task even if one waits, since a fit under way has not seen these seeds.
             new = Task(Aim.FOLLOW, _settings_for(state, key, settings, current))
@@ -166,6 +175,7 @@ class Document:
             {owners.get(label, label) for label in masks.extents(state.labels, it)}
             for it in (frame, following)
         )
+        here |= {number for at, number in state.tasks if at == frame}  # these are fitted first
         numbers = [n for n in sorted(here - (there - {current})) if not state.structure(n).locked]
         if not numbers:
             raise InputError(
@@ -219,6 +229,7 @@ class Document:
             self._at -= 1
         maps = self._steps[self._at].maps
         maps |= {map_id: replace(it, tasks={}) for map_id, it in maps.items() if it.tasks}
+        self._end_propagation()
         self.changed.emit()
 
     # Fits
@@ -253,24 +264,34 @@ class Document:
             return
         outlines = {(frame, number): it for number, it in request.outlines(result).items()}
         found = [key[1] for key, it in outlines.items() if it and it.patch.labels.size]
-        onward = {} if stop else _onward(request, found)
+        onward = _onward(request, found)
         for step in self._steps_awaiting(request):
             state = step.maps[request.map_id]
             step.maps[request.map_id] = replace(
                 state,
                 labels=result.labels,
                 outlines={key: it for key, it in (state.outlines | outlines).items() if it},
-                tasks=_without(state.tasks, request, stop) | onward,
+                tasks=_without(state.tasks, request) | onward,
             )
+        if stop:
+            self._end_propagation()
         self.changed.emit()
 
     def abandon(self, request: Request) -> None:
         """Give up a fit, and any propagation. The seeds stay, so that the user can try again."""
         for step in self._steps_awaiting(request):
             state = step.maps[request.map_id]
-            step.maps[request.map_id] = replace(state, tasks=_without(state.tasks, request, True))
+            step.maps[request.map_id] = replace(state, tasks=_without(state.tasks, request))
+        self._end_propagation()
         self._drop_idle_steps()
         self.changed.emit()
+
+    def _end_propagation(self) -> None:
+        for step in self._steps:
+            for map_id, state in step.maps.items():
+                others = {key: task for key, task in state.tasks.items() if task.source is None}
+                if len(others) < len(state.tasks):
+                    step.maps[map_id] = replace(state, tasks=others)
 
     def _steps_awaiting(self, request: Request) -> list[Step]:
         """The step that a request was made from, and those after it that only added seeds."""
@@ -328,10 +349,9 @@ def _settings_for(
     return settings
 
 
-def _without(tasks: dict[ObjectKey, Task], request: Request, stop: bool) -> dict[ObjectKey, Task]:
-    """`tasks` less those of `request` and, with `stop`, less all that propagate."""
+def _without(tasks: dict[ObjectKey, Task], request: Request) -> dict[ObjectKey, Task]:
     done = set(request.tasks.values())
-    return {key: it for key, it in tasks.items() if it not in done and not (stop and it.source)}
+    return {key: task for key, task in tasks.items() if task not in done}
 
 
 def _onward(request: Request, found: list[int]) -> dict[ObjectKey, Task]:

@@ -62,7 +62,8 @@ class Editor:
 
     def add(self, display: Display) -> None:
         self.displays.append(display)
-        display.document.changed.connect(self._on_edited, unique=True)
+        # Last, so that every display has followed the change.
+        display.document.changed.connect(self._on_edited, unique=True, priority=-1)
         display.stroked.connect(self._on_stroke)
 
     def remove(self, display: Display) -> None:
@@ -74,13 +75,16 @@ class Editor:
             self.display = None
 
     def update(self, **settings: Any) -> None:
-        self.structure *= "shape" not in settings
+        if "shape" in settings:
+            self.structure = 0
         self.settings = self.settings.changed(**settings)
         self.changed.emit()
 
     def work(self) -> Work:
         """Every document that holds something, and the one in hand."""
-        own = self.current
+        if not self.displays:
+            raise InputError("there is no work to save: open an image first")
+        own = self.display or self.displays[-1]
         for display in self.displays:
             display.absorb()
         held = [
@@ -130,7 +134,7 @@ class Editor:
             self.select(first)  # so that the structures keep their labels
 
     def object_as_template(self) -> Template:
-        display, frame = self._settled(), self.frame
+        display, frame = self._up_to_date(), self.frame
         own = display.state.labels_of(frame, self.number)
         mask = masks.extract(display.state.labels, frame, own)
         return Template.from_labels(mask.labels, display.grid.geometry_of(frame).spacing)
@@ -184,13 +188,13 @@ class Editor:
         display.document.ask(display.map_id, (self.frame, self.number), task, join)
 
     def propagate(self, direction: int) -> None:
-        display = self._settled()
+        display = self._up_to_date()
         self.frames_ahead = display.document.propagate(
             display.map_id, self.frame, direction, self.settings, self.number
         )
 
     def trial_request(self) -> Request:
-        display = self._settled()
+        display = self._up_to_date()
         return display.document.trial_request(
             display.map_id, (self.frame, self.number), self.settings
         )
@@ -209,10 +213,8 @@ class Editor:
         for document in [own] if own.busy else self.documents:
             document.cancel()
 
-    def _settled(self) -> Display:
-        """The display in hand, once what it shows is in its document."""
-        if self.current.preview:
-            self.fits.stop()
+    def _up_to_date(self) -> Display:
+        """The display in hand, once all that was written into it is in its document."""
         self.current.absorb()
         return self.current
 

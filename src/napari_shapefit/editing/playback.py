@@ -101,6 +101,7 @@ class FitQueue:
         self.playback: Playback | None = None
         self.paused = False
         self.last: tuple[Result, float] | None = None  # the latest result, and its seconds
+        self._waiting: list[Callable[[], object]] = []
         self._display: Display | None = None  # that shows `playback`
 
     @property
@@ -109,6 +110,14 @@ class FitQueue:
 
     def ready(self, settings: SegmentSettings) -> bool:
         return self._ready["dnsm" if settings.shape == FREE else "template"].is_set()
+
+    def after(self, action: Callable[[], object]) -> None:
+        """Hurry the fits, and call `action` once they are committed."""
+        if not self.busy:
+            action()
+        elif action not in self._waiting:
+            self._waiting.append(action)
+            self.paused = False
 
     def advance(self, pace: float) -> None:
         if any(display.stroking for display in self._displays):
@@ -119,7 +128,7 @@ class FitQueue:
             self.paused &= self.busy
             return None if self.paused else self._start()
         try:
-            fresh = playback.poll(pace, self.paused)
+            fresh = playback.poll(0 if self._waiting else pace, self.paused)
         except Exception as error:
             return self._fail(error)
         if playback.finished and playback.result:
@@ -158,7 +167,10 @@ class FitQueue:
         self.changed.emit()
 
     def step(self) -> None:
-        self.playback.step() if self.playback else self._start()
+        if self.playback:
+            self.playback.step()
+        else:
+            self._start()
         self.paused = self.busy
         self.changed.emit()
 
@@ -171,6 +183,8 @@ class FitQueue:
     def drop(self) -> None:
         """End the fit. Its task stays in the document."""
         playback, display, self.playback, self._display = self.playback, self._display, None, None
+        if not self.busy:
+            self._waiting.clear()
         if playback and display:
             playback.stop()
             if display in self._displays:
@@ -200,10 +214,13 @@ class FitQueue:
         self.last, display.preview = (playback.result, playback.seconds), None
         display.document.commit(playback.result, stop)
         self.committed.emit(playback.result)
+        while self._waiting and not self.busy:
+            self._waiting.pop(0)()
 
     def _fail(self, error: Exception) -> None:
         assert self.playback is not None and self._display is not None
         request, document = self.playback.request, self._display.document
         self.drop()
         document.abandon(request)
+        self._waiting.clear()
         self.failed.emit(error)

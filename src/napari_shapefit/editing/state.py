@@ -181,7 +181,9 @@ class LabelMap:
 
     @property
     def empty(self) -> bool:
-        return not (self.labels.tiles or len(self.seeds))
+        return not (
+            self.labels.tiles or self.pinned.tiles or len(self.seeds) or len(self.rectangles)
+        )
 
     def structure(self, label: int) -> Structure:
         return self.structures.get(label, Structure())

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -39,3 +40,17 @@ def is_mask(image: Image, path: Path) -> bool:
     return image.segments is not None or bool(
         named and image.data.min() == 0 and image.data.max() < 256 and not (image.data % 1).any()
     )
+
+
+def value_range(data: Any) -> tuple[float, float] | None:
+    """From a sample of the whole array, since a few planes of a stack may be blank.
+
+    None for bytes, and for a lazy or constant array.
+    """
+    if not isinstance(data, np.ndarray) or data.dtype in (np.uint8, bool):
+        return None
+    step = max(1, round((data.size / 1e6) ** (1 / data.ndim)))
+    sample = data[(slice(None, None, step),) * data.ndim]
+    sample = sample[np.isfinite(sample)]
+    varied = sample.size and sample.min() < sample.max()
+    return (float(sample.min()), float(sample.max())) if varied else None

@@ -75,7 +75,8 @@ class Controller:
 
     def _on_edited(self) -> None:
         if link := self.editor.display:
-            if self.boxes.shown != (id(link.state.rectangles), link.grid):
+            corners, grid = self.boxes.shown
+            if corners is not link.state.rectangles or grid is not link.grid:
                 self.boxes.show(link)
             if self.seeds:
                 self.seeds.show()

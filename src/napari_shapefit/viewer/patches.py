@@ -15,6 +15,9 @@ from napari.components import Dims, ViewerModel
 from napari.layers import Labels, Layer
 from qtpy.QtWidgets import QOpenGLWidget, QWidget
 
+from ..editing.arrays import sparse
+from ..editing.arrays.tiles import TiledArray
+from ..editing.display import write
 from .layers.geometry import unit_factor
 
 
@@ -105,6 +108,20 @@ def clear_history(layer: Labels) -> None:
     editable, mode = layer.editable, layer.mode
     layer.editable = False
     layer.editable, layer.mode = editable, mode
+
+
+def versions(layer: Labels, like: TiledArray | None = None) -> list[TiledArray]:
+    """The labels before each stroke that napari remembers, and now. They stay as they are."""
+    found = [sparse.tiled(layer.data, like)]
+    while True:
+        layer.undo()
+        if (earlier := sparse.tiled(layer.data, found[0])) is found[0]:
+            break
+        found.insert(0, earlier)
+    if len(found) > 1:  # not by Redo, which would write over what scripts have done since
+        write(layer.data, found[0].differences(found[-1]), found[-1])
+        layer.refresh()
+    return found
 
 
 def replace_saved_data(layer: Labels, data: Callable[[], Any]) -> None:

@@ -5,7 +5,6 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Layer
 
@@ -15,8 +14,8 @@ from ..editing.images import SourceImage
 from ..editing.saving.work_file import Work
 from ..editing.state import Snapshot
 from .hooks.readers import open_path
-from .layers import geometry, roles
-from .layers.image import ImageLink, path_of, source_of
+from .layers import roles
+from .layers.image import ImageLink, calibrate, path_of, source_of
 from .layers.labels import LabelsLink
 from .worker import report
 from .workspace import Workspace
@@ -30,17 +29,12 @@ def reopen(workspace: Workspace, path: str | os.PathLike[str]) -> list[Document]
     def find(snapshot: Snapshot, image: SourceImage | None) -> Image | None:
         layer = image and _find(viewer, folder, image)
         if layer is not None:
-            _calibrate(layer, snapshot)
+            calibrate(layer, snapshot.grid)
         elif image:
             missing.append(f"'{image.origin['path'] or image.name}'")
         return layer
 
     images = [ImageLink(Document(it), find(it, it.image)) for it in work.documents]
-    if all(image.layer is None for image in images):
-        raise InputError(
-            f"this work needs the image {' or '.join(missing)}, which is missing or has changed: "
-            "open that image first"
-        )
     links = {}
     for index, (image, snapshot) in enumerate(zip(images, work.documents, strict=True)):
         channels = tuple(filter(None, (find(snapshot, it) for it in snapshot.channels)))
@@ -81,10 +75,3 @@ def _find(viewer: ViewerModel, folder: Path, wanted: SourceImage) -> Image | Non
             for layer in layers:
                 viewer.layers.remove(layer)
     return match(opened)
-
-
-def _calibrate(image: Image, snapshot: Snapshot) -> None:
-    """The user may have set the layer's scale by hand."""
-    image.units, wanted = snapshot.grid.units, snapshot.grid.matrix
-    if not np.allclose(geometry.matrix(image), wanted):
-        image.affine = wanted @ np.linalg.inv(geometry.matrix(image)) @ image.affine.affine_matrix

@@ -70,7 +70,9 @@ class Tools:
         for layer in [own, *(it for it in roles.choices(viewer, Labels)[::-1] if it.visible)]:
             values = rays.values(layer, rays.through(viewer, layer, position, direction))
             if (values > 0).any():
-                if layer is not own:
+                if known := next((it for it in self.workspace.links if it.layer is layer), None):
+                    self.workspace.switch(known)  # with its own image
+                else:
                     self.workspace.use_labels(layer)
                 self.editor.reopen(int(values[values > 0][0]))
                 return self.take("inside")

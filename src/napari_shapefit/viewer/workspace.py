@@ -9,13 +9,14 @@ from napari.layers import Image, Labels
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
+from ..core.errors import InputError
 from ..editing.display import writeable
 from ..editing.editor import Editor
 from ..editing.saving.autosave import Autosave
 from . import patches
 from .connections import Connections, deferred
 from .layers import geometry, navigation, roles
-from .layers.image import ImageLink, grid_of
+from .layers.image import ImageLink
 from .layers.labels import LabelsLink
 from .worker import reporting
 
@@ -49,7 +50,11 @@ class Workspace:
             if link.image.layer not in viewer.layers:
                 link.image.layer = None
             if link.layer in viewer.layers and link.suitable:
-                self.add(link)
+                versions = patches.versions(link.layer, link.state.labels)  # of strokes since
+                self.add(link).replay(versions)
+            else:
+                self.autosave.leave(link.document, losing_map=True)
+                link.document.remove_map(link.map_id)
         with reporting():
             self.open_any()
 
@@ -74,7 +79,9 @@ class Workspace:
 
     def check_autosave(self) -> None:
         for link in self.links:
-            link.absorb() if link.refreshed else link.end_stroke()
+            link.end_stroke()
+            if link.refreshed:
+                link.absorb()
             link.refreshed = False
         with reporting():
             self.autosave.check()
@@ -87,7 +94,10 @@ class Workspace:
 
     def open(self, image: Image, letters: str | None = None) -> None:
         """Work on `image`, going on with its labels if it has some."""
-        for link in sorted(self.links, key=lambda it: -self.viewer.layers.index(it.layer)):
+        if letters and self.editor.fits.busy:
+            raise InputError("wait for the fit to end, or cancel it, before you change the axes")
+        top_down = sorted(self.links, key=lambda it: -self.viewer.layers.index(it.layer))
+        for link in filter(None, [self.editor.display, *top_down]):
             if link.image.layer is image:
                 grid = replace(link.grid, letters=letters) if letters else link.grid
                 if grid.shape == link.grid.shape:
@@ -105,13 +115,11 @@ class Workspace:
         """
         image = self.current.image
         link = next((it for it in self.links if it.layer is layer), None)
-        in_place = layer and layer.editable and writeable(layer.data) and image.covers(layer)
-        if link is None or not (in_place or link.image is image):
-            link = self.add((LabelsLink.adopting if in_place else LabelsLink.new)(image, layer))
-        elif link.image is not image and image.layer:  # the work goes on with another sequence
-            link.image.layer = image.layer
-            link.document.update(grid=grid_of(image.layer, image.grid.letters))
-            link.image.use(channels=image.channels, probability=image.probability)
+        foreign = link and image.layer is not None and link.image.layer is not image.layer
+        if link is None or (foreign and not link.image.go_on_with(image)):
+            in_place = layer and layer.editable and writeable(layer.data) and image.covers(layer)
+            make = LabelsLink.adopting if in_place and link is None else LabelsLink.new
+            link = self.add(make(image, layer))
         self.switch(link)
         if go_to_first:
             navigation.go_to_first(self.viewer, link)
@@ -135,7 +143,8 @@ class Workspace:
         self.switched.emit()
         if old and old is not link:
             before = old.image.layer
-            if unused := old.unused:
+            old.absorb()
+            if unused := old.unused and old.disposable and not old.layer.locked:
                 layers.remove(old.layer)
             if before is not None and before is not image:
                 if before.metadata.pop(roles.STAND_IN, False) and unused:
@@ -174,7 +183,9 @@ class Workspace:
         if self.editor.display and self.editor.display.image.layer is event.value:
             self._leave(None)
         for link in list(self.links):
-            self._drop(link) if link.layer is event.value else link.image.forget(event.value)
+            link.image.forget(event.value)
+            if link.layer is event.value:
+                self._drop(link)
         patches.restore(event.value)
 
     def _on_replaced(self) -> None:
@@ -186,8 +197,10 @@ class Workspace:
         wanted, self._wanted, viewer = self._wanted, None, self.viewer
         if self.editor.display is None:
             roles.remove(viewer, *roles.OF_LABELS)
-            for link in [it for it in self.links if it.image.layer is None and it.state.empty]:
-                viewer.layers.remove(link.layer)
+            for link in [it for it in self.links if it.image.layer is None and it.disposable]:
+                link.absorb()
+                if link.state.empty:
+                    viewer.layers.remove(link.layer)
         with reporting():
             if wanted in viewer.layers:
                 self.open(wanted)

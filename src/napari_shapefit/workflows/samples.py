@@ -84,6 +84,19 @@ def population(count: int = 16, seed: int = 0) -> list[Sample]:
     return [_bean(np.random.default_rng([seed, n])) for n in range(count)]
 
 
+def mosaic() -> Sample:
+    """Sixteen of `population` in one picture: twelve are labelled, and four are left to outline."""
+    cases = population(16)
+
+    def joined(tiles: list[np.ndarray]) -> np.ndarray:
+        return np.block([tiles[start : start + 4] for start in range(0, 16, 4)])
+
+    pixels = joined([case.image.data for case in cases])
+    labels = joined([case.labels * (n if n <= 12 else 0) for n, case in enumerate(cases, 1)])
+    geometry = Geometry.regular(pixels.shape, cases[0].image.spacing, unit="mm")
+    return Sample(Image(pixels, geometry), labels, np.empty((0, 2)))
+
+
 def write_study(folder: Path, cases: Sequence[Sample]) -> None:
     """Write samples into `folder` as images/NAME.nii.gz, masks/NAME.nii.gz and seeds/NAME.csv."""
     for part in ("images", "masks", "seeds"):

@@ -83,7 +83,8 @@ def _unsaved(document: Document) -> bool:
         return document.edited
     changed = (n for n, state in now.maps.items() if state is not safe.maps.get(n))
     matters = any(n in safe.maps or not now.maps[n].empty for n in changed)
-    return matters or now.grid is not safe.grid
+    renamed = any(now.notes[n] != safe.notes[n] for n in now.maps.keys() & safe.maps.keys())
+    return matters or renamed or now.grid is not safe.grid
 
 
 class Autosave:
@@ -91,6 +92,7 @@ class Autosave:
 
     def __init__(self, editor: "Editor") -> None:
         self._editor, self._failing = editor, False
+        self._without_draft: list[Document] = []
         self.writing: list[Future[None]] = []
 
     def check(self) -> None:
@@ -98,6 +100,8 @@ class Autosave:
         if not all(future.done() for future in self.writing):
             return
         errors, self.writing = [it.exception() for it in self.writing if it.exception()], []
+        while self._without_draft:
+            _safe.pop(self._without_draft.pop(), None)
         for document in self._editor.documents:
             self._write(document)
         known, self._failing = self._failing, bool(errors)
@@ -108,6 +112,7 @@ class Autosave:
         """Save all the work where the user wants it, after which no autosave is needed."""
         work = self._editor.work()
         work.save(path)
+        self._without_draft.clear()
         for document in self._editor.documents:
             _safe[document] = document.snapshot
             if draft := _drafts.pop(document, None):
@@ -119,13 +124,15 @@ class Autosave:
         self._write(document)
         if draft := _drafts.get(document):
             self._submit(draft.release)
-            if losing_map:  # that draft keeps the map, and the other maps go on in a new one
+            if losing_map:  # that draft keeps it; maps still left at the next check get a new one
                 del _drafts[document]
-                _safe.pop(document, None)
+                self._without_draft.append(document)
 
     def offer(self, standing: Draft | None = None) -> Draft | None:
         """Claim the newest work left unsaved on the image in hand, or by a crash on any image."""
         prefix = _prefix(self._editor.display.document) if self._editor.display else "none"
+        if standing:
+            standing.release()
         on_show = {_drafts[it].path for it in self._editor.documents if it in _drafts}
         for path in sorted(folder().glob(f"*-*-*{SUFFIX}"), key=os.path.getmtime, reverse=True):
             draft = standing if standing and standing.path == path else Draft(path)
@@ -146,8 +153,8 @@ class Autosave:
             name = f"{_prefix(document)}-{uuid4().hex[:8]}-{quote(snapshot.image.name, '')[:120]}"
             _drafts[document] = Draft(folder() / f"{name}{SUFFIX}")
         displays = filter(None, [editor.display, *editor.displays])
-        own = next(it for it in displays if it.document is document)
-        work = Work([snapshot], editor.settings, (0, own.map_id, own.selected))
+        own = ((0, it.map_id, it.selected) for it in displays if it.document is document)
+        work = Work([snapshot], editor.settings, next(own, (0, min(snapshot.maps), 1)))
         draft, _safe[document] = _drafts[document], snapshot
 
         def write() -> None:

@@ -80,14 +80,12 @@ def layers_of(
             )
             for n, channel in enumerate(image.channels)
         ]
-    return [
-        (
-            data if image.coarser else data[0],
-            placement(image.geometry, path, axes) | keywords | _contrast(data[0]),
-            "image",
-        )
-        for data, keywords in channels
-    ]
+    layers: list[LayerData] = []
+    for data, keywords in channels:
+        keywords |= placement(image.geometry, path, axes)
+        keywords["contrast_limits"] = kinds.value_range(data[0])
+        layers.append((data if image.coarser else data[0], keywords, "image"))
+    return layers
 
 
 def placement(
@@ -110,17 +108,6 @@ def placement(
 def _top_image() -> Image | None:
     viewer = napari.current_viewer()
     return next(reversed(roles.choices(viewer, Image)), None) if viewer else None
-
-
-def _contrast(data: Any) -> dict[str, Any]:
-    """napari would take the limits of a large stack from three planes, which may be blank."""
-    if not isinstance(data, np.ndarray) or data.dtype in (np.uint8, bool):
-        return {}
-    step = max(1, round((data.size / 1e6) ** (1 / data.ndim)))
-    sample = data[(slice(None, None, step),) * data.ndim]
-    sample = sample[np.isfinite(sample)]
-    varied = sample.size and sample.min() < sample.max()
-    return {"contrast_limits": (float(sample.min()), float(sample.max()))} if varied else {}
 
 
 def _mask(path: Path, under: Layer | None) -> LayerData:

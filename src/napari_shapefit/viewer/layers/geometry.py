@@ -101,8 +101,9 @@ def placement(
 def placement_at(world: np.ndarray, units: Sequence[Any], to_data: np.ndarray) -> dict[str, Any]:
     """A `placement` on a grid of which only the matrix from data to world is at hand."""
     world = resized(world, len(to_data) - 1) @ to_data
-    scale = np.linalg.norm(world[:-1, :-1], axis=0)
-    return {"scale": scale, "affine": world / np.append(scale, 1), "units": units[-len(scale) :]}
+    scale, ndim = np.linalg.norm(world[:-1, :-1], axis=0), len(world) - 1
+    plain = {"translate": np.zeros(ndim), "rotate": np.eye(ndim), "shear": np.eye(ndim)}
+    return plain | {"scale": scale, "affine": world / np.append(scale, 1), "units": units[-ndim:]}
 
 
 def stand_in(shape: Sequence[int], keywords: dict[str, Any]) -> Image:
@@ -116,8 +117,7 @@ def for_tools(viewer: ViewerModel, layer: Layer) -> dict[str, Any]:
     ndim, units = layer.ndim, viewer.dims.units
     if np.allclose(matrix(layer, units), matrix(layer)):
         return placement(layer)
-    plain = {"translate": np.zeros(ndim), "rotate": np.eye(ndim), "shear": np.eye(ndim)}
-    return plain | placement(layer, np.eye(ndim + 1), units)
+    return placement(layer, np.eye(ndim + 1), units)
 
 
 def place(layer: Layer, keywords: dict[str, Any]) -> None:

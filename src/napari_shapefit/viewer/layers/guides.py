@@ -24,7 +24,7 @@ class BoxLayer:
     def __init__(self, viewer: ViewerModel, changed: Callable[[np.ndarray, bool], None]) -> None:
         self._viewer, self._changed, self._connections = viewer, changed, Connections()
         self._link: LabelsLink | None = None
-        self.shown: object = None  # which rectangles, on which grid
+        self.shown: tuple[object, object] = (None, None)  # the rectangles, and the grid
         self._drawn = False
         self.pending = deferred(self._tell)  # napari finishes a rectangle only after its events
 
@@ -39,6 +39,7 @@ class BoxLayer:
         if self._link is None:
             self._link = link
             patches.convert_units(self._viewer, layer)
+            self._connections.on_undo(layer, link.undo, link.redo)
             self._connections.connect(self._on_data, layer.events.data)
             self._connections.connect(self._on_removed, self._viewer.layers.events.removed)
         return layer
@@ -46,7 +47,7 @@ class BoxLayer:
     def release(self) -> None:
         self._connections.close()
         self.pending.stop()
-        self._link = self.shown = None
+        self._link, self.shown = None, (None, None)
 
     def show(self, link: LabelsLink) -> None:
         corners = link.state.rectangles
@@ -60,8 +61,8 @@ class BoxLayer:
                 second, fourth = np.where(first, high, low), np.where(first, low, high)
                 shapes.append(np.array([low, second, high, fourth]))
             with layer.events.data.blocker(self._on_data):
-                layer.data = shapes
-        self.shown = id(corners), link.grid
+                layer.data = [(it, "rectangle") for it in shapes]
+        self.shown = corners, link.grid
 
     def _on_data(self, event: Any) -> None:
         if event.action in ("added", "changed", "removed"):
@@ -80,7 +81,7 @@ class BoxLayer:
             points = geometry.apply(geometry.between(layer, labels), shape)
             found.append([points.min(0), points.max(0)])
         corners = np.reshape(found, (-1, 2, labels.ndim))
-        self.shown = id(corners), self._link.grid
+        self.shown = corners, self._link.grid
         self._changed(corners, self._drawn)
 
 

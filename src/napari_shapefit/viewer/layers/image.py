@@ -69,6 +69,17 @@ def grid_of(layer: Layer, letters: str | None = None) -> Grid:
     return Grid(letters, shape, geometry.matrix(layer), tuple(map(str, layer.units)), filed)
 
 
+def calibrate(image: Image, grid: Grid) -> None:
+    """Give a layer the scale and the position that the user may have set by hand before."""
+    image.units, now = grid.units, geometry.matrix(image)
+    if not np.allclose(now, grid.matrix):
+        sizes = [np.linalg.norm(it[:-1, :-1], axis=0) for it in (grid.matrix, now)]
+        image.scale = image.scale * sizes[0] / sizes[1]
+        image.affine = (
+            grid.matrix @ np.linalg.inv(geometry.matrix(image)) @ image.affine.affine_matrix
+        )
+
+
 class ImageLink:
     """A document and the layers that hold its images. `layer` is None while the image is closed."""
 
@@ -93,6 +104,17 @@ class ImageLink:
                 raise InputError(f"'{other.name}' is not on the same grid as '{image.name}'")
         vars(self).update(layers)
         self.update()
+
+    def go_on_with(self, other: "ImageLink") -> bool:
+        """Take the image of `other`, if it is on this grid or stands for a missing one."""
+        assert other.layer is not None
+        if self.layer is None and other.grid.image_shape == self.grid.image_shape:
+            calibrate(other.layer, self.grid)
+        elif self.layer is None or not geometry.same_grid(self.layer, other.layer):
+            return False
+        self.layer, self.channels, self.probability = other.layer, other.channels, other.probability
+        self.update()
+        return True
 
     def forget(self, layer: Layer) -> None:
         """Go on without a layer that has been removed."""

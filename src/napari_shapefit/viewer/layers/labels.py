@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from typing import Any
+from weakref import proxy
 
 import numpy as np
 from napari.components import ViewerModel
@@ -14,19 +15,9 @@ from ...editing.arrays.tiles import TiledArray
 from ...editing.display import Display
 from ...editing.state import LabelMap
 from .. import patches
-from ..connections import Connections
+from ..connections import Connections, deferred
 from . import geometry, roles, structures
 from .image import ImageLink
-
-
-def _rewound(layer: Labels, like: TiledArray | None = None) -> tuple[TiledArray, int]:
-    """Undo all that napari remembers. Return the labels then, and the number of steps."""
-    count, now = 0, sparse.tiled(layer.data, like)
-    while True:
-        layer.undo()
-        if (earlier := sparse.tiled(layer.data, now)) is now:
-            return now, count
-        count, now = count + 1, earlier
 
 
 class LabelsLink(Display):
@@ -35,6 +26,7 @@ class LabelsLink(Display):
     def __init__(self, image: ImageLink, map_id: int, layer: Labels) -> None:
         super().__init__(image.document, map_id)
         self.image, self.layer = image, layer
+        self.disposable = False  # whether the layer is ours, and may go if it is never used
         self.used = False  # whether it has been in hand, so that its selected label counts
         self.refreshed = False  # by a script, which has written into the array before that
         self._connections, self._of_image = Connections(), Connections()
@@ -42,7 +34,7 @@ class LabelsLink(Display):
         self._told: object = None  # structures on their way from the layer to the document
         self._followed: object = None  # the image layer
         self._view: object = None  # where the sliders stood at the last refresh
-        self._writing = False
+        self._writing, self._realign = False, deferred(self._align)
 
     @classmethod
     def new(cls, image: ImageLink, copied: Labels | None = None) -> "LabelsLink":
@@ -61,18 +53,20 @@ class LabelsLink(Display):
         state, notes = image.document[map_id], dict(image.document.snapshot.notes[map_id])
         look = {"name": notes.pop("name"), "opacity": 0.45, "metadata": notes, "visible": False}
         look |= structures.keywords(state.structures, state.labels.largest)
-        return cls(image, map_id, Labels(sparse.shown(state.labels), **look, **image.placement()))
+        self = cls(image, map_id, Labels(sparse.shown(state.labels), **look, **image.placement()))
+        self.disposable = state.empty
+        return self
 
     @classmethod
     def adopting(cls, image: ImageLink, layer: Labels) -> "LabelsLink":
         """A layer from elsewhere, which is edited in place."""
         if getattr(getattr(layer.data, "base", None), "dtype", None) == np.bool_:
             layer.data = layer.data.copy()  # a view of the user's mask, which cannot hold a 2
-        labels, strokes = _rewound(layer)
-        for _ in range(strokes):  # `attach` makes undo steps of them
-            layer.redo()
-        state = LabelMap.of(labels, structures.read(layer, labels))
-        return cls(image, image.document.add_map(state, {"name": layer.name}), layer)
+        versions = patches.versions(layer)
+        state = LabelMap.of(versions[0], structures.read(layer, versions[-1]))
+        self = cls(image, image.document.add_map(state, {"name": layer.name}), layer)
+        self.replay(versions)
+        return self
 
     @property
     def array(self) -> Any:
@@ -100,15 +94,16 @@ class LabelsLink(Display):
 
     @property
     def problem(self) -> str:  # type: ignore[override]
-        hidden = self._viewer.dims.ndisplay == 3 and getattr(self.array, "huge_volume", False)
-        return "these labels are too large for 3D display: switch to 2D, and press Fit" * hidden
+        if self._viewer.dims.ndisplay == 3 and getattr(self.array, "huge_volume", False):
+            return "these labels are too large for 3D display: switch to 2D, and press Fit"
+        return "" if self.layer.editable else f"the layer '{self.layer.name}' is not editable"
 
     @property
     def suitable(self) -> bool:
         """Whether the layers still fit the document, which a script may change."""
         image = self.image.layer
         fits = image is None or geometry.shape_of(image) == self.grid.image_shape
-        return fits and self.layer.editable and self.usable
+        return fits and self.usable
 
     def repaint(self) -> None:
         self._writing = True
@@ -118,25 +113,21 @@ class LabelsLink(Display):
         self._writing = False
 
     def attach(self, viewer: ViewerModel) -> None:
-        self._viewer, layer, connect = viewer, self.layer, self._connections.connect
+        self._viewer, layer, connect = proxy(viewer), self.layer, self._connections.connect
         connect(self._on_changed, self.document.changed)
-        if layer in viewer.layers:  # strokes that were made without this link become undo steps
-            _, strokes = _rewound(layer, self._shown)
-            self.absorb()
-            for _stroke in range(strokes):
-                layer.redo()
-                self.absorb(pin=True)
         patches.convert_units(viewer, layer)
         patches.replace_history(layer, self.undo, self.redo)
         patches.report_confirmed(layer, viewer.dims, self.extend_stroke)
         patches.replace_saved_data(layer, self.committed)
         patches.hide_in_3d(layer, viewer.dims)
-        layer.visible = not self.problem
+        layer.visible |= not (self.used or (self.problem and layer.editable))
         self._connections.on_drag(layer, self._on_drag)
         self._connections.push(self._of_image)
         connect(self._on_paint, layer.events.paint)
         connect(self._on_refresh, layer.events.set_data)
-        connect(self._on_array, layer.events.data, layer.events.editable)
+        connect(self._on_array, layer.events.data)
+        connect(self._on_moved, *(getattr(layer.events, name) for name in geometry.TRANSFORMS))
+        connect(self._on_release, viewer.layers.selection.events.active)
         connect(self._on_structures, layer.events.features, layer.events.colormap)
         connect(self._on_image, viewer.layers.events.renamed)
         connect(self._on_ndisplay, viewer.dims.events.ndisplay)
@@ -144,8 +135,10 @@ class LabelsLink(Display):
         self._on_image()
 
     def detach(self) -> None:
+        self.stroking = False
         self.show(None)
         self._connections.close()
+        self._realign.stop()
         patches.restore(self.layer)
         patches.clear_history(self.layer)  # it knows nothing of the fits between its strokes
 
@@ -155,6 +148,15 @@ class LabelsLink(Display):
             setattr(self.layer, name, value)
         self._writing = False
 
+    def _align(self) -> None:
+        placement = self.image.placement()
+        self._set(**{name: placement[name] for name in geometry.TRANSFORMS if name in placement})
+
+    def _on_moved(self) -> None:
+        """The voxels are those of the image, so the layer goes back, once the script is done."""
+        if not self._writing:
+            self._realign.start()
+
     def _on_changed(self) -> None:
         self.draw()
         if (now := self.state.structures) is not self._structures:
@@ -163,7 +165,7 @@ class LabelsLink(Display):
                 self._set(**structures.keywords(now, self.state.labels.largest))
         if self._grid is not self.grid:  # the user may set the image's scale at any time
             self._grid = self.grid
-            geometry.place(self.layer, self.image.placement())
+            self._align()
         if (image := self.image.layer) is not self._followed:
             self._of_image.close()
             self._followed = image
@@ -186,8 +188,10 @@ class LabelsLink(Display):
             self._told = None
 
     def _on_array(self) -> None:
-        if not self._writing:
-            self.absorb() if self.suitable else self.replaced.emit()
+        if not self.suitable:
+            self.replaced.emit()
+        elif not self._writing:
+            self.absorb()
 
     def _on_refresh(self) -> None:
         dims, before = self._viewer.dims, self._view
@@ -213,6 +217,9 @@ class LabelsLink(Display):
             QTimer.singleShot(0, self._on_release)  # by then napari has reported the stroke
 
     def _on_release(self) -> None:
-        self.stroking = False
-        if self.map_id in self.document.snapshot.maps:
+        """Also when another layer is selected, since napari then gives that one the release."""
+        if self.stroking:
+            self.stroking = False
+            if self.layer is not self._viewer.layers.selection.active:
+                self.absorb(pin=True)
             self.end_stroke()

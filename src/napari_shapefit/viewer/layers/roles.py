@@ -23,7 +23,8 @@ STAND_IN = "stand_in"  # the sample that fills a window opened without an image
 
 def role(layer: Layer) -> str | None:
     """What a helper layer is for; None for any other layer."""
-    return layer.metadata.get("shapefit")
+    name, owner = layer.metadata.get("shapefit", (None, None))
+    return name if owner == id(layer) else None  # a duplicate has the metadata too
 
 
 def find(viewer: ViewerModel, name: str) -> Any:
@@ -35,7 +36,7 @@ def add(viewer: ViewerModel, name: str, layer: Layer) -> Any:
     """Add a helper layer in place of any with the same role, and leave the selection alone."""
     remove(viewer, name)
     active = viewer.layers.selection.active
-    layer.name, layer.metadata["shapefit"] = name, name
+    layer.name, layer.metadata["shapefit"] = name, (name, id(layer))
     patches.convert_units(viewer, layer)
     viewer.layers.append(layer)
     if active is not None:

@@ -48,12 +48,14 @@ class SeedsLayer:
         self.show()
         self._connections, events = Connections(), self.layer.events
         self._connections.connect(self._on_data, events.data)
-        moves = (getattr(events, name) for name in geometry.TRANSFORMS)
-        self._connections.connect(self._tell, events.features, *moves)
+        self._connections.connect(self._tell, events.features)
+        self._connections.connect(self._on_selected, viewer.layers.selection.events.active)
+        for moved in (events, link.layer.events):  # to move a layer is not to move the seeds
+            self._connections.connect(
+                self._on_moved, *(getattr(moved, it) for it in geometry.TRANSFORMS)
+            )
         self._connections.on_drag(self.layer, self._on_drag)
-        for key, action in (("Control-Z", link.undo), ("Control-Shift-Z", link.redo)):
-            self.layer.bind_key(key, lambda _, action=action: action(), overwrite=True)
-            self._connections.callback(self.layer.bind_key, key, None, overwrite=True)
+        self._connections.on_undo(self.layer, link.undo, link.redo)
 
     def close(self) -> None:
         self._connections.close()
@@ -64,9 +66,9 @@ class SeedsLayer:
         if self._held:
             return
         seeds, self._held = state.seeds, True
-        if grid is not self._shown[1]:
+        if moved := grid is not self._shown[1]:
             geometry.place(layer, geometry.for_tools(self._viewer, self._link.layer))
-        if seeds is not self._shown[0]:
+        if moved or seeds is not self._shown[0]:
             self._known |= set(zip(seeds.labels.tolist(), seeds.objects.tolist(), strict=True))
             layer.selected_data = set()
             layer.data = geometry.apply(geometry.between(self._link.layer, layer), seeds.points)
@@ -91,6 +93,17 @@ class SeedsLayer:
         edited = np.array([pair[0] > 0 and pair not in self._known for pair in pairs], bool)
         seeds = SeedPoints(points, labels, np.where(edited, labels, np.maximum(objects, 1)))
         return seeds[np.isfinite(points).all(1)]
+
+    def _on_moved(self) -> None:
+        if not self._held:
+            self._shown = None, self._shown[1]
+            self.show()
+
+    def _on_selected(self) -> None:
+        """A drag ends here if another layer is selected, since that one gets the release."""
+        if self._held and self._viewer.layers.selection.active is not self.layer:
+            self._held = False
+            self._tell()
 
     def _tell(self) -> None:
         if not self._held and (seeds := self._read()) != self._link.state.seeds:

@@ -1,16 +1,17 @@
 """Where to check: how much the result changes when the clicks are moved a little."""
 
-import numpy as np
-from scipy import ndimage
+from collections.abc import Iterator
 
-from ...core import boxes
+import numpy as np
+
+from ...analysis.sensitivity import doubtful_places
 from ...core.fit import Patch
 from ...editing.request import Request
 from ..layers import navigation, overlays, roles
 from ..tools import Tools
 from ..worker import BackgroundJob
 from .commands import Command
-from .controls import Panel
+from .controls import Panel, guarded
 
 TRIALS = 8
 
@@ -20,9 +21,10 @@ class CheckPanel(Panel):
         super().__init__(tools)
         self._job = BackgroundJob(self)
         self._request: Request | None = None
-        self._left = Patch.empty(2)  # the uncertainty that has not been visited
+        self._places: Iterator[np.ndarray] = iter(())  # that have not been visited
+        self._go = guarded(self._next)
         tip = "Refit with the clicks moved a little, and go to where the outline varies most."
-        self.where = Command("Where to check", tip, lambda _: self._next(), "U")
+        self.where = Command("Where to check", tip, lambda _: self.editor.fits.after(self._go), "U")
         self.form.addRow(self.command("check", self.where))
 
     def stop(self) -> None:
@@ -52,18 +54,12 @@ class CheckPanel(Panel):
 
     def _show(self, request: Request, shares: Patch) -> None:
         overlays.show_uncertainty(self.viewer, self.workspace.current.layer, request.frame, shares)
-        self._left = Patch(shares.box, shares.labels.copy())
+        self._places = map(request.frame.embed, doubtful_places(shares))
         self._visit()
 
     def _visit(self) -> None:
-        """Go to the least certain place that has not been visited."""
-        box, left = self._left
-        text = "Next place to check" if left.any() else "No doubtful place left"
+        point = next(self._places, None)
+        text = "No doubtful place left" if point is None else "Next place to check"
         self.buttons["check"].setText(text)
-        if self._request and left.any():
-            score = ndimage.uniform_filter(left, 5) * (left > 0)  # patches before specks
-            voxel = np.array(np.unravel_index(score.argmax(), score.shape))
-            reach = np.maximum(np.divide(score.shape, 8), 3)
-            left[boxes.padded(boxes.around(voxel[None]), reach, boxes.whole(score.shape))] = 0
-            point = self._request.frame.embed(voxel + boxes.low(box))
+        if point is not None:
             navigation.go_to(self.viewer, self.workspace.current.layer, point)

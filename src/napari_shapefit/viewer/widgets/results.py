@@ -145,7 +145,9 @@ class ResultsPanel(Panel):
         basis = state.labels, snapshot.grid, snapshot.image, snapshot.channels, spatial
         if self._measured != basis:
             self._measured, entries = basis, results.measurements(snapshot, link.map_id, spatial)
-            self.status.setText("Negative labels are not measured." * state.labels.negative)
+            self.status.setText(
+                "Negative labels are not measured." if state.labels.negative else ""
+            )
             self._measuring.run(partial(_gathered, entries), self._show, self.status.setText)
         return None
 

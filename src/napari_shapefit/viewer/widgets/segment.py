@@ -1,6 +1,7 @@
 """The Segment widget. It only puts the panels together, and tells them when to refresh."""
 
 import atexit
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -55,7 +56,7 @@ class SegmentWidget(Docked):
         keyed = {it.key: it.run for it in (*COMMANDS.values(), self.checks.where) if it.key}
         for key, run in (KEYS | keyed).items():
             with suppress(ValueError):  # the user has another use for that key
-                viewer.bind_key(key, guarded(partial(run, tools)))
+                viewer.bind_key(key, guarded(partial(self._on_key, run)))
                 self._connections.callback(viewer.bind_key, key, None, overwrite=True)
         self.destroyed.connect(lambda: self.shut_down())  # Qt would drop a bound method by then
         atexit.register(self.shut_down)  # while Qt's objects still exist
@@ -91,6 +92,10 @@ class SegmentWidget(Docked):
         if window and not window.isVisible() and not self._closed:
             self.workspace.check_autosave()  # the window is closing
         super().hideEvent(event)
+
+    def _on_key(self, run: Callable[[Tools], object]) -> None:
+        if not (self.editor.display and self.editor.display.stroking):  # a stroke needs its layer
+            run(self.tools)
 
     def _schedule(self) -> None:
         self._timer.start(0)

@@ -19,7 +19,7 @@ class OfferPanel(Panel):
 
     def __init__(self, tools: Tools) -> None:
         super().__init__(tools)
-        self._asked = -1
+        self._asked: object = self  # the document for which drafts were last looked for
         self.draft: Draft | None = None
         self.text = text_label()
         restore = Command("Restore", "Open it in a new Labels layer.", lambda _: self._restore())
@@ -30,7 +30,7 @@ class OfferPanel(Panel):
 
     def refresh(self) -> None:
         link = self.editor.display
-        if self._asked != (asked := id(link and link.document)):
+        if self._asked is not (asked := link and link.document):
             self._asked = asked
             self.draft = self.workspace.autosave.offer(self.draft)
         if self.draft and self.draft.path.exists():
@@ -57,7 +57,7 @@ class OfferPanel(Panel):
     def _discard(self) -> None:
         if self.draft:
             self.draft.delete()
-        self.draft, self._asked = None, -1
+        self.draft, self._asked = None, self
         self.refresh()
 
 
@@ -74,7 +74,8 @@ class FilePanel(Panel):
         reopen(self.workspace, path)
 
     def _save(self) -> None:
-        offer = beside(self.workspace.current.document.snapshot.image, SUFFIX)
+        work = self.editor.work()
+        offer = beside(work.documents[work.current[0]].image, SUFFIX)
         if path := ask_to_save(self, "Save work", offer, {"Work": SUFFIX}):
             count = len(self.workspace.autosave.save(path).documents)
             if count > 1:
