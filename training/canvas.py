@@ -54,7 +54,7 @@ class Canvas:
     are shares of that object's contrast.
     """
 
-    def __init__(self, rng: np.random.Generator, ndim: int) -> None:
+    def __init__(self, rng: np.random.Generator, ndim: int, channels: int | None = None) -> None:
         self.rng, self.ndim = rng, ndim
         flat = ndim == 2
         slab = self.scale(1.3, 2.5 if flat else 7) if self.chance(0.05 if flat else 0.45) else 1.0
@@ -76,8 +76,9 @@ class Canvas:
         off = 0.45 if self.chance(0.15) else 0.08
         self.centre = self.size * rng.uniform(0.5 - off, 0.5 + off, ndim)
 
-        self.image = np.zeros((2 if self.chance(0.25) else 1, *shape), np.float32)
+        self.image = np.zeros((channels or (2 if self.chance(0.25) else 1), *shape), np.float32)
         self.labels = np.zeros(shape, np.uint8)
+        self.core = np.zeros(shape, bool)  # a dead or hollow middle, which a user may take out
         self.one = np.array([1.0, 0.0][: len(self.image)])
         self.plain = self.chance(0.25 if flat else 0.13)  # without textures, like a phantom
         self._tint = self.scale(0.05, 0.8)

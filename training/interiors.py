@@ -41,7 +41,9 @@ def interior(
         layer = np.clip(1.5 - inward / c.between(0.12, 0.45) + 0.3 * noise(0.15, 0.15), 0, 1)
         looks += c.column(c.value(2.2 * habits.cortex**1.5 - 0.4)) * layer
     if habits.core:
-        looks += c.column(c.value(c.between(-1.3, 0.5))) * core(c, shape, radius, 0.7)
+        change, middle = c.value(c.between(-1.3, 0.5)), core(c, shape, radius, 0.7)
+        looks += c.column(change) * middle
+        c.core[shape.box] |= (middle > 0.5) & (abs(change[0]) > 0.35)
     if habits.parts:
         part = np.clip((noise(0.3, 0.8) - 0.3) * c.scale(1, 6), 0, 1)
         looks += c.column(c.value(c.between(-0.55, 1.3))) * part

@@ -47,7 +47,9 @@ def lesion(c: Canvas) -> list[int]:
     looks = looks * np.exp(mottle(0.35, 0.2, 0.7) + mottle(0.25, 0.05, 0.15))
     if c.chance(0.85 if live else 0.4):
         dead = value((-0.3, 2), (-1.3, 0.1) if live else (-1.5, -0.7)) + mottle(0.2, 0.1, 0.5)
-        looks += _dead(c, mass, radius, 0.45 if live else 0.7) * (dead - looks)
+        share = _dead(c, mass, radius, 0.45 if live else 0.7)
+        looks += share * (dead - looks)
+        c.core[box] |= (share > 0.5) & (live and dyed.any())
     if c.chance(0.4):  # a cyst or a bleed
         place = c.centre + c.direction() * radius * c.between(0, 0.6)
         cyst = c.blob(place, radius * c.between(0.3, 0.8), c.between(0.05, 0.2), 0.35, box).depth

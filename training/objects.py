@@ -142,8 +142,12 @@ def crowd(c: Canvas) -> list[int]:
     stretch, rough = c.between(0.05, 0.4), c.scale(0.02, 0.14)
     dense = c.chance(0.45)
     swell = c.between(1, 1.7) if dense and c.chance(0.45) else 1  # into a sheet, like an epithelium
-    packed = [(place, swell * radius) for place, radius in _packed(c, dense)]
-    blobs = [c.blob(p, r, rough, stretch, c.around(p, 2.4 * r + 2)) for p, r in packed]
+    if c.chance(0.2):
+        blobs, radii = _rods(c)
+    else:
+        packed = [(place, swell * radius) for place, radius in packed_balls(c, dense)]
+        blobs = [c.blob(p, r, rough, stretch, c.around(p, 2.4 * r + 2)) for p, r in packed]
+        radii = [radius for _, radius in packed]
     best, second = np.full((2, *c.labels.shape), -1e3, np.float32)
     for box, depth in blobs:
         second[box] = np.maximum(second[box], np.minimum(best[box], depth))
@@ -157,7 +161,7 @@ def crowd(c: Canvas) -> list[int]:
     seam, soft = c.between(0, 0.8) * c.chance(0.55), c.radius * c.scale(0.02, 0.4)
     seam = c.between(0.3, 1.2) if swell > 1.2 else seam
     labels = list(range(WALL + 1, WALL + 1 + len(blobs)))
-    for label, (box, depth), (_, radius) in zip(labels, blobs, packed, strict=True):
+    for label, (box, depth), radius in zip(labels, blobs, radii, strict=True):
         lead = (depth - np.where(depth < best[box], best[box], second[box])) / 2
         own = Shape(box, np.minimum(depth, lead + 0.5 * (lead > 0)))
         faint = c.scale(0.08, 0.5) if dimming and c.chance(0.12) else 1
@@ -170,7 +174,28 @@ def crowd(c: Canvas) -> list[int]:
     return labels
 
 
-def _packed(c: Canvas, dense: bool) -> list[tuple[np.ndarray, float]]:
+def _rods(c: Canvas) -> tuple[list[Shape], list[float]]:
+    """Capsules that lie side by side, like bacteria in a colony, and their half-widths."""
+    width, ratio = max(0.55 * c.radius, 2), c.scale(1.8, 5)
+    frame, disorder = c.frame(), c.scale(0.03, 0.5)
+    pitch = 2 * width * np.array([ratio, 1, 1][: c.ndim]) * c.between(0.95, 1.2)
+    cells = np.argwhere(np.ones((7,) * c.ndim)) - 3.0
+    rows = (cells[:, 1:] @ [1, 7][: c.ndim - 1]).astype(int)
+    cells[:, 0] += c.rng.uniform(-0.5, 0.5, 49)[rows] * (rows != 0)
+    offsets, rods = (cells * pitch) @ frame, []
+    for offset in offsets[np.argsort(np.linalg.norm(offsets, axis=1))][: c.rng.integers(2, 40)]:
+        place, way = c.centre + offset, frame[0] + disorder * c.direction()
+        half = width * (ratio - 1) * c.between(0.55, 1.1)
+        box, way = c.around(place, half + 2 * width + 2), way / np.linalg.norm(way)
+        if all(boxes.shape(box)):
+            along = c.along(box, place, way).clip(-half, half)
+            axes = zip(np.eye(c.ndim), way, strict=True)
+            away = np.sqrt(sum((c.along(box, place, a) - along * float(w)) ** 2 for a, w in axes))
+            rods.append(Shape(box, (width * c.between(0.9, 1.1) - away).astype(np.float32)))
+    return rods, [width] * len(rods)
+
+
+def packed_balls(c: Canvas, dense: bool) -> list[tuple[np.ndarray, float]]:
     """The centres and radii of balls that overlap little."""
     room = c.size.prod() / (2 * c.radius) ** c.ndim
     count = int(min(room * (1.5 if dense else c.scale(0.15, 1.3)), 40)) + 2

@@ -1,5 +1,6 @@
-"""Generated images with their true labels. No real image goes into them."""
+"""Generated images with their true labels."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,30 +11,63 @@ from napari_shapefit.core.fit import Patch
 from napari_shapefit.core.window import Window
 from napari_shapefit.evidence import filters
 
-from . import lesions, objects
+from . import lesions, objects, tissues
 from .canvas import Canvas, Shape
 
-_LESIONS = {2: 0.04, 3: 0.3}  # the share of scenes, for each channel
-_LONE = {2: 0.18, 3: 0.3}
+_LESIONS = {2: 0.04, 3: 0.33}  # the share of scenes, for each channel
+_LONE = {2: 0.18, 3: 0.25}
+_TISSUES = {2: 0.27, 3: 0.2}  # the share of scenes that `_tissue` paints
+# Of membranes, stained cells, speckle, faint organs and pasted shapes among those.
+_TISSUE_SHARES = {2: (0.33, 0.17, 0.2, 0.08, 0.22), 3: (0.38, 0.02, 0.03, 0.27, 0.3)}
 _VISIBLE = {2: 1.3, 3: 1.4}  # the least contrast of an outline
 
+Texture = Callable[[tuple[int, ...]], np.ndarray]  # a piece of a real image, with a deviation of 1
 
-class Generated(NamedTuple):
+
+class Labelled(NamedTuple):
+    """A generated or real image with the objects in it."""
+
     image: np.ndarray  # (channels, *shape)
     spacing: np.ndarray
     masks: dict[int, Patch]
-    targets: list[int]  # the labels that stand out enough to be asked for
+    targets: list[int]  # the labels that may be asked for
     crowd: bool
+    core: np.ndarray | None = None  # the dead or hollow middles of objects
 
 
-def generated(rng: np.random.Generator, ndim: int) -> Generated:
+def generated(rng: np.random.Generator, ndim: int, texture: Texture | None = None) -> Labelled:
+    """A random scene. With `texture`, some have the grain of real images."""
     while True:
-        scene = _scene(Canvas(rng, ndim))
+        c = Canvas(rng, ndim)
+        scene = _tissue(c, texture) if c.chance(_TISSUES[ndim]) else _scene(c)
         if scene.targets:
             return scene
 
 
-def _scene(c: Canvas) -> Generated:
+def _tissue(c: Canvas, texture: Texture | None) -> Labelled:
+    """Objects that do not simply stand out by their value."""
+    kind = c.rng.choice(5, p=_TISSUE_SHARES[c.ndim])
+    if kind == 1:  # in grey, a stained cell would look like a chamber in its wall
+        c = Canvas(c.rng, c.ndim, channels=2)
+    c.plain = False
+    c.image += c.textured(c.box, 0 * c.one, 0.2)
+    if kind == 0:
+        targets = tissues.membranes(c)
+    elif kind == 1:
+        targets = tissues.nucleated(c)
+    elif kind == 4 and texture:
+        targets = tissues.pasted(c, texture)
+    else:
+        _clutter(c)
+        targets = tissues.speckled(c) if kind == 2 else tissues.faint(c)
+    spacing = c.spacing * [c.layers, 1, 1][: c.ndim]
+    image, masks = _imaged(c, spacing), _masks(c)
+    if len(image) == 2 and c.chance(0.7):
+        image = tissues.stained(c, image)
+    return Labelled(image, spacing, masks, [k for k in targets if k in masks], kind == 0)
+
+
+def _scene(c: Canvas) -> Labelled:
     crowd, blank = c.chance(0.24 if c.ndim == 2 else 0.08), None
     lesion = not (crowd or c.plain) and c.chance(_LESIONS[c.ndim] * len(c.image))
     lone = not (crowd or c.plain or lesion) and c.chance(_LONE[c.ndim])
@@ -64,7 +98,9 @@ def _scene(c: Canvas) -> Generated:
     targets = [k for k in targets if k in masks]
     if not (crowd or lone):  # or the network would learn to see objects in mere noise
         targets = [k for k in targets if k == objects.WALL or _visible(image, masks[k])]
-    return Generated(image, spacing, masks, targets, crowd)
+    if crowd and len(image) == 2 and c.chance(0.5):
+        image = tissues.stained(c, image)
+    return Labelled(image, spacing, masks, targets, crowd, c.core[c.layers // 2 :: c.layers].copy())
 
 
 def _visible(image: np.ndarray, mask: Patch) -> bool:

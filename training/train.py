@@ -1,86 +1,128 @@
-"""Train the image term's network on generated scenes, and write its weights into the package."""
+"""Train the image term's network, and write its weights and manifest. See docs/training.md."""
 
 import argparse
-from collections import deque
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from napari_shapefit.core import archive
-from napari_shapefit.core.kernel import thread_map
-from napari_shapefit.evidence import cues
-from napari_shapefit.nn import unet
-from napari_shapefit.nn.weights import trained, weights_file
+from napari_shapefit.evidence import cues, prediction
+from napari_shapefit.nn import unet, weights
 
-from .lessons import Lesson, lessons
-from .scenes import generated
+from . import manifest, pool, validation
+from .checkpoint import Checkpoint
+from .rounds import Example, rounds
+from .sources import Sources
 
 WIDTHS = {2: (16, 48, 64, 80), 3: (8, 32, 64, 64)}
-STEPS = {2: 80_000, 3: 60_000}
-RATE = 0.005
-PROMPTS, REPEATS = 5, 24  # per step; to repeat a lesson costs far less than to make one
-USES = {2: 4, 3: 8}  # prompts per scene
-KEPT = 4000  # lessons
-REPORT = 500  # steps
+STEPS = {2: 160_000, 3: 120_000}
+RATE = 0.003
+BATCH = 16  # simulated users, each of whom gives one run of the network to a step
+AVERAGED = 150  # steps that the average of the weights spans
+WARM_UP = 50  # steps
 
 
-def _gradients(weights: unet.Weights, lesson: Lesson) -> list[np.ndarray]:
-    run = unet.Pass(weights, lesson.cues)
-    return run.gradients(lesson.slopes(run.outputs))
+def rate_at(step: int, steps: int, peak: float) -> float:
+    """It rises at first, and falls to 0 over the second half."""
+    return peak * min((step + 1) / WARM_UP, 1, 2 * (1 - step / steps))
 
 
-def training(
-    rng: np.random.Generator, weights: unet.Weights, ndim: int, rates: np.ndarray
-) -> Iterator[tuple[unet.Weights, float]]:
-    """After each step, the weights and their mean Dice on the step's new lessons."""
-    scenes = deque((generated(rng, ndim) for _ in range(10)), 300)
-    kept: deque[Lesson] = deque(maxlen=KEPT)
-    momenta = [np.zeros_like(weight) for weight in weights]
+def advance(
+    state: Checkpoint, sources: Sources, rng: np.random.Generator, rates: Sequence[float]
+) -> float:
+    """Take a step for each rate. Return the mean Dice of the network's answers on the way."""
+
+    def user() -> Iterator[Example]:
+        while True:
+            yield from rounds(rng, sources.draw(), lambda: state.weights)
+
+    users, dices = [user() for _ in range(BATCH)], []
     for rate in rates:
-        batch, dices = [], []
-        for _ in range(PROMPTS):
-            if rng.random() < 1 / USES[ndim]:
-                scenes.append(generated(rng, ndim))
-            for lesson, run in lessons(rng, scenes[rng.integers(len(scenes))], weights):
-                kept.append(lesson)
-                batch.append(run.gradients(lesson.slopes(run.outputs)))
-                dices.append(lesson.dice(run.outputs[0] > 0))
-        rows = rng.integers(len(kept), size=min(REPEATS, len(kept) // 30))
-        batch += thread_map(partial(_gradients, weights), [kept[i].turned(rng) for i in rows])
-        momenta = [sum(new, 0.95 * old) for old, *new in zip(momenta, *batch, strict=True)]
-        weights = list(unet.optimiser_step(weights, momenta, float(rate)))
-        yield weights, float(np.mean(dices))
+        state.momenta = [0.95 * momentum for momentum in state.momenta]
+        for examples in users:
+            _, run, truth = next(examples)
+            gradients = run.gradients(truth.slopes(run.outputs))
+            for momentum, gradient in zip(state.momenta, gradients, strict=True):
+                momentum += gradient
+            dices.append(truth.dice(run.outputs[0] > 0))
+        state.weights = list(unet.optimiser_step(state.weights, state.momenta, rate))
+        state.record["steps"] += 1
+        share = 1 / min(state.record["steps"], AVERAGED)
+        pairs = zip(state.average, state.weights, strict=True)
+        state.average = [old + share * (new - old) for old, new in pairs]
+    return float(np.mean(dices))
 
 
-def save(path: Path, weights: unet.Weights) -> None:
-    layers = {f"layer_{i}": weight.astype(np.float16) for i, weight in enumerate(weights)}
-    archive.save(path, "network", 1, layers)
+def widened(layers: unet.Weights, ndim: int) -> list[np.ndarray]:
+    """Weights from before cues or outputs were appended, which give the same answers as then."""
+    first, *middle, head = layers
+    extra = np.zeros((len(first), cues.COUNT * 3**ndim + 1 - first.shape[1]), np.float32)
+    rows = np.minimum(np.arange(prediction.OUTPUTS), len(head) - 1)
+    return [np.hstack([first[:, :-1], extra, first[:, -1:]]), *middle, head[rows]]
 
 
-def main() -> None:
+def first_state(options: argparse.Namespace) -> Checkpoint:
+    ndim, start = options.ndim, options.start
+    if start:
+        layers = widened(weights.load(start), ndim)
+    else:
+        rng = np.random.default_rng(options.seed)
+        layers = unet.initial(rng, cues.COUNT, prediction.OUTPUTS, WIDTHS[ndim], ndim)
+    origin = {"file": start.name, "sha256": manifest.digest(start)} if start else None
+    record = {"started_from": origin, "steps": 0, "runs": [], "validation": {}}
+    return Checkpoint(layers, [0 * w for w in layers], layers, layers, record)
+
+
+def train(options: argparse.Namespace) -> None:
+    """Go on from the checkpoint if there is one. A resumed run ends as an unbroken one would."""
+    ndim, steps, path = options.ndim, options.steps or STEPS[options.ndim], options.checkpoint
+    cases = pool.load(options.folder) if options.folder else pool.Pool([], [])
+    held_out = validation.scenes(
+        ndim, cases.validation, options.objects or validation.OBJECTS[ndim]
+    )
+    state = Checkpoint.load(path) if path.exists() else first_state(options)
+    record, scores = state.record, state.record["validation"]
+    record |= {"data": manifest.data(cases, ndim), "inputs": manifest.inputs(ndim)}
+    run = {"commit": manifest.commit(), "seed": options.seed, "rate": options.rate}
+    if record["steps"] < steps:
+        record["runs"].append(run | {"from_step": record["steps"], "planned_steps": steps})
+    while (first := record["steps"]) < steps:
+        last = min((first // options.save_every + 1) * options.save_every, steps)
+        rng = np.random.default_rng([options.seed, first])
+        rates = [rate_at(step, steps, options.rate) for step in range(first, last)]
+        dice = advance(state, Sources(rng, ndim, cases.training), rng, rates)
+        report = f"step {last} of {steps}: Dice {dice:.3f}"
+        if last == steps or last % options.validate_every == 0:
+            score = round(validation.score(state.average, held_out), 4)
+            if score >= max(scores.values(), default=0):
+                state.best = state.average
+                record |= {"chosen_step": last, "validation_score": score}
+            scores[str(last)], report = score, f"{report}, validation {score:.3f}"
+        state.save(path)
+        print(report, flush=True)
+    output = options.output or weights.weights_file(ndim)
+    weights.save(output, state.best)
+    manifest.write(output, record)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("ndim", type=int, choices=[2, 3])
-    parser.add_argument("--steps", type=int)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--resume", action="store_true", help="start from the package's weights")
-    options = parser.parse_args()
-    ndim, rng = options.ndim, np.random.default_rng(options.seed)
-    steps = np.arange(options.steps or STEPS[ndim])
-    rates = RATE * np.minimum((steps + 1) / 100, 2 * (1 - steps / len(steps))).clip(0, 1)
-    first = unet.initial(rng, cues.COUNT, 2, WIDTHS[ndim], ndim)
-    dices: deque[float] = deque(maxlen=REPORT)
+    add = parser.add_argument
+    add("ndim", type=int, choices=[2, 3])
+    add("folder", type=Path, nargs="?", help="of real images; without it, all are generated")
+    add("--checkpoint", type=Path, required=True, help="a file to keep the run in, or to resume")
+    add("--output", type=Path, help="for the weights; by default the package's own file")
+    add("--start", type=Path, help="weights to start from, in place of random ones")
+    add("--steps", type=int)
+    add("--seed", type=int, default=0)
+    add("--rate", type=float, default=RATE)
+    add("--save-every", type=int, default=500, help="steps")
+    add("--validate-every", type=int, default=2000, help="steps; a multiple of --save-every")
+    add("--objects", type=int, help="how many real ones validate")
     unet.keep_memory()
     with threadpool_limits(1, "blas"):
-        run = training(rng, trained(ndim) if options.resume else first, ndim, rates)
-        for step, (weights, dice) in enumerate(run, 1):
-            dices.append(dice)
-            if step % REPORT == 0:
-                print(f"step {step} of {len(steps)}: Dice {np.mean(dices):.3f}", flush=True)
-            if step == len(steps):
-                save(weights_file(ndim), weights)
+        train(parser.parse_args(arguments))
 
 
 if __name__ == "__main__":

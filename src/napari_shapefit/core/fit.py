@@ -138,6 +138,9 @@ class Fit:
         In the last step, the rows of the seeds that did not get their label.
     converged : bool
         Whether this is the last step.
+    confidence
+        An estimate, from 0 to 1, of the Dice of the objects that this fit found or corrected: the
+        mean over them. None before the last step, and where the network took no part.
     """
 
     shape: tuple[int, ...]
@@ -147,6 +150,8 @@ class Fit:
     energy: tuple[float, ...] = field(default=(), repr=False)
     unmet: tuple[int, ...] = ()
     converged: bool = True
+    confidence: float | None = None
+    find_alternatives: Callable[[], tuple["Fit", ...]] = field(default=tuple, repr=False)
 
     @classmethod
     def from_labels(cls, labels: np.ndarray, spacing: Sequence[float] | None = None) -> "Fit":
@@ -181,6 +186,15 @@ class Fit:
             if self.model is not None and self.model.kind == "dnsm"
             else None
         )
+
+    @cached_property
+    def alternatives(self) -> tuple["Fit", ...]:
+        """Up to three other fits of the same prompts, of clearly other sizes, the smallest first.
+
+        They are made on first use, and each may be the `start` of a correction. Only the last step
+        of a `grow` that found one new object has any.
+        """
+        return self.find_alternatives()
 
     @cached_property
     def patch(self) -> Patch:

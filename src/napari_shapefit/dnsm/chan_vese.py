@@ -1,6 +1,17 @@
 """The paper's energy: the squared distance of each voxel from its region's mean."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
+from scipy import ndimage as ndi
+
+from ..core import boxes
+from ..core.field import dilated
+from ..core.window import Window
+from ..evidence import settings
+from ..evidence.gathering import Evidence
+from ..evidence.reading import read
+from ..evidence.scene import Scene
 
 
 def chan_vese(channels: np.ndarray, cover: np.ndarray) -> tuple[np.ndarray, float]:
@@ -14,3 +25,38 @@ def chan_vese(channels: np.ndarray, cover: np.ndarray) -> tuple[np.ndarray, floa
         costs.append(((channels.T - mean).T ** 2).sum(0))
     inside, outside = costs
     return outside - inside, float(outside.sum())
+
+
+def two_mean_batches(scene: Scene, labels: Sequence[int]) -> Iterator[list[Evidence]]:
+    """For each label, a window and the evidence of two means on it. No network takes part."""
+    for label in labels:
+        yield [_two_means(scene, label)]
+
+
+def _two_means(scene: Scene, label: int) -> Evidence:
+    """The window is the user's box, or else the first that holds the seeds' region well."""
+    volume, points = scene.volume, scene.seeds.points[scene.seeds.labels == label]
+    if not len(points):
+        points = (boxes.low(scene.box) + boxes.high(scene.box))[None] // 2
+    reach = settings.FIRST_REACH[volume.ndim] * volume.spacing.min()
+    while True:
+        box = boxes.padded(boxes.around(points), np.maximum(reach / volume.spacing, 2), scene.box)
+        box = scene.box if scene.boxed else box
+        window = Window.over(box, volume.spacing, settings.FINE_BLOCKS[volume.ndim])
+        channels, marks = read(volume, window)[0], window.marked(points)
+        region = dilated(marks, 3)
+        smooth = ndi.uniform_filter(channels, (1, *[3] * volume.ndim))
+        for _ in range(5):
+            values = chan_vese(smooth, region.astype(np.float32))[0]
+            pieces = ndi.label((values > 0) | marks)[0]
+            region = np.isin(pieces, pieces[marks])
+        reach *= settings.GROWTH
+        held = boxes.padded(window.voxels(boxes.bounds(region)), 2 * window.step, scene.box)
+        # In a window of mere noise the region is small too, but the two means hardly differ.
+        apart = (
+            values[region].mean() > 4 * smooth.var(tuple(range(1, smooth.ndim)), where=region).sum()
+        )
+        enough = apart and boxes.intersection(held, box) == held
+        if enough or box == scene.box or np.prod(boxes.shape(box)) > settings.MOST_VOXELS:
+            values = chan_vese(channels, region.astype(np.float32))[0]
+            return Evidence(label, window, values.astype(np.float32), np.argwhere(marks))

@@ -1,26 +1,28 @@
 """Growing a disjunctive normal shape model from seeds."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from numbers import Integral
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core import boxes
 from ..core.errors import InputError
-from ..core.fit import Fit, Patch, label_dtype, last, patch_of
+from ..core.fit import Fit, Patch, last, patch_of
 from ..core.seeds import Seeds, spread_out
 from ..core.volume import Volume
-from ..core.window import Window
-from ..evidence.gathering import Evidence, batches, competing
+from ..evidence.alternatives import alternatives
+from ..evidence.gathering import Evidence, batches, competing, first_target, of_corrected
 from ..evidence.reading import read
 from ..evidence.scene import Scene, check_size
-from .chan_vese import chan_vese
+from .chan_vese import chan_vese, two_mean_batches
 from .descent import MAX_POLYTOPES, Descent, balls
-from .polytopes import Part, Polytopes
+from .drawing import draw
+from .polytopes import Part, Polytopes, in_blocks
 
 Energy = Literal["edges", "chan-vese"]
 _MAX_FACES = 256
@@ -29,7 +31,7 @@ _BALLS = 8  # per object at the start, however many seeds it has
 
 def grow(
     image: Any,
-    seeds: ArrayLike | None,
+    seeds: ArrayLike | None = None,
     labels: ArrayLike | None = None,
     *,
     spacing: Sequence[float] | None = None,
@@ -49,8 +51,9 @@ def grow(
     image : array
         2D or 3D, with an optional axis of channels, of any real dtype. A lazy array is read
         only round the objects.
-    seeds : (n, ndim) array
-        Voxel coordinates in array order: a few clicks, or every voxel of some strokes.
+    seeds : (n, ndim) array, optional
+        Voxel coordinates in array order: a few clicks, or every voxel of some strokes. One
+        painted slice of a volume gives the whole object.
     labels : (n,) array, optional
         The label that each seed gets. 0 is background; the default is 1.
     spacing : sequence of float, optional
@@ -58,7 +61,8 @@ def grow(
     channel_axis : int, optional
         The axis of `image` that holds colours or modalities.
     box : tuple of slices, optional
-        The result stays inside it.
+        The result stays inside it. With no seed of an object, it is a prompt by itself, and the
+        object that fills it gets the label 1.
     start : Fit, optional
         A result on this image to correct. It changes only round the seeds that it goes against.
     guess : Fit, optional
@@ -69,6 +73,7 @@ def grow(
     energy : {"edges", "chan-vese"}
         The default follows the evidence of the package's network. "chan-vese" is the
         paper's energy of two means, which suits only an even object on an even background.
+        Without `start` or `guess`, it does not use the network at all.
     polytopes : int, optional
         A fixed number per object. By default they are added until the energy stops falling.
     faces : int
@@ -78,6 +83,7 @@ def grow(
     -------
     Fit
         `fit.labels` holds the objects, `fit.polytopes` the model, `fit.energy` its history.
+        `fit.confidence` estimates the Dice, and `fit.alternatives` has readings of other sizes.
 
     Raises
     ------
@@ -101,7 +107,7 @@ def grow(
 
 def grow_steps(
     image: Any,
-    seeds: ArrayLike | None,
+    seeds: ArrayLike | None = None,
     labels: ArrayLike | None = None,
     *,
     spacing: Sequence[float] | None = None,
@@ -141,34 +147,64 @@ def grow_steps(
     _check_options(energy, polytopes, faces, volume.ndim)
     if scene.seeds.objects:
         check_size(boxes.around(scene.seeds.points[scene.seeds.labels > 0]))
-    elif not (start or guess):
+    elif box is not None and scene.box_alone:
+        check_size(limits)
+    elif scene.box_alone:
         cause = "all seeds are background" if len(scene.seeds) else "there are no seeds"
-        raise InputError(f"{cause}: put at least one inside the object")
-    history: list[float] = []
-
-    def step(parts: Sequence[Part], found: Sequence[Evidence] = (), converged: bool = False) -> Fit:
-        model, sizes = Polytopes(tuple(parts)), tuple(volume.spacing.tolist())
-        draw = partial(_draw, scene, model, found)
-        unmet = _seeds_on_barrier(scene) if converged else ()
-        return Fit(volume.shape, sizes, draw, model, tuple(history), unmet, converged)
-
+        raise InputError(f"{cause}: put at least one inside the object, or give a box round it")
+    shape = _ShapeOptions(energy, polytopes, faces)
     old = start.polytopes.parts if start and start.polytopes else ()
     old = tuple(part for part in old if part.weights.shape[1] == faces)
-    yield (first := step(old if start else _balls_at_seeds(scene, faces)))
+    yield (first := _fit(scene, old if start else _balls_at_seeds(scene, faces)))
     settled = {part.label for part in old} - scene.corrected
+    wanted = [label for label in scene.labels if label not in settled]
+    two_means = energy == "chan-vese" and not (start or guess)
     found: list[Evidence] = []
-    for batch in batches(scene, [label for label in scene.labels if label not in settled]):
+    for batch in (two_mean_batches if two_means else batches)(scene, wanted):
         found += batch
         yield first
-    found = competing(found)
+    found = found if two_means else competing(found)
+    for fit in _steps(scene, found, old, settled, shape):
+        if fit.converged and not two_means:
+            confidence = start.confidence if start and not scene.corrected else fit.confidence
+            others = partial(_alternatives, scene, found, old, settled, shape)
+            fit = replace(fit, confidence=confidence, find_alternatives=others)
+        yield fit
 
+
+class _ShapeOptions(NamedTuple):
+    energy: Energy
+    count: int | None
+    faces: int
+
+
+def _fit(
+    scene: Scene,
+    parts: Sequence[Part],
+    found: Sequence[Evidence] = (),
+    history: Sequence[float] = (),
+    shape_only: bool = True,
+) -> Fit:
+    model, spacing = Polytopes(tuple(parts)), tuple(scene.volume.spacing.tolist())
+    drawing = partial(draw, scene, model, found, shape_only)
+    return Fit(scene.volume.shape, spacing, drawing, model, tuple(history), converged=False)
+
+
+def _steps(
+    scene: Scene,
+    found: Sequence[Evidence],
+    old: Sequence[Part],
+    settled: set[int],
+    shape: _ShapeOptions,
+) -> Iterator[Fit]:
+    """Fit polytopes to the evidence. The `old` parts of the `settled` labels stay as they are."""
     kept = [part for part in old if part.label in settled]
-    descents = [_descent(scene, piece, old, energy, polytopes, faces) for piece in found]
+    descents = [_descent(scene, piece, old, *shape) for piece in found]
     parts = [Part(e.label, e.window.box, d.weights) for e, d in zip(found, descents, strict=True)]
     energies = [descent.energy for descent in descents]
     running = {index: descent.steps() for index, descent in enumerate(descents)}
     stride = 1 + len(descents) // 16  # a crowd takes several steps between two frames
-    history.append(sum(energies))
+    history = [sum(energies)]
     while running:
         for index in list(running):
             descent = descents[index]
@@ -179,8 +215,35 @@ def grow_steps(
             energies[index] = descent.energy
         history.append(sum(energies))
         if running:
-            yield step(kept + parts, found)
-    yield step(kept + parts, found, converged=True)
+            yield _fit(scene, kept + parts, found, history)
+    # Whoever asks for the paper's energy or for so many polytopes wants the model's own outline.
+    shape_only = shape.energy == "chan-vese" or shape.count is not None
+    estimates = [piece.confidence for piece in found if piece.confidence is not None]
+    yield replace(
+        _fit(scene, kept + parts, found, history, shape_only),
+        unmet=_seeds_on_barrier(scene),
+        converged=True,
+        confidence=float(np.mean(estimates)) if estimates else None,
+    )
+
+
+def _alternatives(
+    scene: Scene,
+    found: Sequence[Evidence],
+    old: Sequence[Part],
+    settled: set[int],
+    shape: _ShapeOptions,
+) -> tuple[Fit, ...]:
+    """The fits of the other readings, if the prompts found one new object."""
+    new = [piece for piece in found if piece.label not in scene.earlier]
+    if len(new) != 1:
+        return ()
+    label, rest = new[0].label, [piece for piece in found if piece is not new[0]]
+    size = np.count_nonzero(new[0].values > 0) * new[0].window.step.prod()
+    return tuple(
+        last(_steps(scene, rest + of_corrected(scene, label, [other]), old, settled, shape))
+        for other in alternatives(first_target(scene, label), size)
+    )
 
 
 def warm_up() -> None:
@@ -202,6 +265,9 @@ def _check_options(energy: str, polytopes: int | None, faces: int, ndim: int) ->
 
 def _balls_at_seeds(scene: Scene, faces: int) -> list[Part]:
     spacing, seeds, parts = scene.volume.spacing, scene.seeds, []
+    if scene.box_alone:
+        middle = (boxes.low(scene.box) + boxes.high(scene.box))[None] // 2
+        seeds = Seeds(middle, np.ones(1, int), np.zeros(1, int))
     for label in seeds.objects:
         centres = spread_out(seeds.points[seeds.labels == label], spacing, _BALLS)
         box = boxes.padded(boxes.around(centres), 3, scene.box)
@@ -225,7 +291,7 @@ def _descent(
         if part.label == evidence.label and boxes.overlap(part.box, window.box)
     ]
     if known:
-        weights = _in_blocks(np.concatenate(known)[:count], window)
+        weights = in_blocks(np.concatenate(known)[:count], window)
     else:
         centres = spread_out(evidence.centres, window.spacing, count or _BALLS)
         weights = balls(centres, window.spacing, faces)
@@ -233,36 +299,6 @@ def _descent(
     if energy == "chan-vese" and evidence.free is None:
         revise = partial(chan_vese, read(scene.volume, window)[0])
     return Descent(window, evidence.values, weights, count, revise)
-
-
-def _in_blocks(weights: np.ndarray, window: Window) -> np.ndarray:
-    offsets = weights[..., -1] + weights[..., :-1] @ window.origin
-    return np.dstack([weights[..., :-1] * window.step, offsets])
-
-
-def _draw(scene: Scene, model: Polytopes, found: Sequence[Evidence]) -> Patch:
-    """The model's level set. Seeds, barriers and the parts of `start` that were right prevail."""
-    start, marked = scene.start, scene.seeds[scene.seeds.labels > 0]
-    changed = {e.label: e.free for e in found if e.free and e.free.labels.any()}
-    covered = [zone.box for zone in (changed.values() if start else model.parts)]
-    covered += [start.box] if start else []
-    covered += [boxes.around(marked.points)] if len(marked) else []
-    box = boxes.intersection(boxes.union(covered or [(slice(0, 0),) * len(scene.box)]), scene.box)
-    labels = (start.on(box) if start else model.draw(box).labels).astype(
-        label_dtype(max(scene.labels, default=0)), copy=False
-    )
-    for label, free in changed.items():
-        zone = boxes.intersection(free.box, box)
-        drawn, view = model.implicit(label, zone) > 0, labels[boxes.within(zone, box)]
-        # Another object yields only if it holds a seed that is not its own.
-        yields = np.isin(view, [0, *scene.losing])
-        view[free.on(zone) & drawn & yields] = label
-        view[free.on(zone) & ~drawn & (view == label)] = 0
-    seeds = scene.seeds.inside(box)
-    labels[tuple((seeds.points - boxes.low(box)).T)] = seeds.labels
-    if scene.barrier is not None and labels.size:
-        labels[np.asarray(scene.barrier[box]) != 0] = 0
-    return Patch(box, labels)
 
 
 def _seeds_on_barrier(scene: Scene) -> tuple[int, ...]:

@@ -10,6 +10,7 @@ from ..core import boxes
 from ..core.boxes import Box
 from ..core.fit import Patch, label_dtype
 from ..core.kernel import thread_map
+from ..core.window import Window
 from . import kernels
 
 _SLAB = 2**18  # voxels that are drawn at once: they stay in the cache, and bound the memory
@@ -26,6 +27,12 @@ def packed(weights: np.ndarray) -> np.ndarray:
 def untiled(grid: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """A view of the blocks of `shape` in a grid of whole tiles."""
     return grid.reshape(grid.shape[-len(shape) :])[boxes.whole(shape)]
+
+
+def in_blocks(weights: np.ndarray, window: Window) -> np.ndarray:
+    """Weights in voxel coordinates, as those in the block coordinates of `window`."""
+    offsets = weights[..., -1] + weights[..., :-1] @ window.origin
+    return np.dstack([weights[..., :-1] * window.step, offsets])
 
 
 def cover(weights: np.ndarray, box: Box) -> np.ndarray:

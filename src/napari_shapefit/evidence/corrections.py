@@ -1,75 +1,199 @@
-"""Mending a mask where seeds go against it, and nowhere else."""
+"""Correcting a mask where seeds go against it. The network sees the mask as its last answer."""
 
 from dataclasses import replace
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage as ndi
 
 from ..core import boxes
+from ..core.boxes import Box
 from ..core.directions import ball_radius
-from ..core.field import floats
+from ..core.field import dilated, floats
 from ..core.fit import Patch, merged
 from ..core.seeds import Seeds, spread_out
 from ..core.window import Window
-from . import filters, search
-from .cut import cut
+from . import filters, search, settings
+from .prediction import Prediction, predict
 from .scene import Scene
-from .window_data import Target, WindowData, window_data
-
-_SMOOTHING = 0.49  # of the image, in blocks
-_CERTAIN = 20  # the gain of a block that is not in question
-_BLOCKS = {2: 3000, 3: 18000}
-_MOST_CLICKS = 100  # more wrong seeds than this are mended together, like strokes
-
-# A seed's depth is its distance from the surface, and a user clicks in the middle of an error.
-_GROSS = {True: 0.88, False: 0.39}  # the depth, in radii, of a gross error when adding or removing
-_REACH = {True: 7.0, False: 4.4}  # how far a seed pulls along an even image, in depths
-_MARGIN = 4.0  # of the window, in depths
-_LEAST = 0.35  # added to both, in radii
-_PULL, _HOLD = 3.5, 0.65  # the gain for changing at a seed, and for staying anywhere
-_BAND, _BEYOND = 1.8, 0.27  # the pull fades to this share at so many depths from the surface
+from .window_data import Target
 
 
-def mended(scene: Scene, label: int, mask: Patch, given: np.ndarray) -> Patch:
+class Corrected(NamedTuple):
+    mask: Patch
+    confidence: float | None  # None if nothing had to be corrected
+
+
+def corrected(scene: Scene, label: int, mask: Patch, given: np.ndarray) -> Corrected:
     """`mask` with the errors put right that hold seeds. `given` marks those that it came from.
 
-    Clicks are taken one by one, as each may already mend the next one's error.
+    Clicks are taken one by one, as each may already put the next one's error right.
     """
-    seeds = scene.seeds
+    seeds, result = scene.seeds, Corrected(mask, None)
     inside = seeds.labels == label
     wrong = (mask.at(seeds.points) != inside) & ~given
-    if wrong.sum() > _MOST_CLICKS or seeds[wrong].strokes:
-        turns = [np.flatnonzero(wrong & inside), np.flatnonzero(wrong & ~inside)]
+    if wrong.sum() > settings.MOST_CLICKS or seeds[wrong].strokes:
+        turns = [np.flatnonzero(wrong if scene.start else ~given)]
     else:
         turns = list(np.flatnonzero(wrong if scene.start else ~given)[:, None])
     # Without `start`, later clicks were made on what the earlier ones gave, and must wait.
     seen = ~wrong if scene.start else given.copy()
     for rows in turns:
         seen[rows] = True
-        if (mask.at(seeds.points[rows]) != inside[rows]).any():
+        missed = seeds[rows[result.mask.at(seeds.points[rows]) != inside[rows]]]
+        if len(missed):
             known = seeds[seen]
-            target = Target(replace(scene, seeds=known), label, known.points[known.labels == label])
-            mask = _mend(target, mask, seeds[rows])
-    return mask
+            points = known.points[known.labels == label]
+            target = Target(replace(scene, seeds=known), label, points, missed=missed)
+            found, confidence = _correct(target, result.mask)
+            result = Corrected(_with_seeds(found, known, label), confidence)
+    return result
 
 
-def _mend(target: Target, mask: Patch, wrong: Seeds) -> Patch:
-    """Mend the error of seeds that are all to be added, or all to be removed."""
-    spacing, adding = target.scene.volume.spacing, bool(wrong.labels[0] == target.label)
-    radius = ball_radius(np.count_nonzero(mask.labels) * spacing.prod(), len(spacing))
-    depth = max(_depth(mask, point, spacing) for point in spread_out(wrong.points, spacing, 4))
-    gross = depth > _GROSS[adding] * radius and len(target.points)
-    errors = [_gross_error(target, mask, wrong, adding)] if gross else []
-    if not (gross and adding):  # what is added far away may be a small object of its own
-        errors.append(_local_error(target, mask, wrong, adding, depth, radius))
-    if adding:
-        box = boxes.union([mask.box, boxes.around(wrong.points), *(e.box for e in errors)])
-        result = merged([mask, *errors]).on(box)
-    else:
-        box, result = mask.box, mask.labels & ~merged(errors).on(mask.box)
-    result[*(wrong.inside(box).points - boxes.low(box)).T] = adding
+def _correct(target: Target, mask: Patch) -> Corrected:
+    """One round. Separate objects of the same label take no part in it."""
+    assert target.missed
+    spacing, missed = target.scene.volume.spacing, target.missed
+    groups = mask.groups()
+    nearest = _nearest(groups, missed.points, spacing)
+    others = [group for index, group in enumerate(groups) if index not in nearest]
+    if not groups:
+        found = search.find(target._replace(missed=None))
+        return Corrected(merged([p.voxels for p in found]), min(p.confidence for p in found))
+    if others:
+        mask = merged([groups[index] for index in nearest])
+        target = target._replace(points=target.points[~merged(others).at(target.points)])
+    result = _anew(target, mask) or _by_network(target, mask)
+    return result._replace(mask=merged([result.mask, *others])) if others else result
+
+
+def _nearest(groups: list[Patch], points: np.ndarray, spacing: np.ndarray) -> list[int]:
+    """The indices of the groups whose box is the nearest to one of the points."""
+    if len(groups) < 2:
+        return [0]
+    gaps = [
+        np.square((points - points.clip(boxes.low(g.box), boxes.high(g.box) - 1)) * spacing).sum(1)
+        for g in groups
+    ]
+    return np.flatnonzero((gaps == np.min(gaps, 0)).any(1)).tolist()
+
+
+def _anew(target: Target, mask: Patch) -> Corrected | None:
+    """A click far from the surface may mean another object, or one of quite another size."""
+    assert target.missed
+    spacing, missed = target.scene.volume.spacing, target.missed
+    adding = bool(missed.labels[0] == target.label)
+    if not len(target.points) or (missed.labels != missed.labels[0]).any():
+        return None
+    if _depth(mask, missed.points[0], spacing) < settings.DEEP[adding] * _radius(mask, spacing):
+        return None
+    found = search.find(target._replace(missed=None))
+    if len(found) > 1 and adding:
+        new = [p for p in found if p.voxels.at(missed.points).any()] or found
+        return Corrected(merged([mask, *(p.voxels for p in new)]), min(p.confidence for p in new))
+    local = _by_network(target, mask)
+    if found[0].confidence > local.confidence + settings.ANEW:
+        return Corrected(merged([p.voxels for p in found]), found[0].confidence)
+    return local
+
+
+def _by_network(target: Target, mask: Patch) -> Corrected:
+    spacing, zoom = target.scene.volume.spacing, 1.0
+    for _ in range(settings.POLISHES):
+        box = box_for(target, mask, zoom)
+        window = Window.over(box, spacing, settings.CORRECTION_BLOCKS[len(box)])
+        prediction = predict(target, window, 2 * window.mean(mask.on(box)) - 1)
+        result = applied(prediction, mask)
+        changed = window.mean(result.on(box) != mask.on(box)).ravel() > 0.5
+        on_rim = np.count_nonzero(changed & prediction.data.rim)
+        if on_rim <= settings.CUT_OFF * np.count_nonzero(changed) ** (1 - 1 / len(box)):
+            break
+        zoom *= settings.ZOOM
+    shared = np.count_nonzero(result.labels & mask.on(result.box))
+    total = np.count_nonzero(result.labels) + np.count_nonzero(mask.labels)
+    if (
+        2 * shared < settings.GROSS * total
+        and result.labels.any()
+        and boxes.intersection(box, mask.box) == mask.box
+    ):
+        prediction = search.polished(replace(prediction, target=target._replace(missed=None)))
+        result = prediction.voxels
+    return Corrected(result, prediction.confidence)
+
+
+def box_for(target: Target, mask: Patch, zoom: float = 1) -> Box:
+    """Round the object and the missed seeds, or round those alone if the error is small."""
+    assert target.missed
+    spacing, points = target.scene.volume.spacing, target.missed.points
+    image, around = boxes.whole(target.scene.volume.shape), boxes.around(points)
+    radius = _radius(mask, spacing)
+    depth = max(_depth(mask, point, spacing) for point in spread_out(points, spacing, 4))
+    beyond = (~mask.at(points)).any() * 2 * depth + 0.5 * radius
+    whole = boxes.union(
+        [
+            boxes.padded(mask.box, zoom * 0.4 * radius / spacing + 2, image),
+            boxes.padded(around, zoom * beyond / spacing + 3, image),
+        ]
+    )
+    least = settings.LEAST_REACH[len(spacing)] * spacing.min()
+    reach = zoom * max(settings.CORRECTION_REACH * depth, radius, least)
+    return boxes.padded(around, np.maximum(reach / spacing, 2), whole)
+
+
+def applied(prediction: Prediction, mask: Patch) -> Patch:
+    """`mask` with those of the network's changes that are near a missed seed, or joined to one."""
+    window, data, chances = prediction.window, prediction.data, prediction.chances
+    was = window.mean(mask.on(window.box)).ravel() > 0.5
+    depth = max(
+        filters.distance(was == adding, data.shape, data.spacing)[marks].max()
+        for adding in (True, False)
+        if (marks := data.missed & (data.own == adding)).any()
+    )
+    near = (
+        filters.distance(data.missed, data.shape, data.spacing)
+        < settings.NEAR * depth + settings.NEAR_BLOCKS
+    )
+    change = np.where(was, 1 - chances, chances) + np.float32(0.5 - settings.SURE_CHANGE)
+    joined = filters.connected(change, near & (change > 0.5) | data.missed, data.shape)
+    zone = dilated(joined.reshape(window.shape), settings.WIDEN).ravel() | near
+    loose = _loose(np.where(zone, chances > 0.5, was), was, zone, prediction)
+    zone |= dilated(loose.reshape(window.shape), 3).ravel()
+    free = window.voxel_mask(2 * floats(zone).reshape(window.shape) - 1)
+    drawn = window.voxel_mask(
+        np.where(loose, np.float32(-1), 2 * chances - 1).reshape(window.shape)
+    )
+    box = boxes.union([mask.box, free.box])
+    return Patch(box, np.where(free.on(box), drawn.on(box), mask.on(box))).trimmed()
+
+
+def _loose(
+    now: np.ndarray, was: np.ndarray, zone: np.ndarray, prediction: Prediction
+) -> np.ndarray:
+    """The blocks that a change has parted from the seeds and from the bulk of the object."""
+    data, shape = prediction.data, prediction.window.shape
+    pieces, count = ndi.label(now.reshape(shape), np.ones((3,) * len(shape)))
+    if count < 2:
+        return np.zeros_like(now)
+    pieces = pieces.ravel()
+    untouched = was & ~filters.connected(floats(was), zone & was, data.shape)
+    kept = np.zeros(count + 1, bool)
+    kept[pieces[data.own | untouched | was & data.rim]] = True
+    if not (data.own & was).any():
+        kept[1 + np.bincount(pieces)[1:].argmax()] = True
+    return now & ~kept[pieces]
+
+
+def _with_seeds(mask: Patch, seeds: Seeds, label: int) -> Patch:
+    """The mask with every seed's own voxel right, which a coarse window may miss."""
+    own = seeds.points[seeds.labels == label]
+    box = boxes.union([mask.box, boxes.around(own)]) if len(own) else mask.box
+    result, seeds = mask.on(box), seeds.inside(box)
+    result[*(seeds.points - boxes.low(box)).T] = seeds.labels == label
     return Patch(box, result)
+
+
+def _radius(mask: Patch, spacing: np.ndarray) -> float:
+    return ball_radius(np.count_nonzero(mask.labels) * spacing.prod(), len(spacing))
 
 
 def _depth(mask: Patch, point: np.ndarray, spacing: np.ndarray) -> float:
@@ -83,78 +207,3 @@ def _depth(mask: Patch, point: np.ndarray, spacing: np.ndarray) -> float:
         if away <= reach or box == limits:
             return away
         reach = min(away, 2 * reach)
-
-
-def _gross_error(target: Target, mask: Patch, wrong: Seeds, adding: bool) -> Patch:
-    """Find the object anew from all seeds, and take the difference that holds the wrong ones."""
-    found = merged([prediction.voxels for prediction in search.find(target)])
-    more, less = (found, mask) if adding else (mask, found)
-    differs = more.labels & ~less.on(more.box)
-    # Slivers all round the surface would join every difference to the error.
-    spacing = target.scene.volume.spacing
-    size = np.where(spacing < 2 * spacing.min(), 3, 1)
-    thick = ndi.minimum_filter(differs, size)
-    points = wrong.inside(more.box).points - boxes.low(more.box)
-    thick[*points.T] = True
-    pieces = ndi.label(thick)[0]
-    core = np.isin(pieces, pieces[*points.T])
-    return Patch(more.box, ndi.maximum_filter(core, 2 * size - 1) & differs)
-
-
-def _local_error(
-    target: Target, mask: Patch, wrong: Seeds, adding: bool, depth: float, radius: float
-) -> Patch:
-    """Cut again, with the old shape held except where the wrong seeds pull at it."""
-    spacing = target.scene.volume.spacing
-    margin = np.maximum((_MARGIN * depth + _LEAST * radius) / spacing, 2)
-    box = boxes.padded(boxes.around(wrong.points), margin, boxes.whole(target.scene.volume.shape))
-    window = Window.over(box, spacing, _BLOCKS[len(box)])
-    data = window_data(target, window)
-    blur = partial(filters.blur, shape=data.shape, spacing=data.spacing)
-    distance = partial(filters.distance, shape=data.shape, spacing=data.spacing)
-    sigma = _SMOOTHING * data.spacing[-len(box) :].min()
-    data = data._replace(rows=filters.blur_rows(data.rows, data.shape, sigma, data.spacing))
-    links, jumps = filters.links_of(data.shape), filters.jumps_of(data.rows, data.shape)
-    was, clicked = window.mean(mask.on(box)).ravel() > 0.5, window.marked(wrong.points).ravel()
-    right, others = was == adding, data.rivals | data.ground
-
-    lengths = window.spacing / (_REACH[adding] * depth + _LEAST * radius)
-    if wrong.strokes:  # a stroke says by itself how far the error goes, but only in its own slice
-        lengths *= np.where(np.ptp(wrong.points, 0) > 0, 8, 1)
-    pull = _pull(data, links, jumps, clicked, lengths)
-    to_contrary, to_right, to_click = map(
-        distance, [others if adding else data.own, right, clicked]
-    )
-    pull *= np.minimum(1.7 * to_contrary / (to_contrary + to_click + 1e-6), 1)
-    pull *= 1 - (1 - _BEYOND) * np.minimum(to_right / (_BAND * depth / window.side + 0.6), 1) ** 2
-    prior = np.where(right, 4, _PULL * pull - _HOLD) * (1 if adding else -1)
-
-    held = data.own | was & data.rim
-    if not (adding or held.any()):
-        held[(to_click * to_right).argmax()] = True
-    held = held | clicked if adding else held & ~clicked
-    prior = np.where(held, _CERTAIN, np.where(others | data.barred, -_CERTAIN, prior))
-    # What the cut parts from the seeds and from the rest of the object goes too.
-    inside = filters.connected(floats(cut(data, links, jumps, was | held, prior)), held, data.shape)
-    error = filters.connected(floats((inside == adding) & ~right), clicked, data.shape)
-    # Together with the right side, so that no sliver is left between the two.
-    region = window.voxel_mask(
-        blur(floats(error | right), sigma=0.48).reshape(window.shape) * 2 - 1
-    )
-    zone = window.voxel_mask(blur(floats(error), sigma=0.8).reshape(window.shape) - 0.1)
-    return Patch(zone.box, zone.labels & region.on(zone.box))
-
-
-def _pull(
-    data: WindowData, links: np.ndarray, jumps: np.ndarray, clicked: np.ndarray, lengths: np.ndarray
-) -> np.ndarray:
-    """From 1 at `clicked` to 0 along paths that are long, cross edges, or look different.
-
-    `lengths` is the cost of a step along each axis.
-    """
-    usual = jumps.sum() / max(links.sum(), 1) + 1e-4
-    unlike = np.linalg.norm(data.rows - data.rows[:, clicked].mean(1, keepdims=True), axis=0)
-    costs = np.array([1, *lengths])[-3:, None] * (1 + 0.28 * unlike / usual)
-    costs += 0.1 * np.maximum(jumps / usual - 2.3, 0)
-    costs = np.where(links, costs, filters.FAR).astype(np.float32)
-    return np.exp(-(filters.geodesic(clicked, costs, data.shape).clip(0, 4) ** 2))

@@ -13,7 +13,7 @@ from .likelihood import log_odds
 from .scene import Scene
 from .window_data import WindowData
 
-COUNT = 13
+COUNT = 16
 _BINS = 512  # for ranks
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
@@ -81,13 +81,12 @@ def _ranks(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _locally(data: WindowData, weights: np.ndarray, cues: np.ndarray) -> None:
+def _locally(data: WindowData, weights: np.ndarray, haze: np.ndarray, cues: np.ndarray) -> None:
     """Ranks and odds among the blocks near the outline so far, or else near the seeds.
 
     They show a faint edge even where air or bone takes up most of the window's range.
     """
     near, local, inside, outside = weights[0], weights[1], weights[2], weights[3]
-    haze = blur(cues[8], data.shape, 2.5, data.spacing) if cues[8].any() else np.ones_like(near)
     for i in range(len(near)):
         local[i] = max(_ONE - haze[i] ** 2, _ZERO) + np.float32(0.03) * cues[5, i] ** 2
         inside[i] *= local[i]
@@ -104,7 +103,9 @@ def _locally(data: WindowData, weights: np.ndarray, cues: np.ndarray) -> None:
 
 
 @kernel
-def _lead(data: WindowData, jumps: np.ndarray, noise: np.float32, out: np.ndarray) -> None:
+def _lead(
+    data: WindowData, anchor: np.ndarray, jumps: np.ndarray, noise: np.float32, out: np.ndarray
+) -> None:
     """From 1 where paths from the seeds cross fewer edges, to -1 where those from outside do."""
     links = links_of(data.shape)
     costs, outer = np.empty(jumps.shape, np.float32), np.empty(len(out), np.bool_)
@@ -115,10 +116,53 @@ def _lead(data: WindowData, jumps: np.ndarray, noise: np.float32, out: np.ndarra
             costs[axis, i] = plain + edge if links[axis, i] else FAR
     for i in range(len(out)):
         outer[i] = (data.rivals[i] | data.ground[i] | data.rim[i]) & ~data.barred[i]
-    there = geodesic(data.own, costs, data.shape)
+    there = geodesic(anchor, costs, data.shape)
     back = geodesic(outer, costs, data.shape)
     for i in range(len(out)):
         out[i] = np.float32(1.5) * (back[i] - there[i]) / (back[i] + there[i] + _ONE)
+
+
+@kernel
+def _anchor(data: WindowData, guide: np.ndarray) -> np.ndarray:
+    """The blocks that show how the object looks: its seeds, or else the top of `guide`."""
+    if data.own.any():
+        return data.own
+    anchor, least = np.empty(len(guide), np.bool_), guide.max() - np.float32(0.3)
+    for i in range(len(guide)):
+        anchor[i] = guide[i] >= least
+    return anchor
+
+
+@kernel
+def _correction(data: WindowData, smooth: np.ndarray, before: np.ndarray, out: np.ndarray) -> None:
+    """Nearness to the missed seeds, the same in units of their depth, and the odds of their looks.
+
+    All three are positive where the object is to gain and negative where it is to lose.
+    """
+    size = len(before)
+    marks, right = np.empty(size, np.bool_), np.empty(size, np.bool_)
+    weights = np.empty((2, size), np.float32)
+    for adding in (True, False):
+        for i in range(size):
+            marks[i] = data.missed[i] and data.own[i] == adding
+            right[i] = (before[i] > 0) == adding
+        if not marks.any():
+            continue
+        away = distance(marks, data.shape, data.spacing)
+        depths, depth = distance(right, data.shape, data.spacing), _ONE
+        for i in range(size):
+            if marks[i]:
+                depth = max(depth, min(depths[i], np.float32(100)))
+        sign = _ONE if adding else -_ONE
+        for i in range(size):
+            share = _ONE / (_ONE + (away[i] / depth) ** 2)
+            out[0, i] += sign * np.float32(6) / (np.float32(3) + away[i])
+            out[1, i] += sign * np.float32(2) * share
+            weights[0, i] = _ZERO if right[i] else share**6
+            weights[1, i] = share if right[i] else np.float32(0.2) * share * (_ONE - share)
+        odds = log_odds(smooth, weights[0], weights[1])
+        for i in range(size):
+            out[2, i] += sign * (np.float32(0.3) * odds[i] + np.float32(0.5))
 
 
 @kernel
@@ -126,7 +170,10 @@ def cues_of(data: WindowData, before: np.ndarray, boxed: np.ndarray) -> np.ndarr
     """(COUNT, blocks). `before` is the object so far, from -1 to 1, or 0 throughout."""
     size = len(before)
     cues = np.zeros((COUNT, size), np.float32)
-    _nearness(data.own, data, cues[5])
+    known = before.any()
+    haze = blur(before, data.shape, 2.5, data.spacing) if known else np.ones(size, np.float32)
+    anchor = _anchor(data, haze if known else boxed)
+    _nearness(anchor, data, cues[5])
     _nearness(data.rivals, data, cues[6])
     _nearness(data.ground, data, cues[7])
     weights = np.empty((4, size), np.float32)
@@ -148,6 +195,9 @@ def cues_of(data: WindowData, before: np.ndarray, boxed: np.ndarray) -> np.ndarr
     _values(data.rows, near, noise, cues)
     for i in range(size):
         cues[3, i] = np.float32(0.4) * odds[i]
-    _lead(data, jumps, noise, cues[4])
-    _locally(data, weights, cues)
+    _lead(data, anchor, jumps, noise, cues[4])
+    _locally(data, weights, haze, cues)
+    if not data.own.any():
+        cues[5].fill(0)
+    _correction(data, smooth, before, cues[13:])
     return cues

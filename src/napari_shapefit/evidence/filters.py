@@ -68,22 +68,40 @@ def blur_rows(rows: np.ndarray, shape: Shape, sigma: float, spacing: np.ndarray)
 
 @kernel
 def distance(sources: np.ndarray, shape: Shape, spacing: np.ndarray) -> np.ndarray:
-    """The Euclidean distance from the blocks where `sources` is set."""
+    """The Euclidean distance from the blocks where `sources` is set.
+
+    Along each axis, it takes the lower envelope of parabolas (Felzenszwalb and Huttenlocher 2012).
+    """
     squares = np.empty(len(sources), np.float32)
     for i in range(len(sources)):
         squares[i] = 0 if sources[i] else FAR
     for axis in range(3):
-        rows = squares.reshape(shape[axis], -1)
-        result = rows.copy()
-        for source in range(shape[axis]):
-            reached = False
-            for b in range(rows.shape[1]):
-                reached |= rows[source, b] < FAR
-            for i in range(shape[axis] if reached else 0):
-                gap = np.float32(((i - source) * spacing[axis]) ** 2)
-                for b in range(rows.shape[1]):
-                    result[i, b] = min(result[i, b], rows[source, b] + gap)
-        squares = _rotated(result)
+        size, unit = shape[axis], spacing[axis] ** 2
+        if size == 1:
+            continue
+        rows = squares.reshape(size, -1)
+        result = np.empty((rows.shape[1], size), np.float32)  # the next axis comes first
+        places, heights, starts = np.empty(size, np.int64), np.empty(size), np.empty(size + 1)
+        for b in range(len(result)):
+            count = 0
+            for i in range(size):
+                if rows[i, b] < FAR:
+                    height, start = rows[i, b] + unit * i * i, -1e30
+                    while count:
+                        start = (height - heights[count - 1]) / (2 * unit * (i - places[count - 1]))
+                        if start > starts[count - 1]:
+                            break
+                        count, start = count - 1, -1e30
+                    places[count], heights[count], starts[count] = i, height, start
+                    count += 1
+            k, starts[count] = 0, 1e30
+            if not count:
+                result[b].fill(FAR)
+            for i in range(size if count else 0):
+                while starts[k + 1] < i:
+                    k += 1
+                result[b, i] = rows[places[k], b] + unit * (i - places[k]) ** 2
+        squares = result.reshape(rows.size)
     for i in range(len(sources)):
         squares[i] = np.sqrt(squares[i])
     return squares

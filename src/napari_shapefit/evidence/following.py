@@ -10,15 +10,12 @@ from ..core.directions import ball_radius
 from ..core.fit import Patch
 from ..core.seeds import Seeds
 from ..core.window import Window
+from . import settings
 from .filters import outline_contrast
 from .prediction import Prediction, predict
 from .scene import Scene
-from .search import ROUGH_BLOCKS, find, polished
+from .search import find, polished
 from .window_data import Target
-
-_ROOM = 1.0  # how far the surface may move, in radii
-# An object is still there if its outline has at least this contrast, score and Dice with its guess.
-_CONTRAST, _SCORE, _OVERLAP = 1.5, 0.0, 0.25
 
 
 def anchored(scene: Scene) -> Scene:
@@ -54,8 +51,8 @@ def window_round(scene: Scene, guess: Patch) -> Window:
     """Where the object of a mask may be now."""
     spacing = scene.volume.spacing
     radius = ball_radius(np.count_nonzero(guess.labels) * spacing.prod(), len(spacing))
-    box = boxes.padded(guess.box, _ROOM * radius / spacing + 2, scene.box)
-    return Window.over(box, spacing, ROUGH_BLOCKS[len(box)])
+    box = boxes.padded(guess.box, settings.ROOM * radius / spacing + 2, scene.box)
+    return Window.over(box, spacing, settings.ROUGH_BLOCKS[len(box)])
 
 
 def followed(scene: Scene, label: int) -> list[Prediction]:
@@ -75,7 +72,11 @@ def followed(scene: Scene, label: int) -> list[Prediction]:
         contrast = outline_contrast(
             prediction.data.rows, prediction.mask.ravel(), prediction.data.shape
         )
-        there = contrast > _CONTRAST and prediction.score > _SCORE and overlap > _OVERLAP
+        there = (
+            contrast > settings.LEAST_CONTRAST
+            and prediction.score > settings.LEAST_SCORE
+            and overlap > settings.LEAST_OVERLAP
+        )
         if there or (seeds.rows >= 0).any():
             found.append(polished(prediction))
     missed = own.points[own.rows >= 0]

@@ -10,22 +10,20 @@ from scipy import ndimage as ndi
 
 from ..core import boxes
 from ..core.boxes import Box
-from ..core.field import dilated
 from ..core.fit import Patch, merged
 from ..core.kernel import thread_map
 from ..core.seeds import Seeds
 from ..core.volume import Volume
 from ..core.window import Window
-from .corrections import mended
+from . import settings
+from .corrections import Corrected, corrected
 from .following import anchored, deepest, followed
 from .prediction import Prediction
 from .scene import Scene
-from .search import find, leading
+from .search import find
 from .window_data import Target
 
 _BATCH = 16
-_BLOCKS = {2: 12_000, 3: 100_000}  # at most, in evidence that is made from a mask
-_SEED = 3  # the evidence at a seed
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +36,8 @@ class Evidence:
     centres: np.ndarray  # (n, ndim) blocks from which to grow
     claim: np.ndarray | float = 0.0  # where two objects overlap, the higher one wins
     free: Patch | None = None  # when correcting `start`, the voxels that may change
+    mask: Patch | None = None  # after a correction, the object to the voxel
+    confidence: float | None = None  # an estimate of the object's Dice
 
 
 def gather(
@@ -71,27 +71,32 @@ def _for_label(scene: Scene, label: int) -> list[Evidence]:
     """The evidence for each separate object of `label`."""
     seeds, earlier = scene.seeds, scene.earlier.get(label)
     if earlier and scene.start:
-        mask = mended(scene, label, earlier, np.zeros(len(seeds), bool))
-        return _of_mask(
-            scene, label, mask, _widened(Patch(mask.box, earlier.on(mask.box) != mask.labels))
-        )
+        result = corrected(scene, label, earlier, np.zeros(len(seeds), bool))
+        box = boxes.union([earlier.box, result.mask.box])
+        return _of_mask(scene, label, result, Patch(box, earlier.on(box) != result.mask.on(box)))
     if earlier:
-        return [_of_prediction(prediction) for prediction in followed(scene, label)]
-    prompt = scene.initial.copy()
-    rows = np.flatnonzero(prompt & (seeds.labels == label))
-    target = Target(scene, label, seeds.points[rows])
-    if not prompt.all():
-        target = target._replace(scene=replace(scene, seeds=seeds[prompt]))
-        count = leading(target)
-        prompt[rows[count:]] = False
-        target = target._replace(points=target.points[:count])
-    predictions = find(target)
-    if scene.start or not prompt.all():
-        before = merged([prediction.voxels for prediction in predictions])
-        mask = mended(scene, label, before, prompt)
-        if scene.start or mask is not before:
-            return _of_mask(scene, label, mask, _widened(mask) if scene.start else None)
-    return [_of_prediction(prediction) for prediction in predictions]
+        return [of_prediction(prediction) for prediction in followed(scene, label)]
+    predictions = find(first_target(scene, label))
+    if scene.start or not scene.initial.all():
+        return of_corrected(scene, label, predictions)
+    return [of_prediction(prediction) for prediction in predictions]
+
+
+def first_target(scene: Scene, label: int) -> Target:
+    """What the search for a new object is told: the seeds that are not corrections."""
+    seeds = scene.seeds[scene.initial]
+    shown = scene if scene.initial.all() else replace(scene, seeds=seeds)
+    return Target(shown, label, seeds.points[seeds.labels == label])
+
+
+def of_corrected(scene: Scene, label: int, predictions: Sequence[Prediction]) -> list[Evidence]:
+    """The evidence for new objects, after the seeds that are corrections."""
+    before = merged([prediction.voxels for prediction in predictions])
+    mask, confidence = corrected(scene, label, before, scene.initial)
+    if confidence is None and not scene.start:
+        return [of_prediction(prediction) for prediction in predictions]
+    result = Corrected(mask, confidence or min(p.confidence for p in predictions))
+    return _of_mask(scene, label, result, mask if scene.start else None)
 
 
 def competing(found: Sequence[Evidence]) -> list[Evidence]:
@@ -120,21 +125,29 @@ def competing(found: Sequence[Evidence]) -> list[Evidence]:
     return result
 
 
-def _of_prediction(prediction: Prediction) -> Evidence:
-    centres = np.argwhere(prediction.data.own.reshape(prediction.window.shape))
+def of_prediction(prediction: Prediction) -> Evidence:
+    window = prediction.window
+    centres = np.argwhere(prediction.data.own.reshape(window.shape))
+    if not len(centres):
+        centres = deepest(Patch(boxes.whole(window.shape), prediction.mask), window.spacing)[None]
     return Evidence(
-        prediction.target.label, prediction.window, prediction.values, centres, prediction.logits
+        prediction.target.label,
+        window,
+        prediction.values,
+        centres,
+        prediction.logits,
+        confidence=prediction.confidence,
     )
 
 
-def _of_mask(scene: Scene, label: int, mask: Patch, free: Patch | None = None) -> list[Evidence]:
-    """Evidence that says what `mask` says, for each group of its pieces that lie close together."""
-    found = []
+def _of_mask(scene: Scene, label: int, result: Corrected, free: Patch | None) -> list[Evidence]:
+    """Evidence that says what a mask says, for each group of its pieces that lie close together."""
+    found, (mask, confidence) = [], result
     for piece in mask.groups() or [mask]:
         box = boxes.padded(piece.box, 2, scene.box)
         if not all(boxes.shape(box)):
             continue
-        window = Window.over(box, scene.volume.spacing, _BLOCKS[len(box)])
+        window = Window.over(box, scene.volume.spacing, settings.MASK_BLOCKS[len(box)])
         values = 2 * window.mean(mask.on(box)) - 1
         pieces = ndi.label(values > 0)[0]
         inner = Patch(boxes.whole(window.shape), pieces).masks().values()
@@ -142,22 +155,19 @@ def _of_mask(scene: Scene, label: int, mask: Patch, free: Patch | None = None) -
         centres = centres or [np.array(np.unravel_index(values.argmax(), values.shape))]
         seeds = scene.seeds.inside(box)
         if not seeds.strokes:
-            values[window.blocks(seeds.points)] = np.where(seeds.labels == label, _SEED, -_SEED)
-        found.append(Evidence(label, window, values, np.array(centres), free=free))
+            values[window.blocks(seeds.points)] = np.where(
+                seeds.labels == label, settings.SEED_EVIDENCE, -settings.SEED_EVIDENCE
+            )
+        found.append(
+            Evidence(label, window, values, np.array(centres), 0.0, free, mask, confidence)
+        )
     return found
-
-
-def _widened(mask: Patch) -> Patch:
-    """With the voxels next to it."""
-    inner = mask.bounds
-    box = boxes.between(boxes.low(inner) - 1, boxes.high(inner) + 1)
-    return Patch(box, dilated(mask.on(box), 3))
 
 
 def _joined(pieces: Sequence[Evidence]) -> Evidence:
     if len(pieces) == 1:
         return pieces[0]
     box = boxes.union(piece.window.box for piece in pieces)
-    window = Window.over(box, pieces[0].window.voxel, _BLOCKS[len(box)])
+    window = Window.over(box, pieces[0].window.voxel, settings.MASK_BLOCKS[len(box)])
     values = np.max([piece.window.resample(piece.values, window, -1) for piece in pieces], 0)
     return Evidence(pieces[0].label, window, values, np.argwhere(values == values.max()))

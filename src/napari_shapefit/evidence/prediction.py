@@ -9,18 +9,17 @@ from scipy.special import expit
 from ..core import boxes
 from ..core.boxes import Box
 from ..core.directions import ball_radius
+from ..core.field import floats
 from ..core.fit import Patch
 from ..core.kernel import thread_map
 from ..core.window import Window
 from ..nn import unet
 from ..nn.weights import trained
-from . import filters
+from . import filters, settings
 from .cues import cues_of, in_box
 from .window_data import Target, WindowData, window_data
 
-# Added to the log-odds: in 3D the network stops short of the faint outskirts that people include.
-_LOGIT_BIAS = {2: 0.0, 3: 0.3}
-_SEED = 0.8  # the least chance of a block that holds one of the object's seeds
+OUTPUTS = 3  # per block: the log-odds of being inside, and votes for the score and the confidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,14 +29,30 @@ class Prediction:
     data: WindowData
     logits: np.ndarray  # the log of the odds that each block is inside
     score: float  # the log of the odds that the outline is right
+    confidence: float  # an estimate of its Dice
+
+    @cached_property
+    def chances(self) -> np.ndarray:
+        """That each block is inside, flat, with the seeds and the barrier put right."""
+        data, chances = self.data, expit(self.logits.ravel())
+        chances[data.rivals | data.ground | data.barred] = 0
+        chances[data.own] = np.maximum(chances[data.own], settings.SEED_CHANCE)
+        return chances
 
     @cached_property
     def values(self) -> np.ndarray:
-        """From -1 outside to 1 inside. Only what is joined to a seed is inside."""
-        data, chances = self.data, expit(self.logits.ravel())
-        chances[data.rivals | data.ground | data.barred] = 0
-        chances[data.own] = np.maximum(chances[data.own], _SEED)
-        joined = filters.connected(chances, data.own, data.shape)
+        """From -1 outside to 1 inside. Only what is joined to a seed is inside.
+
+        Without seeds, the piece round the likeliest place is.
+        """
+        data, chances, sources = self.data, self.chances.copy(), self.data.own
+        if not sources.any():
+            top = (filters.blur(chances, data.shape, 2.0, data.spacing) * chances).argmax()
+            sources, chances[top] = (
+                np.arange(len(chances)) == top,
+                max(chances[top], settings.SEED_CHANCE),
+            )
+        joined = filters.connected(chances, sources, data.shape)
         return np.where((chances > 0.5) & ~joined, -1, 2 * chances - 1).reshape(self.window.shape)
 
     @cached_property
@@ -79,7 +94,7 @@ class NetworkInput:
     def __init__(self, target: Target, window: Window, before: np.ndarray | None = None) -> None:
         self.target, self.window, self.data = target, window, window_data(target, window)
         before = np.zeros(window.shape, np.float32) if before is None else before
-        cues = cues_of(self.data, before.ravel(), in_box(target.scene, window).ravel())
+        cues = cues_of(self.data, floats(before).ravel(), in_box(target.scene, window).ravel())
         # The network knows thick slices along its first axis only, and one slice as 2D.
         single = np.equal(target.scene.volume.shape, 1)
         self._order = np.lexsort([-(window.voxel / window.voxel.min()).round(2), ~single])
@@ -94,9 +109,10 @@ class NetworkInput:
     def prediction(self, outputs: np.ndarray) -> Prediction:
         """Given the network's outputs for the cues."""
         logits = outputs[0].reshape(np.take(self.window.shape, self._order))
-        score = float((votes(expit(outputs[0])) * outputs[1]).sum())
+        shares = votes(expit(outputs[0]))
+        score, dice = (float((shares * output).sum()) for output in outputs[1:])
         logits = np.ascontiguousarray(logits.transpose(np.argsort(self._order)))
-        return Prediction(self.target, self.window, self.data, logits, score)
+        return Prediction(self.target, self.window, self.data, logits, score, float(expit(dice)))
 
 
 def votes(chances: np.ndarray) -> np.ndarray:
@@ -108,7 +124,7 @@ def predict(target: Target, window: Window, before: np.ndarray | None = None) ->
     """The mean of the network's answers for the window and for its mirror image."""
     network_input = NetworkInput(target, window, before)
     ndim = network_input.cues.ndim - 1
-    weights = trained(ndim)
+    weights = target.scene.weights or trained(ndim)
 
     def outputs(step: int) -> np.ndarray:
         flip = (slice(None), *[slice(None, None, step)] * ndim)
@@ -116,4 +132,4 @@ def predict(target: Target, window: Window, before: np.ndarray | None = None) ->
 
     first, second = thread_map(outputs, [1, -1]) if ndim == 3 else (outputs(1), outputs(-1))
     prediction = network_input.prediction((first + second) / 2)
-    return replace(prediction, logits=prediction.logits + _LOGIT_BIAS[ndim])
+    return replace(prediction, logits=prediction.logits + settings.LOGIT_BIAS[ndim])

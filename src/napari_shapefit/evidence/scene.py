@@ -1,6 +1,7 @@
 """Everything that a fit is told."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -35,6 +36,7 @@ class Scene:
     barrier: Any = None
     start: Patch | None = None
     guess: Patch | None = None
+    weights: Sequence[np.ndarray] | None = None  # of a network other than the package's
 
     def __post_init__(self) -> None:
         if self.start and self.guess:
@@ -46,8 +48,13 @@ class Scene:
             )
 
     @cached_property
+    def box_alone(self) -> bool:
+        """Whether only the box says where the object is. That object gets the label 1."""
+        return not (self.start or self.guess or self.seeds.objects)
+
+    @cached_property
     def boxed(self) -> bool:
-        return self.box != boxes.whole(self.volume.shape)
+        return self.box_alone or self.box != boxes.whole(self.volume.shape)
 
     @cached_property
     def earlier(self) -> dict[int, Patch]:
@@ -58,7 +65,7 @@ class Scene:
     @cached_property
     def labels(self) -> list[int]:
         """The labels of all objects, in rising order."""
-        return sorted({*self.earlier, *self.seeds.objects})
+        return [1] if self.box_alone else sorted({*self.earlier, *self.seeds.objects})
 
     @cached_property
     def _had(self) -> np.ndarray:
@@ -83,7 +90,7 @@ class Scene:
         """
         late = np.logical_or.accumulate(self.seeds.labels == 0)
         # Clicks on a stubborn error may touch too, but they are few.
-        if not late.any() or (len(self.seeds) > 16 and self.seeds.strokes):
+        if not late.any() or self.box_alone or (len(self.seeds) > 16 and self.seeds.strokes):
             return np.ones(len(self.seeds), bool)
         labels, first = np.unique(self.seeds.labels, return_index=True)
         late[first[labels > 0]] = False

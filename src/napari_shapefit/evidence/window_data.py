@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core import boxes
+from ..core.seeds import Seeds
 from ..core.window import Window
 from .filters import Shape
 from .likelihood import features
@@ -15,12 +16,13 @@ _SLACK = 0.15  # round a user's box, as a share of its side, in case it was draw
 
 
 class Target(NamedTuple):
-    """The object of `label` that holds the voxels `points`."""
+    """The object of `label` that holds the voxels `points`. A box alone gives no points."""
 
     scene: Scene
     label: int
     points: np.ndarray
     texture: bool = False  # whether it stands out by its roughness, not by its values
+    missed: Seeds | None = None  # in a correction, the seeds that the last answer goes against
 
 
 class WindowData(NamedTuple):
@@ -34,6 +36,7 @@ class WindowData(NamedTuple):
     ground: np.ndarray  # those with background seeds
     barred: np.ndarray  # those that are off limits
     rim: np.ndarray  # those that stand for the outside
+    missed: np.ndarray  # those with seeds that the last answer goes against
 
 
 def window_data(target: Target, window: Window) -> WindowData:
@@ -45,8 +48,21 @@ def window_data(target: Target, window: Window) -> WindowData:
     seeds = scene.seeds.inside(window.box)
     rivals = window.marked(seeds.points[(seeds.labels != target.label) & (seeds.labels > 0)])
     ground = window.marked(seeds.points[seeds.labels == 0])
-    marks = window.marked(target.points), rivals, ground, barred, _rim(scene, window)
+    own = window.marked(target.points)
+    if (own & (rivals | ground)).any():  # along a painted outline, the majority decides
+        lead = _counts(window, target.points)
+        lead -= _counts(window, seeds.points[seeds.labels != target.label])
+        own, rivals, ground = own & (lead >= 0), rivals & (lead <= 0), ground & (lead <= 0)
+    missed = window.marked(target.missed.points if target.missed else target.points[:0])
+    marks = own, rivals, ground, barred, _rim(scene, window), missed
     return WindowData((depth, height, width), spacing, rows, *(mark.ravel() for mark in marks))
+
+
+def _counts(window: Window, points: np.ndarray) -> np.ndarray:
+    """How many of the voxels `points` each block holds."""
+    blocks = window.blocks(points[boxes.contains(window.box, points)])
+    flat = np.ravel_multi_index(blocks, window.shape)
+    return np.bincount(flat, minlength=int(np.prod(window.shape))).reshape(window.shape)
 
 
 def _rim(scene: Scene, window: Window) -> np.ndarray:

@@ -18,6 +18,14 @@ def weights_file(ndim: int) -> Path:
 def trained(ndim: int) -> list[np.ndarray]:
     """The weights that `training.train` has written."""
     unet.keep_memory()
-    return archive.load(
-        weights_file(ndim), "network", 1, lambda layers: [floats(w) for w in layers.values()]
-    )
+    return load(weights_file(ndim))
+
+
+def load(path: Path) -> list[np.ndarray]:
+    return archive.load(path, "network", 1, lambda layers: [floats(w) for w in layers.values()])
+
+
+def save(path: Path, weights: unet.Weights) -> None:
+    """At half precision to keep the package small."""
+    layers = {f"layer_{i}": weight.astype(np.float16) for i, weight in enumerate(weights)}
+    archive.save(path, "network", 1, layers)

@@ -11,7 +11,7 @@ from ..core.fit import Patch
 from ..core.seeds import Seeds
 from ..core.topology import morph, winners
 from ..core.window import Window
-from ..evidence.corrections import mended
+from ..evidence import corrections
 from .fields import one_hot
 from .scene import TemplateScene
 
@@ -25,7 +25,8 @@ def corrected(scene: TemplateScene, drawn: Patch, window: Window) -> np.ndarray:
     had, wanted = drawn.at(scene.seeds.points), scene.seeds.labels
     concerned, count = np.where(wanted > 0, wanted, had), len(scene.shape.distances)
     for region in np.unique(concerned[had != wanted]).tolist():
-        mask = mended(started, region, started.earlier[region], concerned != region).on(window.box)
+        found = corrections.corrected(started, region, started.earlier[region], concerned != region)
+        mask = found.mask.on(window.box)
         regions = np.where(mask, region, regions * (regions != region))
     blocks, seeds = winners(window.mean(one_hot(regions, count))), scene.seeds.inside(window.box)
     if not scene.shape.solid:  # along a wall all looks alike, so the image bounds nothing

@@ -1,0 +1,68 @@
+"""Every number that steers how evidence is gathered. docs/image-term.md explains the steps.
+
+These may change without training anew, unlike those in `cues`. Keys 2 and 3 are the image's number
+of axes. A radius is that of the ball which is as large as the object.
+"""
+
+# The network's answer.
+LOGIT_BIAS = {2: 0.0, 3: 0.0}  # added to its log-odds
+SEED_CHANCE = 0.8  # the least chance of a block that holds one of the object's seeds
+
+# The most blocks in a window.
+ROUGH_BLOCKS = {2: 2000, 3: 12_000}  # of the search
+FINE_BLOCKS = {2: 9000, 3: 40_000}  # that fits the object
+CORRECTION_BLOCKS = {2: 7000, 3: 30_000}
+MASK_BLOCKS = {2: 12_000, 3: 100_000}  # of evidence that is made from a mask
+
+# The windows of the search.
+FIRST_REACH = {2: 20, 3: 12}  # from the seeds to the border, in voxels
+GROWTH = 1.7  # from one reach to the next
+MOST_VOXELS = 2**27  # in any window but the first
+BOX_MARGIN = 0.18  # of the window round a user's box, as a share of its sides
+
+# Choosing among their outlines, on the scale of a prediction's score.
+SURE, FAIR, LOWEST = 2.1, 0.0, -0.5
+SLOPE = 2.5  # from there to the log of the odds that the search has found its object
+# What an outline loses if it is cut off, unlikely at a seed, small for its box, or coarse.
+SPILL_COST, SEED_COST, SMALL_COST, COARSE_COST = 2.0, 4.0, 1.5, 0.7
+RESOLVED = {2: 8, 3: 5}  # the radius in blocks below which an object counts as coarse
+MANY_CLICKS = 10  # from so many on, even a convincing outline round them all is doubted
+TOO_COARSE = 3  # the radius in blocks below which a window cannot tell objects apart
+
+# Averaging them.
+ALIKE = 1.7  # the ratio of radii up to which two outlines show the same object
+TEMPERATURE = 4  # evens out their shares
+BLEND_BIAS = 0.3  # in log-odds: where they disagree, overlap is best a little below even odds
+
+# The last look, on a window that fits the object.
+MARGIN = {2: 0.3, 3: 0.5}  # of that window, in radii
+MEMORY = 1.2  # in log-odds: the say that the wider window, which saw more, keeps
+POLISHES = 4  # at most, for an object that keeps reaching the border of its window
+SPILL = 0.02  # how much of it may lie there
+
+# Alternatives.
+OTHER_SIZE = 1.25  # the least ratio between the areas or volumes of two of them
+SHIFTS = (2.0, -2.0, 4.0, -4.0)  # of the log-odds, which give more if the windows give too few
+
+# Corrections. A seed's depth is its distance from the surface of the last answer.
+MOST_CLICKS = 100  # more missed seeds than this are taken together, like strokes
+CORRECTION_REACH = 7  # of the window, in depths
+LEAST_REACH = {2: 36, 3: 16}  # and in voxels
+NEAR = 2.0  # in depths: so near a seed, every change is taken
+SURE_CHANGE = 0.6  # further away, a change must be so likely, and joined to the seed
+GROSS = 0.6  # the Dice with the last answer below which the object is outlined anew
+DEEP = {True: 0.9, False: 0.4}  # the depth, in radii, from which adding or removing is gross
+
+# Following an object to the next frame or slice.
+ROOM = 1.0  # how far its surface may move, in radii
+# It is still there if its outline has at least this contrast, score and Dice with its guess.
+LEAST_CONTRAST, LEAST_SCORE, LEAST_OVERLAP = 1.5, 0.0, 0.25
+
+# The shape model.
+SHAPE_WEIGHT = 0.2  # it decides the voxels whose evidence is nearer to 0 than this
+SEED_EVIDENCE = 3  # at a seed, in evidence that is made from a mask
+ANEW = 0.0
+CUT_OFF = 0.15
+ZOOM = 2.0
+NEAR_BLOCKS = 3
+WIDEN = 5

@@ -1,0 +1,216 @@
+"""Simulated use: a first prompt, then rounds of corrections of the network's own answers."""
+
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from napari_shapefit.core import boxes
+from napari_shapefit.core.directions import ball_radius
+from napari_shapefit.core.fit import Patch, merged
+from napari_shapefit.core.seeds import Seeds
+from napari_shapefit.core.window import Window
+from napari_shapefit.evidence import corrections
+from napari_shapefit.evidence.following import anchored, window_round
+from napari_shapefit.evidence.prediction import NetworkInput, Prediction
+from napari_shapefit.evidence.window_data import Target
+from napari_shapefit.nn import unet
+
+from . import prompts
+from .loss import Truth
+from .scenes import Labelled
+
+ROUGH_BLOCKS = {2: (1200, 3000), 3: (6000, 15_000)}
+FINE_BLOCKS = {2: (2000, 9000), 3: (8000, 36_000)}
+FIRST_REACH = {2: (14, 22), 3: (8, 13)}
+# The shares of objects that are:
+POLISHED = 0.4  # looked at again, on a window that fits the first answer
+GUESSED = {2: 0.08, 3: 0.03}  # followed from another frame or slice
+CORRECTED = 0.42  # corrected at least once
+AGAIN = 0.62  # corrected once more
+SPOILT = 0.08  # corrected from a mask that the network did not make
+HOLLOWED = 0.3  # freed of their core, if they have one
+SEARCHED = 0.12  # searched for anew after a correction, with all seeds
+
+
+class Example(NamedTuple):
+    """One run of the network, and what it should have given."""
+
+    network_input: NetworkInput
+    run: unet.Pass
+    truth: Truth
+
+
+Weights = Callable[[], unet.Weights]  # they change between the rounds
+
+
+def rounds(rng: np.random.Generator, scene: Labelled, weights: Weights) -> Iterator[Example]:
+    """Every run of the network while a user outlines one object of `scene`."""
+    target, truth = prompts.prompted(rng, scene)
+    ndim, hollow = len(scene.spacing), _hollow(rng, scene, target, truth)
+    if hollow:
+        target, truth, mask = hollow
+    elif rng.random() < SPOILT:
+        mask = _spoilt(rng, scene, target, truth)
+    else:
+        window, before = _first_window(rng, target, truth), None
+        if len(target.points) and rng.random() < GUESSED[ndim]:
+            target, window, before = _guessed(rng, target, truth)
+        prediction = yield from _run(weights, target, truth, window, before)
+        while dice(prediction.voxels, truth) > 0.3 and rng.random() < POLISHED:
+            prediction = yield from _polish(rng, weights, prediction, truth)
+        # The search seldom ends on a window that cuts its answer off.
+        if rng.random() > CORRECTED * (0.3 if prediction.spill > 0.2 else 1):
+            return
+        mask = prediction.voxels
+    while mask.labels.any() and (new := prompts.correction(rng, target, mask, truth)):
+        target = with_seeds(target, new)
+        missed = new[mask.at(new.points) != (new.labels == target.label)]
+        if not len(missed):
+            return
+        asked = target._replace(missed=missed)
+        box = corrections.box_for(asked, mask, _scale(rng, 0.75, 1.8))
+        window = Window.over(box, scene.spacing, _scale(rng, *FINE_BLOCKS[ndim]))
+        prediction = yield from _run(
+            weights, asked, truth, window, 2 * window.mean(mask.on(box)) - 1, mask
+        )
+        mask, last = corrections.applied(prediction, mask), mask
+        if dice(mask, last) < 0.6 and rng.random() < POLISHED:
+            prediction = yield from _polish(rng, weights, replace(prediction, target=target), truth)
+            mask = prediction.voxels
+        if len(target.points) and rng.random() < SEARCHED:
+            yield from _run(weights, target, truth, _first_window(rng, target, truth))
+        if rng.random() > AGAIN or dice(mask, truth) > 0.985:
+            return
+
+
+def _run(
+    weights: Weights,
+    target: Target,
+    truth: Patch,
+    window: Window,
+    before: np.ndarray | None = None,
+    kept: Patch | None = None,
+) -> Generator[Example, None, Prediction]:
+    network_input, block = NetworkInput(target, window, before), window.step.prod()
+    shares = network_input.turned(window.mean(truth.on(window.box)))
+    wanted = Truth(shares, float(max(np.count_nonzero(truth.labels) / block, shares.sum())))
+    if kept:
+        beyond = kept.labels.copy()
+        beyond[boxes.within(boxes.intersection(window.box, kept.box), kept.box)] = False
+        right = np.count_nonzero(beyond & truth.on(kept.box))
+        wanted = wanted._replace(kept=np.count_nonzero(beyond) / block, kept_right=right / block)
+    run = unet.Pass(weights(), network_input.cues)
+    yield Example(network_input, run, wanted)
+    return network_input.prediction(run.outputs)
+
+
+def _polish(
+    rng: np.random.Generator, weights: Weights, prediction: Prediction, truth: Patch
+) -> Generator[Example, None, Prediction]:
+    volume = prediction.target.scene.volume
+    margin = rng.uniform(0.2, 0.7) * prediction.radius / volume.spacing + 2
+    box = boxes.padded(prediction.bounds, margin, boxes.whole(volume.shape))
+    window = Window.over(box, volume.spacing, _scale(rng, *FINE_BLOCKS[volume.ndim]))
+    return (yield from _run(weights, prediction.target, truth, window, prediction.on(window)))
+
+
+def _scale(rng: np.random.Generator, low: float, high: float) -> float:
+    return float(low * (high / low) ** rng.random())
+
+
+def dice(first: Patch, second: Patch) -> float:
+    shared = np.count_nonzero(first.labels & second.on(first.box))
+    return 2 * shared / (np.count_nonzero(first.labels) + np.count_nonzero(second.labels) + 1e-9)
+
+
+def with_seeds(target: Target, new: Seeds) -> Target:
+    old = target.scene.seeds
+    labels = np.r_[old.labels, new.labels]
+    seeds = Seeds(np.r_[old.points, new.points], labels, np.arange(len(labels)))
+    return Target(
+        replace(target.scene, seeds=seeds), target.label, seeds.points[labels == target.label]
+    )
+
+
+def _first_window(rng: np.random.Generator, target: Target, truth: Patch) -> Window:
+    """As the search might take it: perhaps far too narrow or too wide."""
+    scene, volume = target.scene, target.scene.volume
+    spacing, ndim, image = volume.spacing, volume.ndim, boxes.whole(volume.shape)
+    if not len(target.points) or (scene.boxed and rng.random() < 0.6):
+        margin = np.multiply(boxes.shape(scene.box), rng.uniform(0.08, 0.3)) + 1
+        box = boxes.padded(scene.box, margin, image)
+    else:
+        around = boxes.around(target.points)
+        gaps = boxes.low(around) - boxes.low(truth.box), boxes.high(truth.box) - boxes.high(around)
+        enough = max((gaps * spacing).max() + 1, 2)
+        radius = ball_radius(np.count_nonzero(truth.labels) * spacing.prod(), ndim)
+        widest = max(1.5 * enough, (14 if rng.random() < 0.3 else 5) * radius)
+        reach = _scale(rng, enough * rng.choice([0.15, 0.7], p=[0.3, 0.7]), widest)
+        reach = max(reach, rng.uniform(*FIRST_REACH[ndim]))
+        box = boxes.padded(around, np.maximum(reach / spacing, 2), image)
+    return Window.over(box, spacing, _scale(rng, *ROUGH_BLOCKS[ndim]))
+
+
+def _hollow(
+    rng: np.random.Generator, scene: Labelled, target: Target, truth: Patch
+) -> tuple[Target, Patch, Patch] | None:
+    """Sometimes a target, its wall or rim, and the solid mask from which a user starts."""
+    if scene.core is None or rng.random() > HOLLOWED:
+        return None
+    solid, rim = truth, Patch(truth.box, truth.labels & ~scene.core[truth.box])
+    if target.label == prompts.WALL:
+        solid, rim = Patch(truth.box, ndi.binary_fill_holes(truth.labels)), truth
+    if not 0.25 < np.count_nonzero(rim.labels) / np.count_nonzero(solid.labels) < 0.93:
+        return None
+    points = prompts.clicks(rng, rim, scene.spacing, int(rng.integers(1, 5)))
+    seeds = Seeds(points, np.full(len(points), target.label), np.arange(len(points)))
+    whole = boxes.whole(scene.image.shape[1:])
+    prompt = replace(target.scene, seeds=seeds, box=whole, barrier=None)
+    return Target(prompt, target.label, points), rim, solid
+
+
+def _spoilt(rng: np.random.Generator, scene: Labelled, target: Target, truth: Patch) -> Patch:
+    """The true mask with a neighbour or a ball added, or with a ball or a side cut away."""
+    spacing, style = scene.spacing, rng.random()
+    radius = ball_radius(np.count_nonzero(truth.labels) * spacing.prod(), len(spacing))
+    near = boxes.padded(truth.box, 1, target.scene.box)
+    others = [m for m in scene.masks.values() if m is not truth and boxes.overlap(m.box, near)]
+    if others and style < 0.35:
+        return merged([truth, others[rng.integers(len(others))]])
+    box = boxes.padded(truth.box, 1.5 * radius / spacing, target.scene.box)
+    inside, way = truth.on(box), rng.normal(size=len(spacing))
+    places = np.argwhere(inside)
+    if not len(places):
+        return truth
+    size, way = radius * _scale(rng, 0.25, 1.2 if style < 0.6 else 5), way / np.linalg.norm(way)
+    centre = places[(places * spacing @ way).argmax()] * spacing
+    centre += way * (size - min(size, radius) * rng.uniform(0.2, 1.2))
+    axes = zip(np.ogrid[boxes.whole(inside.shape)], spacing, centre, strict=True)
+    ball = sum((x * step - at) ** 2 for x, step, at in axes) < size**2
+    return Patch(box, inside | ball if style < 0.6 else inside & ~ball).trimmed()
+
+
+def _guessed(
+    rng: np.random.Generator, target: Target, truth: Patch
+) -> tuple[Target, Window, np.ndarray]:
+    """As when following: the object was elsewhere and of another size, and is seeded there."""
+    scene, centre = target.scene, np.argwhere(truth.labels).mean(0)
+    spacing, ndim = scene.volume.spacing, len(centre)
+    radius = ball_radius(np.count_nonzero(truth.labels) * spacing.prod(), ndim)
+    box = boxes.padded(truth.box, radius / spacing, scene.box)
+    centre += boxes.low(truth.box) - boxes.low(box)
+    zoom = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.08, ndim))
+    shift = rng.normal(0, rng.uniform(0, 0.45), ndim) * radius / spacing
+    guess = ndi.affine_transform(truth.on(box), zoom, centre - zoom * centre + shift, order=0)
+    guess = Patch(box, guess).trimmed() if (guess & truth.on(box)).any() else truth
+    others = scene.seeds[scene.seeds.labels != target.label]
+    labels = Patch(guess.box, guess.labels * np.uint16(target.label))
+    scene = anchored(replace(scene, seeds=others, guess=labels))
+    points = scene.seeds.points[scene.seeds.labels == target.label]
+    window = window_round(scene, guess)
+    if not len(points):
+        points = target.points
+    return Target(scene, target.label, points), window, 2 * window.mean(guess.on(window.box)) - 1
