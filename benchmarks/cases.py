@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -60,9 +61,12 @@ class Case:
         return replace(self, seeds=np.array(seeds), labels=np.array(labels, int))
 
 
-def load(folder: Path, task: str, part: str = "cases", box: bool = False) -> list[Case]:
+def load(
+    folder: Path, task: str, part: str = "cases", box: bool = False, ndim: int | None = None
+) -> list[Case]:
     """The `cases` or the `train` cases of a task, with or without their boxes."""
 
+    @cache
     def read(name: str) -> np.ndarray:
         return sitk.GetArrayFromImage(sitk.ReadImage(folder / name))
 
@@ -88,4 +92,4 @@ def load(folder: Path, task: str, part: str = "cases", box: bool = False) -> lis
         )
 
     entries = json.loads((folder / "tasks" / f"{task}.json").read_text(encoding="utf-8"))
-    return [case(entry) for entry in entries.get(part, [])]
+    return [case(entry) for entry in entries.get(part, []) if ndim in (None, len(entry["spacing"]))]

@@ -1,12 +1,58 @@
+import json
+
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from scipy.special import expit, log_expit
+from shapes import ball, noisy
 
-from napari_shapefit.core import archive
+from napari_shapefit.core import boxes
 from napari_shapefit.evidence import cues, prediction
-from napari_shapefit.nn import unet
-from napari_shapefit.nn.weights import trained
-from training import lessons, prompts, scenes, train
+from napari_shapefit.nn import unet, weights
+from napari_shapefit.nn.weights import trained, weights_file
+from training import crops, loss, manifest, pool, prompts, rounds, scenes, train
+from training.checkpoint import Checkpoint
+from training.sources import Sources
+
+both = pytest.mark.parametrize("ndim", [2, 3])
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """A pool of one 2D and one 3D kind, whose images share their names."""
+    path, entries = tmp_path_factory.mktemp("pool"), []
+    for kind, shape in (("discs", (60, 70)), ("balls", (30, 40, 44))):
+        for index in range(8):
+            labels = 5 * ball(shape, np.divide(shape, 2), 7 + index / 2).astype(np.uint8)
+            files = [f"{kind}-{index}-{part}.nii.gz" for part in ("image", "label")]
+            for values, name in zip((noisy(labels, seed=index), labels), files, strict=True):
+                sitk.WriteImage(sitk.GetImageFromArray(values), path / name)
+            entry = {"name": f"case {index}", "kind": kind, "spacing": [1] * len(shape)}
+            entries.append(entry | {"images": files[:1], "label": files[1]})
+    (path / "tasks").mkdir()
+    (path / "tasks" / "open.json").write_text(json.dumps({"train": entries}))
+    return path
+
+
+def test_a_name_is_on_one_side_of_the_split_in_every_kind(folder):
+    held_out = pool.load(folder).validation
+    widths = [
+        [boxes.shape(case.extents[5])[-1] for case in held_out if case.kind == kind]
+        for kind in ("discs", "balls")
+    ]
+    assert 0 < len(widths[0]) < 4
+    assert widths[0] == widths[1]
+
+
+@pytest.mark.parametrize("kind", ["discs", "balls"])
+def test_a_crop_moves_its_labels_with_its_image(folder, kind):
+    rng = np.random.default_rng(0)
+    case = next(case for case in pool.load(folder).training if case.kind == kind)
+    for _ in range(8):
+        scene = crops.labelled(rng, case)
+        inside = scene.masks[scene.targets[0]].on(boxes.whole(scene.image.shape[1:]))
+        brightest = scene.image[0] >= np.sort(scene.image[0], None)[-inside.sum()]
+        assert brightest[inside].mean() > 0.85
 
 
 @pytest.mark.parametrize(("ndim", "count"), [(2, 40), (3, 4)])
@@ -24,53 +70,117 @@ def test_seeds_lie_in_their_object_and_its_box(ndim, count):
 
 
 def test_a_guess_is_near_its_object_but_not_on_it(monkeypatch):
-    monkeypatch.setitem(lessons.GUESSED, 2, 1)
+    monkeypatch.setitem(rounds.GUESSED, 2, 1)
     rng = np.random.default_rng(0)
-    firsts = [next(lessons.lessons(rng, scenes.generated(rng, 2), trained(2))) for _ in range(20)]
-    guessed = np.median([lesson.dice(lesson.cues[8] > 0) for lesson, _ in firsts])
-    found = np.median([lesson.dice(run.outputs[0] > 0) for lesson, run in firsts])
+    scene_rounds = (
+        rounds.rounds(rng, scenes.generated(rng, 2), lambda: trained(2)) for _ in range(30)
+    )
+    firsts = [first for examples in scene_rounds if (first := next(examples, None))]
+    firsts = [first for first in firsts if first.network_input.target.scene.guess]
+    guessed = np.median([truth.dice(shown.cues[8] > 0) for shown, _, truth in firsts])
+    found = np.median([truth.dice(run.outputs[0] > 0) for _, run, truth in firsts])
     assert 0.5 < guessed < 0.85 < found
+
+
+def test_a_simulated_correction_goes_against_the_last_answer_and_improves_it():
+    rng, gains = np.random.default_rng(0), []
+    while len(gains) < 30:
+        for shown, run, truth in rounds.rounds(rng, scenes.generated(rng, 2), lambda: trained(2)):
+            if shown.target.missed:
+                assert shown.cues[13].any()
+                gains.append(truth.dice(run.outputs[0] > 0) - truth.dice(shown.cues[8] > 0))
+    assert np.mean(np.array(gains) > 0) > 0.7
 
 
 def test_the_losses_gradient_matches_finite_differences():
     rng = np.random.default_rng(0)
-    outputs, truth = rng.normal(size=(2, 6, 7)), rng.random((6, 7))
-    lesson = lessons.Lesson(None, truth, truth.sum(), True)
-    outline, score = lesson.slopes(outputs)
+    outputs, truth = rng.normal(size=(3, 6, 7)), rng.random((6, 7))
+    wanted = loss.Truth(truth, truth.sum())
+    outline, score, confidence = wanted.slopes(outputs)
     truth, step = truth**2 * (3 - 2 * truth), 1e-6 * np.eye(42).reshape(42, 6, 7)
+    dice, votes = wanted.dice(outputs[0] > 0), prediction.votes(expit(outputs[0]))
 
     def entropy(logits, wanted):
         return -np.sum(wanted * log_expit(logits) + (1 - wanted) * log_expit(-logits))
 
     def outline_loss(logits):
         overlap = np.sum(expit(logits) * truth) / (np.sum(expit(logits) + truth) + 1)
-        weight = lessons.ENTROPY / (truth.sum() + 0.03 * truth.size)
-        return weight * entropy(logits, truth) - lessons.OVERLAP * overlap
+        weight = loss.ENTROPY / (truth.sum() + 0.03 * truth.size)
+        return weight * entropy(logits, truth) - loss.OVERLAP * overlap
 
     def score_loss(merits):
-        right = np.interp(lesson.dice(outputs[0] > 0), [lessons.WRONG, lessons.RIGHT], [0, 1])
-        return lessons.SCORE * entropy(np.sum(prediction.votes(expit(outputs[0])) * merits), right)
+        right = np.interp(dice, [loss.WRONG, loss.RIGHT], [0, 1])
+        return loss.SCORE * entropy(np.sum(votes * merits), right)
 
-    first, second = (
-        np.array([loss(at + s) - loss(at - s) for s in step]) / 2e-6
-        for loss, at in zip((outline_loss, score_loss), outputs, strict=True)
+    def confidence_loss(estimates):
+        return loss.CONFIDENCE * entropy(np.sum(votes * estimates), dice)
+
+    first, second, third = (
+        np.array([term(at + s) - term(at - s) for s in step]) / 2e-6
+        for term, at in zip((outline_loss, score_loss, confidence_loss), outputs, strict=True)
     )
     np.testing.assert_allclose(outline.ravel(), first / (8 * (abs(first).sum() + 0.02)), 1e-3)
     np.testing.assert_allclose(score.ravel(), second, 1e-3)
+    np.testing.assert_allclose(confidence.ravel(), third, 1e-3)
 
 
-def test_training_learns_and_writes_weights_that_load(tmp_path):
+def test_training_learns():
     rng = np.random.default_rng(0)
-    first = unet.initial(rng, cues.COUNT, 2, (8, 8), 2)
-    weights, dices = zip(*train.training(rng, first, 2, np.full(40, 0.03)), strict=True)
-    assert np.mean(dices[-10:]) > max(0.5, dices[0] + 0.1)
-    train.save(tmp_path / "unet.npz", weights[-1])
-    loaded = archive.load(tmp_path / "unet.npz", "network", 1, dict)
-    for found, saved in zip(loaded.values(), weights[-1], strict=True):
-        np.testing.assert_allclose(found, saved, atol=2e-3)
+    first = unet.initial(rng, cues.COUNT, prediction.OUTPUTS, (8, 8), 2)
+    state = Checkpoint(first, [0 * w for w in first], first, first, {"steps": 0})
+    sources = Sources(rng, 2, [])
+    dices = [train.advance(state, sources, rng, [0.03] * steps) for steps in (1, 24, 5)]
+    assert dices[-1] > max(0.5, dices[0] + 0.1)
 
 
-@pytest.mark.parametrize("ndim", [2, 3])
+def test_a_run_that_is_killed_and_resumed_ends_like_an_unbroken_one(folder, tmp_path, monkeypatch):
+    def run(name):
+        files = ["--checkpoint", tmp_path / f"{name}-run.npz", "--output", tmp_path / f"{name}.npz"]
+        options = "--steps 2 --save-every 1 --validate-every 1 --objects 2 --seed 3".split()
+        train.main(["2", str(folder), *map(str, files), *options])
+
+    def killed(state, path, save=Checkpoint.save):
+        save(state, path)
+        raise KeyboardInterrupt
+
+    monkeypatch.setitem(train.WIDTHS, 2, (8, 8))
+    run("whole")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Checkpoint, "save", killed)
+        run("broken")
+    assert not (tmp_path / "broken.npz").exists()
+    run("broken")
+
+    whole, broken = (Checkpoint.load(tmp_path / f"{name}-run.npz") for name in ("whole", "broken"))
+    for first, second in zip(whole.weights, broken.weights, strict=True):
+        np.testing.assert_array_equal(first, second)
+    for found, best in zip(weights.load(tmp_path / "broken.npz"), broken.best, strict=True):
+        np.testing.assert_allclose(found, best, atol=2e-3)
+    record = json.loads((tmp_path / "broken.json").read_text())
+    assert [(part["seed"], part["from_step"]) for part in record["runs"]] == [(3, 0), (3, 1)]
+    assert record["validation_score"] == max(record["validation"].values())
+    assert record["started_from"] is None
+    assert set(record["data"]["training"]) == {"discs", "balls"}
+
+
+def test_appended_cues_and_outputs_leave_the_answers_as_they_were():
+    rng = np.random.default_rng(0)
+    old, inputs = unet.initial(rng, 5, 2, (8, 8), 2), noisy(np.zeros((cues.COUNT, 12, 12)), 1)
+    found = unet.Pass(train.widened(old, 2), inputs).outputs
+    np.testing.assert_allclose(found[:2], unet.Pass(old, inputs[:5]).outputs, atol=1e-5)
+
+
+@both
 def test_the_packages_weights_are_of_the_network_that_is_trained(ndim):
-    first = unet.initial(np.random.default_rng(0), cues.COUNT, 2, train.WIDTHS[ndim], ndim)
+    rng = np.random.default_rng(0)
+    first = unet.initial(rng, cues.COUNT, prediction.OUTPUTS, train.WIDTHS[ndim], ndim)
     assert [w.shape for w in trained(ndim)] == [w.shape for w in first]
+    assert weights_file(ndim).stat().st_size < 7.5e6
+
+
+@both
+def test_the_packages_weights_were_trained_on_the_present_inputs(ndim):
+    record = json.loads(weights_file(ndim).with_suffix(".json").read_text())
+    assert record["sha256"] == manifest.digest(weights_file(ndim))
+    advice = "the network's inputs have changed: train it again, as docs/training.md says"
+    np.testing.assert_allclose(manifest.inputs(ndim), record["inputs"], 5e-3, 2e-3, err_msg=advice)

@@ -6,7 +6,7 @@ from skimage.segmentation import felzenszwalb
 
 from napari_shapefit.core import boxes
 from napari_shapefit.core.directions import ball_radius
-from napari_shapefit.core.field import affine, blurred, floats, indices, moved
+from napari_shapefit.core.field import affine, blurred, floats, indices, transformed
 from napari_shapefit.core.fit import Patch
 from napari_shapefit.core.interpolation import sample
 
@@ -147,7 +147,9 @@ def _resampled(
     if spacing[-1] == spacing[-2] and rng.random() < 0.5:
         order = [*range(ndim - 2), ndim - 1, ndim - 2]
         linear, size = linear[:, order], size[order]
-    cells = moved(affine(linear, (low + high - 1) / 2 - linear @ (size - 1) / 2), indices(size))
+    cells = transformed(
+        affine(linear, (low + high - 1) / 2 - linear @ (size - 1) / 2), indices(size)
+    )
     flat = cells.reshape(ndim, -1)
     box = boxes.intersection(boxes.between(flat.min(1), flat.max(1) + 2), boxes.whole(shape))
     places = cells - floats(boxes.low(box)).reshape(-1, *[1] * ndim)

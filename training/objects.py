@@ -12,7 +12,8 @@ MAIN, WALL = 1, 2  # labels; all other objects have higher ones
 
 def single(c: Canvas) -> list[int]:
     """An organ, a chamber or a lesion, with what lies next to it."""
-    shape, kind = shapes.random_shape(c)
+    chamber = c.ndim == 2 and not c.plain and c.chance(0.35)
+    shape, kind = shapes.random_shape(c, shapes.oval if chamber else None)
     box, radius, oval = shape.box, c.radius, kind is shapes.oval
     walled = c.chance((0.7 if c.ndim == 2 else 0.4) if oval else 0.1)
     width = max(radius * c.scale(0.14, 0.95), 1.2) if walled else 0.0

@@ -19,7 +19,7 @@ from .objects import MAIN, WALL
 from .scenes import Labelled
 
 SHARES = {  # of the first prompt; a box may come with clicks and strokes too
-    2: {"clicks": 0.72, "strokes": 0.19, "box": 0.06, "lasso": 0.03},
+    2: {"clicks": 0.69, "strokes": 0.22, "box": 0.06, "lasso": 0.03},
     3: {"clicks": 0.7, "strokes": 0.06, "box": 0.06, "lasso": 0.01, "slices": 0.17},
 }
 
@@ -179,7 +179,7 @@ def prompted(rng: np.random.Generator, scene: Labelled) -> tuple[Target, Patch]:
                 groups[0] = np.argwhere(line) + boxes.low(inside.box)
     else:
         together = rng.random() < (
-            0.8 if label == WALL else 0.5 if drawn else 0.05 + 0.3 * scene.crowd
+            0.8 if label == WALL else 0.5 if drawn else 0.05 + 0.5 * scene.crowd
         )
         marked = [label, *(k for k in others[:25] if together and rng.random() < 0.93)]
         single = rng.random() < (

@@ -15,8 +15,8 @@ from . import lesions, objects, tissues
 from .canvas import Canvas, Shape
 
 _LESIONS = {2: 0.04, 3: 0.33}  # the share of scenes, for each channel
-_LONE = {2: 0.18, 3: 0.25}
-_TISSUES = {2: 0.27, 3: 0.2}  # the share of scenes that `_tissue` paints
+_LONE = {2: 0.14, 3: 0.3}
+_TISSUES = {2: 0.22, 3: 0.2}  # the share of scenes that `_tissue` paints
 # Of membranes, stained cells, speckle, faint organs and pasted shapes among those.
 _TISSUE_SHARES = {2: (0.33, 0.17, 0.2, 0.08, 0.22), 3: (0.38, 0.02, 0.03, 0.27, 0.3)}
 _VISIBLE = {2: 1.3, 3: 1.4}  # the least contrast of an outline

@@ -105,9 +105,14 @@ SHARES = {
 }
 
 
-def random_shape(c: Canvas) -> tuple[Shape, Callable[..., np.ndarray]]:
+def random_shape(
+    c: Canvas, kind: Callable[..., np.ndarray] | None = None
+) -> tuple[Shape, Callable[..., np.ndarray]]:
     """Of the main object, with its kind."""
-    kind = KINDS[c.rng.choice(len(KINDS), p=None if c.plain and c.chance(0.5) else SHARES[c.ndim])]
+    kind = (
+        kind
+        or KINDS[c.rng.choice(len(KINDS), p=None if c.plain and c.chance(0.5) else SHARES[c.ndim])]
+    )
     box = c.around(c.centre, 2.4 * c.radius + 3)
     shape = Shape(box, kind(c, box, c.centre, c.radius))
     if kind in (bean, wedge, lump) and c.chance(0.5):

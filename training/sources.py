@@ -10,7 +10,7 @@ from .pool import Case
 from .scenes import Labelled, generated
 
 SHARES = {
-    2: {"generated": 0.62, "true labels": 0.34, "made-up labels": 0.04},
+    2: {"generated": 0.72, "true labels": 0.25, "made-up labels": 0.03},
     3: {"generated": 0.62, "true labels": 0.35, "made-up labels": 0.03},
 }
 # Prompts per image. To make an image costs more than to learn from it once.

@@ -86,6 +86,8 @@ def train(options: argparse.Namespace) -> None:
     record |= {"data": manifest.data(cases, ndim), "inputs": manifest.inputs(ndim)}
     run = {"commit": manifest.commit(), "seed": options.seed, "rate": options.rate}
     if record["steps"] < steps:
+        if record["runs"] and record["runs"][-1]["commit"] != run["commit"]:
+            scores.clear()  # other code made them, so they cannot be compared with the next
         record["runs"].append(run | {"from_step": record["steps"], "planned_steps": steps})
     while (first := record["steps"]) < steps:
         last = min((first // options.save_every + 1) * options.save_every, steps)

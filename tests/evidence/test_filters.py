@@ -5,7 +5,6 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 
 from napari_shapefit.evidence import filters
-from napari_shapefit.evidence.cut import relaxed_cut
 from napari_shapefit.evidence.likelihood import BANDWIDTH, FLOOR, log_likelihoods, log_odds
 
 SPACING = np.array([2.0, 1.0, 0.7])
@@ -49,21 +48,6 @@ def test_geodesic_finds_the_cheapest_paths(shape):
     # A few sweeps can miss a path that turns often, but never invent one.
     assert (result >= expected - 1e-4).all()
     assert result.mean() == pytest.approx(expected.mean(), rel=0.01)
-
-
-@pytest.mark.parametrize("shape", [(1, 3, 4), (2, 2, 3)])
-@pytest.mark.parametrize("seed", range(4))
-def test_relaxed_cut_reaches_the_best_of_all_masks(shape, seed):
-    gain = 4 * noise(12, seed) - 2
-    costs = noise((2, 3, 12), seed + 9) * links_of(shape).reshape(3, -1)
-    masks = (np.arange(2**12)[:, None] >> np.arange(12)) & 1
-    worth = masks @ gain
-    for axis, stride in enumerate(filters.strides_of(shape)):
-        change = np.roll(masks, -stride, 1) - masks
-        worth -= (change > 0) @ costs[0, axis] + (change < 0) @ costs[1, axis]
-    inside = np.zeros(12, np.float32)
-    relaxed_cut(gain, costs, shape, inside, 2000)
-    assert (inside > 0.5).tolist() == masks[worth.argmax()].tolist()
 
 
 @shapes

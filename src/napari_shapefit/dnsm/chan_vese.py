@@ -48,14 +48,13 @@ def _two_means(scene: Scene, label: int) -> Evidence:
         smooth = ndi.uniform_filter(channels, (1, *[3] * volume.ndim))
         for _ in range(5):
             values = chan_vese(smooth, region.astype(np.float32))[0]
-            pieces = ndi.label((values > 0) | marks)[0]
-            region = np.isin(pieces, pieces[marks])
+            region = (values > 0) | marks
+        pieces = ndi.label(region)[0]
+        region = np.isin(pieces, pieces[marks])
         reach *= settings.GROWTH
         held = boxes.padded(window.voxels(boxes.bounds(region)), 2 * window.step, scene.box)
         # In a window of mere noise the region is small too, but the two means hardly differ.
-        apart = (
-            values[region].mean() > 4 * smooth.var(tuple(range(1, smooth.ndim)), where=region).sum()
-        )
+        apart = values[region].mean() > np.square(channels - smooth).sum(0).mean()
         enough = apart and boxes.intersection(held, box) == held
         if enough or box == scene.box or np.prod(boxes.shape(box)) > settings.MOST_VOXELS:
             values = chan_vese(channels, region.astype(np.float32))[0]

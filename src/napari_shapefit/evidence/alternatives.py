@@ -4,7 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage as ndi
 
+from ..core import boxes
+from ..core.seeds import nearest_voxels, spread_out
 from . import search, settings
 from .prediction import Prediction
 from .window_data import Target
@@ -37,14 +40,31 @@ def _size(prediction: Prediction) -> float:
 
 def _candidates(target: Target, size: float) -> Iterator[Prediction]:
     """The outlines of all the search's windows, the best first; then the best, grown and shrunk."""
-    rough = sorted(search.predictions_of(target), key=search.merit_of, reverse=True)
+    rough = list(search.predictions_of(target))
+    if not rough:
+        return
+    same = min(rough, key=lambda prediction: abs(np.log(_size(prediction) / size)))
+    rough = sorted(rough + _enclosing(same), key=search.merit_of, reverse=True)
     seen = [size]
     for prediction in rough:
         ratios = np.divide(seen, _size(prediction))
         if (np.maximum(ratios, 1 / ratios) >= settings.OTHER_SIZE).all():
             seen.append(_size(prediction))
             yield search.polished(prediction)
-    if rough:
-        same = min(rough, key=lambda prediction: abs(np.log(_size(prediction) / size)))
-        for shift in settings.SHIFTS:
-            yield replace(same, logits=same.logits + np.float32(shift))
+    for shift in settings.SHIFTS:
+        yield replace(same, logits=same.logits + np.float32(shift))
+
+
+def _enclosing(inner: Prediction) -> list[Prediction]:
+    """What holds `inner`, if anything does. The network would keep to a clear inner outline."""
+    target, window = inner.target, inner.window
+    gap = max(settings.BEYOND * inner.radius, 2 * window.side)
+    away = ndi.distance_transform_edt(~inner.mask, window.spacing)
+    blocks = np.argwhere((away >= gap) & (away < gap + window.spacing.max()))
+    points = nearest_voxels(window.origin + blocks * window.step)
+    points = points[boxes.contains(target.scene.box, points)]
+    if not len(points):
+        return []
+    points = np.vstack([target.points, spread_out(points, window.voxel, 2 * inner.mask.ndim)])
+    outer = search.first_convincing(target._replace(points=points))
+    return [outer] if outer else []

@@ -72,6 +72,18 @@ class Prediction:
         return on_rim / np.count_nonzero(self.mask) ** (1 - 1 / self.mask.ndim)
 
     @property
+    def border(self) -> float:
+        """The same for the border of the image, along the axes that have more than a few voxels."""
+        sides = zip(self.window.box, self.target.scene.volume.shape, strict=True)
+        on_border = sum(
+            np.count_nonzero(self.mask.take(end, axis))
+            for axis, (side, size) in enumerate(sides)
+            for end, reached in ((0, side.start == 0), (-1, side.stop == size))
+            if reached and size > settings.THIN
+        )
+        return on_border / np.count_nonzero(self.mask) ** (1 - 1 / self.mask.ndim)
+
+    @property
     def voxels(self) -> Patch:
         return self.window.voxel_mask(self.values)
 

@@ -9,17 +9,19 @@ from scipy import ndimage as ndi
 from scipy.special import log_expit, logit, softmax
 
 from ..core import boxes
+from ..core.boxes import Box
 from ..core.errors import InputError
 from ..core.seeds import spread_out
 from ..core.window import Window
 from . import settings
+from .filters import outline_contrast
 from .prediction import Prediction, predict
 from .window_data import Target
 
 
 def find(target: Target) -> list[Prediction]:
     """The object that holds the target's points, or the separate objects if they lie in several."""
-    best = _best(target)
+    best = _best(target) if len(target.points) else _in_box(target)
     predictions = _separately(target, best) if len(target.points) > 1 else []
     # A click on an object's very edge may seem apart, and alone give the organ round them all.
     nested = sum(prediction.voxels.at(target.points).sum() for prediction in predictions) > len(
@@ -66,7 +68,7 @@ def _lie_apart(target: Target, joint: Prediction) -> bool:
     if not doubted or target.scene.seeds.strokes:
         return False
     outlying = spread_out(target.points, target.scene.volume.spacing, 2)[1:]
-    alone = _search(target._replace(points=outlying))
+    alone = first_convincing(target._replace(points=outlying), boxes.around(target.points))
     if alone is None or alone.score < settings.SURE:
         return False
     if alone.score < joint.score + 1 and alone.radius > settings.TOO_COARSE * joint.window.side:
@@ -74,25 +76,41 @@ def _lie_apart(target: Target, joint: Prediction) -> bool:
     return bool(alone.voxels.at(target.points).mean() <= 0.5)
 
 
+def _in_box(target: Target) -> Prediction:
+    """For a box alone. Its middle shows how the object looks, unless that is a ring or an arch.
+
+    So if the outline leaves much of the box empty, clicks nearer its sides are tried.
+    """
+    best, box = _best(target), target.scene.box
+    if (np.divide(boxes.shape(best.bounds), boxes.shape(box)) >= settings.FILLED).all():
+        return best
+    ways = np.vstack([np.eye(len(box)), -np.eye(len(box))])
+    points = (boxes.low(box) + (0.5 + 0.36 * ways) * boxes.shape(box)).astype(int)
+    tried = [predict(target._replace(points=point[None]), best.window) for point in points]
+    return max([best, *tried], key=merit_of)
+
+
 def _best(target: Target) -> Prediction:
     """By the image's values or, if they show nothing, by its texture."""
-    best = _search(target)
+    best = first_convincing(target)
     if best is None:
         seeds = target.points.tolist()
         where = f"all round the seed at {seeds[0]}" if seeds else "in the box"
         raise InputError(f"the image is constant or NaN {where}, so there is no outline to find")
-    if best.score < settings.FAIR:
-        rough = _search(target._replace(texture=True))
+    data, mask = best.data, best.mask.ravel()
+    if best.score < settings.FAIR and outline_contrast(data.rows, mask, data.shape) < settings.EDGE:
+        rough = first_convincing(target._replace(texture=True))
         if rough and rough.score > settings.SURE - 1:
             return rough
     return best
 
 
-def _search(target: Target) -> Prediction | None:
+def first_convincing(target: Target, enough: Box | None = None) -> Prediction | None:
     """The prediction that is likeliest to show the first real object.
 
     A wider object, such as the organ round a tumour, may have the better outline. So each one
-    counts only as far as the narrower ones have failed to convince.
+    counts only as far as the narrower ones have failed to convince. The first window that holds
+    the box `enough` is the last.
     """
     predictions, likely, unconvinced = [], [], 0.0
     for prediction in predictions_of(target):
@@ -100,9 +118,13 @@ def _search(target: Target) -> Prediction | None:
         unconvinced -= np.logaddexp(0, odds)
         predictions.append(prediction)
         likely.append(unconvinced + odds)
+        unconvinced -= settings.WIDER_COST[prediction.mask.ndim]
         best = predictions[np.argmax(likely)]
-        speck = best.score > settings.FAIR and best.radius < 2 * best.window.side
-        if unconvinced < max(likely) or speck:
+        speck = best.radius < 2 * best.window.side
+        passed = len(likely) - np.argmax(likely) > settings.PATIENCE and prediction.spill < 0.1
+        if unconvinced < max(likely) or (best.score > settings.FAIR and (speck or passed)):
+            break
+        if enough and boxes.intersection(enough, prediction.window.box) == enough:
             break
     return _blended(predictions, np.array(likely)) if predictions else None
 
@@ -136,6 +158,7 @@ def merit_of(prediction: Prediction) -> float:
         np.sort(prediction.logits.ravel()[prediction.data.own]),
     )
     merit = prediction.score - settings.SPILL_COST * min(prediction.spill, 0.5)
+    merit -= settings.BORDER_COST * min(prediction.border, 0.5)
     blocks = prediction.radius / prediction.window.side
     lost = np.log(prediction.window.step).mean()  # of the image's detail
     merit -= settings.COARSE_COST * np.clip(
@@ -146,7 +169,7 @@ def merit_of(prediction: Prediction) -> float:
     if scene.boxed and len(scene.labels) == 1:
         spans = np.divide(boxes.shape(prediction.bounds), boxes.shape(scene.box))
         merit -= settings.SMALL_COST * (
-            1 - np.exp(-20 * np.mean(np.log(spans / spans.clip(0.7, 1)) ** 2))
+            1 - np.exp(-20 * np.mean(np.log(spans / spans.clip(settings.FILLED, 1)) ** 2))
         )
     return float(merit)
 

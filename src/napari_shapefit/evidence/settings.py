@@ -5,7 +5,7 @@ of axes. A radius is that of the ball which is as large as the object.
 """
 
 # The network's answer.
-LOGIT_BIAS = {2: 0.0, 3: 0.0}  # added to its log-odds
+LOGIT_BIAS = {2: 0.0, 3: 0.3}  # added to its log-odds
 SEED_CHANCE = 0.8  # the least chance of a block that holds one of the object's seeds
 
 # The most blocks in a window.
@@ -19,29 +19,36 @@ FIRST_REACH = {2: 20, 3: 12}  # from the seeds to the border, in voxels
 GROWTH = 1.7  # from one reach to the next
 MOST_VOXELS = 2**27  # in any window but the first
 BOX_MARGIN = 0.18  # of the window round a user's box, as a share of its sides
+FILLED = 0.7  # the least share of each side of that box which its object should span
 
 # Choosing among their outlines, on the scale of a prediction's score.
-SURE, FAIR, LOWEST = 2.1, 0.0, -0.5
+SURE, FAIR, LOWEST = 1.9, 0.0, -3.0
 SLOPE = 2.5  # from there to the log of the odds that the search has found its object
+WIDER_COST = {2: 0.8, 3: 0.15}  # on that scale, for each window against the one before
 # What an outline loses if it is cut off, unlikely at a seed, small for its box, or coarse.
-SPILL_COST, SEED_COST, SMALL_COST, COARSE_COST = 2.0, 4.0, 1.5, 0.7
+SPILL_COST, SEED_COST, SMALL_COST, COARSE_COST = 6.0, 4.0, 1.5, 0.7
+BORDER_COST = 5.0  # and if the image cuts it off, as it does a whole head or limb
+THIN = 8  # voxels along an axis, up to which any object may reach from border to border
 RESOLVED = {2: 8, 3: 5}  # the radius in blocks below which an object counts as coarse
+PATIENCE = 2  # wider windows that may fail to beat a fair outline
+EDGE = 1.5  # the contrast of a poor outline below which the texture is searched too
 MANY_CLICKS = 10  # from so many on, even a convincing outline round them all is doubted
 TOO_COARSE = 3  # the radius in blocks below which a window cannot tell objects apart
 
 # Averaging them.
-ALIKE = 1.7  # the ratio of radii up to which two outlines show the same object
-TEMPERATURE = 4  # evens out their shares
+ALIKE = 2.0  # the ratio of radii up to which two outlines show the same object
+TEMPERATURE = 10  # evens out their shares
 BLEND_BIAS = 0.3  # in log-odds: where they disagree, overlap is best a little below even odds
 
 # The last look, on a window that fits the object.
 MARGIN = {2: 0.3, 3: 0.5}  # of that window, in radii
-MEMORY = 1.2  # in log-odds: the say that the wider window, which saw more, keeps
+MEMORY = 0.8  # in log-odds: the say that the wider window, which saw more, keeps
 POLISHES = 4  # at most, for an object that keeps reaching the border of its window
 SPILL = 0.02  # how much of it may lie there
 
 # Alternatives.
 OTHER_SIZE = 1.25  # the least ratio between the areas or volumes of two of them
+BEYOND = 0.25  # in radii: where clicks round an outline ask for the thing that holds it
 SHIFTS = (2.0, -2.0, 4.0, -4.0)  # of the log-odds, which give more if the windows give too few
 
 # Corrections. A seed's depth is its distance from the surface of the last answer.
