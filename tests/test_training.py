@@ -136,7 +136,7 @@ def test_training_learns():
 def test_a_run_that_is_killed_and_resumed_ends_like_an_unbroken_one(folder, tmp_path, monkeypatch):
     def run(name):
         files = ["--checkpoint", tmp_path / f"{name}-run.npz", "--output", tmp_path / f"{name}.npz"]
-        options = "--steps 2 --save-every 1 --validate-every 1 --objects 2 --seed 3".split()
+        options = ["--steps=2", "--save-every=1", "--validate-every=1", "--objects=2", "--seed=3"]
         train.main(["2", str(folder), *map(str, files), *options])
 
     def killed(state, path, save=Checkpoint.save):

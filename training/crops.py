@@ -80,7 +80,7 @@ def labelled(rng: np.random.Generator, source: Case) -> Labelled:
 
 
 def made_up(rng: np.random.Generator, source: Case) -> Labelled:
-    """A crop whose objects are regions that an edge sets apart: superpixels, or in 3D level sets."""
+    """A crop whose objects are regions that an edge sets apart: superpixels or level sets."""
     ndim = len(source.spacing)
     zoom, side = _scale(rng, 0.6, 1.6), (rng.uniform(90, 170) if ndim == 2 else rng.uniform(40, 60))
     reach = np.full(ndim, side / zoom / 2)

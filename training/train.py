@@ -103,8 +103,13 @@ def train(options: argparse.Namespace) -> None:
             scores[str(last)], report = score, f"{report}, validation {score:.3f}"
         state.save(path)
         print(report, flush=True)
-    output = options.output or weights.weights_file(ndim)
-    weights.save(output, state.best)
+    output, chosen = options.output or weights.weights_file(ndim), state.best
+    if share := options.keep_start:
+        pairs = zip(chosen, widened(weights.load(options.start), ndim), strict=True)
+        chosen = [new + share * (old - new) for new, old in pairs]
+        score = round(validation.score(chosen, held_out), 4)
+        record |= {"share_of_start": share, "validation_score": score}
+    weights.save(output, chosen)
     manifest.write(output, record)
 
 
@@ -116,15 +121,19 @@ def main(arguments: Sequence[str] | None = None) -> None:
     add("--checkpoint", type=Path, required=True, help="a file to keep the run in, or to resume")
     add("--output", type=Path, help="for the weights; by default the package's own file")
     add("--start", type=Path, help="weights to start from, in place of random ones")
+    add("--keep-start", type=float, default=0, help="their share in the weights that are written")
     add("--steps", type=int)
     add("--seed", type=int, default=0)
     add("--rate", type=float, default=RATE)
     add("--save-every", type=int, default=500, help="steps")
     add("--validate-every", type=int, default=2000, help="steps; a multiple of --save-every")
     add("--objects", type=int, help="how many real ones validate")
+    options = parser.parse_args(arguments)
+    if options.keep_start and not options.start:
+        parser.error("--keep-start needs --start")
     unet.keep_memory()
     with threadpool_limits(1, "blas"):
-        train(parser.parse_args(arguments))
+        train(options)
 
 
 if __name__ == "__main__":

@@ -174,7 +174,7 @@ def grow_steps(
 
 class _ShapeOptions(NamedTuple):
     energy: Energy
-    count: int | None
+    polytopes: int | None
     faces: int
 
 
@@ -217,7 +217,7 @@ def _steps(
         if running:
             yield _fit(scene, kept + parts, found, history)
     # Whoever asks for the paper's energy or for so many polytopes wants the model's own outline.
-    shape_only = shape.energy == "chan-vese" or shape.count is not None
+    shape_only = shape.energy == "chan-vese" or shape.polytopes is not None
     estimates = [piece.confidence for piece in found if piece.confidence is not None]
     yield replace(
         _fit(scene, kept + parts, found, history, shape_only),

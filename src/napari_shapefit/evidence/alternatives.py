@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage as ndi
 
 from ..core import boxes
+from ..core.field import dilated
 from ..core.seeds import nearest_voxels, spread_out
 from . import search, settings
 from .prediction import Prediction
@@ -44,19 +45,23 @@ def _candidates(target: Target, size: float) -> Iterator[Prediction]:
     if not rough:
         return
     same = min(rough, key=lambda prediction: abs(np.log(_size(prediction) / size)))
-    rough = sorted(rough + _enclosing(same), key=search.merit_of, reverse=True)
+    outer = _enclosing(same)
+    rough = sorted(rough + outer, key=search.merit_of, reverse=True)
     seen = [size]
     for prediction in rough:
         ratios = np.divide(seen, _size(prediction))
         if (np.maximum(ratios, 1 / ratios) >= settings.OTHER_SIZE).all():
             seen.append(_size(prediction))
-            yield search.polished(prediction)
+            yield prediction if prediction in outer else search.polished(prediction)
     for shift in settings.SHIFTS:
         yield replace(same, logits=same.logits + np.float32(shift))
 
 
 def _enclosing(inner: Prediction) -> list[Prediction]:
-    """What holds `inner`, if anything does. The network would keep to a clear inner outline."""
+    """What holds `inner`, if anything does.
+
+    The network keeps to a clear outline round a click. So it is asked for what lies round `inner`.
+    """
     target, window = inner.target, inner.window
     gap = max(settings.BEYOND * inner.radius, 2 * window.side)
     away = ndi.distance_transform_edt(~inner.mask, window.spacing)
@@ -65,6 +70,11 @@ def _enclosing(inner: Prediction) -> list[Prediction]:
     points = points[boxes.contains(target.scene.box, points)]
     if not len(points):
         return []
-    points = np.vstack([target.points, spread_out(points, window.voxel, 2 * inner.mask.ndim)])
+    points = spread_out(points, window.voxel, 2 * inner.mask.ndim)
     outer = search.first_convincing(target._replace(points=points))
-    return [outer] if outer else []
+    if outer is None or search.merit_of(outer) < settings.LOWEST:
+        return []
+    outer = search.polished(outer)
+    solid = ndi.binary_fill_holes(outer.mask | dilated(inner.on(outer.window) > 0, 3))
+    added = dilated(solid & ~outer.mask, 3) & solid
+    return [replace(outer, logits=np.where(added, outer.logits.max(), outer.logits))]

@@ -92,12 +92,13 @@ def _anew(target: Target, mask: Patch) -> Corrected | None:
         new = [p for p in found if p.voxels.at(missed.points).any()] or found
         return Corrected(merged([mask, *(p.voxels for p in new)]), min(p.confidence for p in new))
     local = _by_network(target, mask)
-    if found[0].confidence > local.confidence + settings.ANEW:
+    if found[0].confidence > (local.confidence or 0):
         return Corrected(merged([p.voxels for p in found]), found[0].confidence)
     return local
 
 
 def _by_network(target: Target, mask: Patch) -> Corrected:
+    """On a window that holds the change. If that is most of the object, all of it is renewed."""
     spacing, zoom = target.scene.volume.spacing, 1.0
     for _ in range(settings.POLISHES):
         box = box_for(target, mask, zoom)
@@ -108,7 +109,7 @@ def _by_network(target: Target, mask: Patch) -> Corrected:
         on_rim = np.count_nonzero(changed & prediction.data.rim)
         if on_rim <= settings.CUT_OFF * np.count_nonzero(changed) ** (1 - 1 / len(box)):
             break
-        zoom *= settings.ZOOM
+        zoom *= 2
     shared = np.count_nonzero(result.labels & mask.on(result.box))
     total = np.count_nonzero(result.labels) + np.count_nonzero(mask.labels)
     if (
@@ -151,11 +152,11 @@ def applied(prediction: Prediction, mask: Patch) -> Patch:
     )
     near = (
         filters.distance(data.missed, data.shape, data.spacing)
-        < settings.NEAR * depth + settings.NEAR_BLOCKS
+        < settings.NEAR_DEPTHS * depth + settings.NEAR_BLOCKS
     )
     change = np.where(was, 1 - chances, chances) + np.float32(0.5 - settings.SURE_CHANGE)
     joined = filters.connected(change, near & (change > 0.5) | data.missed, data.shape)
-    zone = dilated(joined.reshape(window.shape), settings.WIDEN).ravel() | near
+    zone = dilated(joined.reshape(window.shape), 5).ravel() | near
     loose = _loose(np.where(zone, chances > 0.5, was), was, zone, prediction)
     zone |= dilated(loose.reshape(window.shape), 3).ravel()
     free = window.voxel_mask(2 * floats(zone).reshape(window.shape) - 1)

@@ -54,9 +54,7 @@ def polished(prediction: Prediction) -> Prediction:
         margin = settings.MARGIN[volume.ndim] * prediction.radius / volume.spacing + 2
         box = boxes.padded(prediction.bounds, margin, boxes.whole(volume.shape))
         window = Window.over(box, volume.spacing, settings.FINE_BLOCKS[volume.ndim])
-        before = prediction.on(window)
-        prediction = predict(prediction.target, window, before)
-        prediction = replace(prediction, logits=prediction.logits + settings.MEMORY * before)
+        prediction = predict(prediction.target, window, prediction.on(window))
         if prediction.spill < settings.SPILL:
             break
     return prediction
@@ -64,8 +62,11 @@ def polished(prediction: Prediction) -> Prediction:
 
 def _lie_apart(target: Target, joint: Prediction) -> bool:
     """Whether an outlying click has a clear object of its own, and a better one than `joint`."""
-    doubted = joint.score < settings.SURE or len(target.points) >= settings.MANY_CLICKS
-    if not doubted or target.scene.seeds.strokes:
+    many = len(target.points) >= settings.MANY_CLICKS
+    if (
+        not (many or merit_of(joint) < settings.DOUBTED[joint.mask.ndim])
+        or target.scene.seeds.strokes
+    ):
         return False
     outlying = spread_out(target.points, target.scene.volume.spacing, 2)[1:]
     alone = first_convincing(target._replace(points=outlying), boxes.around(target.points))
@@ -79,10 +80,11 @@ def _lie_apart(target: Target, joint: Prediction) -> bool:
 def _in_box(target: Target) -> Prediction:
     """For a box alone. Its middle shows how the object looks, unless that is a ring or an arch.
 
-    So if the outline leaves much of the box empty, clicks nearer its sides are tried.
+    So if the outline is doubted or leaves much of the box empty, clicks near its sides are tried.
     """
     best, box = _best(target), target.scene.box
-    if (np.divide(boxes.shape(best.bounds), boxes.shape(box)) >= settings.FILLED).all():
+    filled = (np.divide(boxes.shape(best.bounds), boxes.shape(box)) >= settings.FILLED).all()
+    if filled and best.score >= settings.DOUBTED[best.mask.ndim]:
         return best
     ways = np.vstack([np.eye(len(box)), -np.eye(len(box))])
     points = (boxes.low(box) + (0.5 + 0.36 * ways) * boxes.shape(box)).astype(int)

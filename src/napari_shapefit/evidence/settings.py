@@ -5,7 +5,7 @@ of axes. A radius is that of the ball which is as large as the object.
 """
 
 # The network's answer.
-LOGIT_BIAS = {2: 0.0, 3: 0.3}  # added to its log-odds
+LOGIT_BIAS = {2: 0.3, 3: 0.3}  # added to its log-odds
 SEED_CHANCE = 0.8  # the least chance of a block that holds one of the object's seeds
 
 # The most blocks in a window.
@@ -32,33 +32,35 @@ THIN = 8  # voxels along an axis, up to which any object may reach from border t
 RESOLVED = {2: 8, 3: 5}  # the radius in blocks below which an object counts as coarse
 PATIENCE = 2  # wider windows that may fail to beat a fair outline
 EDGE = 1.5  # the contrast of a poor outline below which the texture is searched too
-MANY_CLICKS = 10  # from so many on, even a convincing outline round them all is doubted
+DOUBTED = {2: 1.9, 3: -0.7}  # below this, other readings of clicks or a box are tried
+MANY_CLICKS = 10  # from so many on, clicks may always mean several objects
 TOO_COARSE = 3  # the radius in blocks below which a window cannot tell objects apart
 
 # Averaging them.
-ALIKE = 2.0  # the ratio of radii up to which two outlines show the same object
-TEMPERATURE = 10  # evens out their shares
+ALIKE = 1.8  # the ratio of radii up to which two outlines show the same object
+TEMPERATURE = 6  # evens out their shares
 BLEND_BIAS = 0.3  # in log-odds: where they disagree, overlap is best a little below even odds
 
 # The last look, on a window that fits the object.
-MARGIN = {2: 0.3, 3: 0.5}  # of that window, in radii
-MEMORY = 0.8  # in log-odds: the say that the wider window, which saw more, keeps
+MARGIN = {2: 0.35, 3: 0.5}  # of that window, in radii
 POLISHES = 4  # at most, for an object that keeps reaching the border of its window
 SPILL = 0.02  # how much of it may lie there
 
 # Alternatives.
 OTHER_SIZE = 1.25  # the least ratio between the areas or volumes of two of them
-BEYOND = 0.25  # in radii: where clicks round an outline ask for the thing that holds it
+BEYOND = 0.4  # in radii: where clicks round an outline ask for the thing that holds it
 SHIFTS = (2.0, -2.0, 4.0, -4.0)  # of the log-odds, which give more if the windows give too few
 
 # Corrections. A seed's depth is its distance from the surface of the last answer.
 MOST_CLICKS = 100  # more missed seeds than this are taken together, like strokes
 CORRECTION_REACH = 7  # of the window, in depths
 LEAST_REACH = {2: 36, 3: 16}  # and in voxels
-NEAR = 2.0  # in depths: so near a seed, every change is taken
+CUT_OFF = 0.15  # how much of a change may lie on the window's border before it is doubled
+NEAR_DEPTHS, NEAR_BLOCKS = 2.0, 3  # so near a seed, in their sum, every change is taken
 SURE_CHANGE = 0.6  # further away, a change must be so likely, and joined to the seed
-GROSS = 0.6  # the Dice with the last answer below which the object is outlined anew
-DEEP = {True: 0.9, False: 0.4}  # the depth, in radii, from which adding or removing is gross
+GROSS = 0.6  # the Dice with the last answer below which all changes are taken
+# The depth, in radii, from which a seed that adds, or one that removes, starts a new search too.
+DEEP = {True: 0.9, False: 0.4}
 
 # Following an object to the next frame or slice.
 ROOM = 1.0  # how far its surface may move, in radii
@@ -68,8 +70,3 @@ LEAST_CONTRAST, LEAST_SCORE, LEAST_OVERLAP = 1.5, 0.0, 0.25
 # The shape model.
 SHAPE_WEIGHT = 0.2  # it decides the voxels whose evidence is nearer to 0 than this
 SEED_EVIDENCE = 3  # at a seed, in evidence that is made from a mask
-ANEW = 0.0
-CUT_OFF = 0.15
-ZOOM = 2.0
-NEAR_BLOCKS = 3
-WIDEN = 5
