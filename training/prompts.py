@@ -20,7 +20,7 @@ from .scenes import Labelled
 
 SHARES = {  # of the first prompt; a box may come with clicks and strokes too
     2: {"clicks": 0.69, "strokes": 0.22, "box": 0.06, "lasso": 0.03},
-    3: {"clicks": 0.7, "strokes": 0.06, "box": 0.06, "lasso": 0.01, "slices": 0.17},
+    3: {"clicks": 0.62, "strokes": 0.18, "box": 0.05, "lasso": 0.01, "slices": 0.14},
 }
 
 
@@ -52,7 +52,7 @@ def strokes(rng: np.random.Generator, mask: Patch, spacing: np.ndarray) -> np.nd
     """Along the middle of the mask or inside its outline; in 3D, in a few slices."""
     if mask.labels.ndim == 3:
         sizes, found = mask.labels.sum((1, 2)) ** 2.0, []
-        for z in rng.choice(len(sizes), rng.integers(1, 4), p=sizes / sizes.sum()):
+        for z in rng.choice(len(sizes), rng.choice([1, 1, 2, 3]), p=sizes / sizes.sum()):
             drawn = strokes(rng, Patch(mask.box[1:], mask.labels[z]), spacing[1:])
             found.append(np.insert(drawn, 0, z + mask.box[0].start, axis=1))
         return np.concatenate(found)
@@ -62,10 +62,10 @@ def strokes(rng: np.random.Generator, mask: Patch, spacing: np.ndarray) -> np.nd
     thick = depth.max() > 0.2 * min(depth.shape)
     drawn = core & ~ndi.binary_erosion(core) if thick and rng.random() < 0.5 else skeletonize(core)
     points = _part(rng, np.argwhere(drawn | (depth == depth.max()) & ~drawn.any()), 0.4)
-    if rng.random() < 0.3:  # a mere dab
+    if rng.random() < 0.45:  # a mere dab
         away = np.linalg.norm(points - rng.choice(points), axis=1)
         points = points[away <= depth.max() * rng.uniform(0.1, 0.7)]
-    if rng.random() < 0.45:  # with a wide brush
+    if rng.random() < 0.6:  # with a wide brush
         marks = np.zeros(depth.shape, bool)
         marks[*points.T] = True
         width = max(depth.max() * rng.uniform(0, 0.4), 1)

@@ -10,6 +10,7 @@ from scipy.special import log_expit, logit, softmax
 
 from ..core import boxes
 from ..core.boxes import Box
+from ..core.directions import ball_radius
 from ..core.errors import InputError
 from ..core.seeds import spread_out
 from ..core.window import Window
@@ -41,10 +42,18 @@ def _separately(target: Target, joint: Prediction) -> list[Prediction]:
             points = points[1:][~predictions[-1].voxels.at(points[1:])]
         return predictions
     owners = ndi.label(joint.mask, np.ones((3,) * points.shape[1]))[0][joint.window.blocks(points)]
+    if target.scene.seeds.strokes and _largest_radius(joint) > settings.TOO_COARSE:
+        return []  # the specks beside a painted slice belong to it, and are no objects
     groups = [points[owners == owner] for owner in np.unique(owners)]
     for group in groups if len(groups) > 1 else []:
         predictions += find(target._replace(points=group))
     return predictions
+
+
+def _largest_radius(prediction: Prediction) -> float:
+    """Of the outline's largest piece, in blocks."""
+    sizes = np.bincount(ndi.label(prediction.mask)[0].ravel())[1:]
+    return ball_radius(sizes.max(), prediction.mask.ndim)
 
 
 def polished(prediction: Prediction) -> Prediction:
@@ -54,8 +63,8 @@ def polished(prediction: Prediction) -> Prediction:
         margin = settings.MARGIN[volume.ndim] * prediction.radius / volume.spacing + 2
         box = boxes.padded(prediction.bounds, margin, boxes.whole(volume.shape))
         window = Window.over(box, volume.spacing, settings.FINE_BLOCKS[volume.ndim])
-        prediction = predict(prediction.target, window, prediction.on(window))
-        if prediction.spill < settings.SPILL:
+        last, prediction = prediction, predict(prediction.target, window, prediction.on(window))
+        if prediction.spill < settings.SPILL and prediction.radius < settings.SETTLED * last.radius:
             break
     return prediction
 
@@ -115,15 +124,18 @@ def first_convincing(target: Target, enough: Box | None = None) -> Prediction | 
     the box `enough` is the last.
     """
     predictions, likely, unconvinced = [], [], 0.0
+    ndim = target.scene.volume.ndim
     for prediction in predictions_of(target):
         odds = settings.SLOPE * (max(merit_of(prediction), settings.LOWEST) - settings.SURE)
         unconvinced -= np.logaddexp(0, odds)
         predictions.append(prediction)
         likely.append(unconvinced + odds)
-        unconvinced -= settings.WIDER_COST[prediction.mask.ndim]
+        unconvinced -= settings.WIDER_COST[ndim]
         best = predictions[np.argmax(likely)]
         speck = best.radius < 2 * best.window.side
-        passed = len(likely) - np.argmax(likely) > settings.PATIENCE and prediction.spill < 0.1
+        passed = (
+            len(likely) - np.argmax(likely) > settings.PATIENCE[ndim] and prediction.spill < 0.1
+        )
         if unconvinced < max(likely) or (best.score > settings.FAIR and (speck or passed)):
             break
         if enough and boxes.intersection(enough, prediction.window.box) == enough:
@@ -137,19 +149,20 @@ def _blended(predictions: list[Prediction], likely: np.ndarray) -> Prediction:
     Their scores are often close, and the mean does not tip from one to another.
     """
     best = predictions[likely.argmax()]
+    ndim = best.mask.ndim
     alike = [
         i
         for i, v in enumerate(predictions)
-        if 1 / settings.ALIKE < v.radius / best.radius < settings.ALIKE
+        if 1 / settings.ALIKE[ndim] < v.radius / best.radius < settings.ALIKE[ndim]
     ]
     if len(alike) == 1:
         return best
-    shares = softmax(likely[alike] / settings.TEMPERATURE).astype(np.float32)
+    shares = softmax(likely[alike] / settings.TEMPERATURE[ndim]).astype(np.float32)
     values = sum(
         share * predictions[i].on(best.window) for share, i in zip(shares, alike, strict=True)
     )
     return replace(
-        best, logits=logit(np.clip((values + 1) / 2, 1e-4, 1 - 1e-4)) + settings.BLEND_BIAS
+        best, logits=logit(np.clip((values + 1) / 2, 1e-4, 1 - 1e-4)) + settings.BLEND_BIAS[ndim]
     )
 
 
@@ -167,7 +180,11 @@ def merit_of(prediction: Prediction) -> float:
         np.log(settings.RESOLVED[prediction.mask.ndim] / blocks), 0, lost
     )
     if len(at_seeds):
-        merit += settings.SEED_COST * log_expit(at_seeds[len(at_seeds) // 10])
+        # The blocks along a painted slice's outline are rightly in doubt.
+        part = 2 if len(at_seeds) > settings.PAINTED_BLOCKS and prediction.mask.ndim == 3 else 10
+        merit += settings.SEED_COST[prediction.mask.ndim] * log_expit(
+            at_seeds[len(at_seeds) // part]
+        )
     if scene.boxed and len(scene.labels) == 1:
         spans = np.divide(boxes.shape(prediction.bounds), boxes.shape(scene.box))
         merit -= settings.SMALL_COST * (

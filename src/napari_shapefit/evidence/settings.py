@@ -10,7 +10,7 @@ SEED_CHANCE = 0.8  # the least chance of a block that holds one of the object's 
 
 # The most blocks in a window.
 ROUGH_BLOCKS = {2: 2000, 3: 12_000}  # of the search
-FINE_BLOCKS = {2: 9000, 3: 40_000}  # that fits the object
+FINE_BLOCKS = {2: 9000, 3: 52_000}  # that fits the object
 CORRECTION_BLOCKS = {2: 7000, 3: 30_000}
 MASK_BLOCKS = {2: 12_000, 3: 100_000}  # of evidence that is made from a mask
 
@@ -26,25 +26,28 @@ SURE, FAIR, LOWEST = 1.9, 0.0, -3.0
 SLOPE = 2.5  # from there to the log of the odds that the search has found its object
 WIDER_COST = {2: 0.8, 3: 0.15}  # on that scale, for each window against the one before
 # What an outline loses if it is cut off, unlikely at a seed, small for its box, or coarse.
-SPILL_COST, SEED_COST, SMALL_COST, COARSE_COST = 6.0, 4.0, 1.5, 0.7
+SPILL_COST, SEED_COST, SMALL_COST, COARSE_COST = 6.0, {2: 4.0, 3: 8.0}, 1.5, 0.7
 BORDER_COST = 5.0  # and if the image cuts it off, as it does a whole head or limb
 THIN = 8  # voxels along an axis, up to which any object may reach from border to border
 RESOLVED = {2: 8, 3: 5}  # the radius in blocks below which an object counts as coarse
-PATIENCE = 2  # wider windows that may fail to beat a fair outline
+PATIENCE = {2: 2, 3: 3}  # wider windows that may fail to beat a fair outline
 EDGE = 1.5  # the contrast of a poor outline below which the texture is searched too
+PAINTED_BLOCKS = 12  # with more blocks of seeds than this in 3D, only their median must be likely
 DOUBTED = {2: 1.9, 3: -0.7}  # below this, other readings of clicks or a box are tried
 MANY_CLICKS = 10  # from so many on, clicks may always mean several objects
 TOO_COARSE = 3  # the radius in blocks below which a window cannot tell objects apart
 
 # Averaging them.
-ALIKE = 1.8  # the ratio of radii up to which two outlines show the same object
-TEMPERATURE = 6  # evens out their shares
-BLEND_BIAS = 0.3  # in log-odds: where they disagree, overlap is best a little below even odds
+ALIKE = {2: 1.8, 3: 2.2}  # the ratio of radii up to which two outlines show the same object
+TEMPERATURE = {2: 6, 3: 9}  # evens out their shares
+# In log-odds: where they disagree, overlap is best a little below even odds.
+BLEND_BIAS = {2: 0.3, 3: 0.5}
 
 # The last look, on a window that fits the object.
 MARGIN = {2: 0.35, 3: 0.5}  # of that window, in radii
 POLISHES = 4  # at most, for an object that keeps reaching the border of its window
 SPILL = 0.02  # how much of it may lie there
+SETTLED = 1.1  # and by what factor its radius may still have grown
 
 # Alternatives.
 OTHER_SIZE = 1.25  # the least ratio between the areas or volumes of two of them
