@@ -73,7 +73,7 @@ def test_a_guess_is_near_its_object_but_not_on_it(monkeypatch):
     monkeypatch.setitem(rounds.GUESSED, 2, 1)
     rng = np.random.default_rng(0)
     scene_rounds = (
-        rounds.rounds(rng, scenes.generated(rng, 2), lambda: trained(2)) for _ in range(30)
+        rounds.rounds(rng, scenes.generated(rng, 2), lambda: trained(2)) for _ in range(80)
     )
     firsts = [first for examples in scene_rounds if (first := next(examples, None))]
     firsts = [first for first in firsts if first.network_input.target.scene.guess]

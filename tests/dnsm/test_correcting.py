@@ -39,6 +39,12 @@ def test_a_click_on_another_object_adds_it():
     assert (second.labels == first.labels)[:, :68].all()
 
 
+def test_a_click_on_another_object_keeps_a_mask_that_has_no_seed():
+    labels = sf.grow(noisy(LEFT | RIGHT), [[45, 92]], start=sf.Fit.from_labels(LEFT)).labels
+    assert dice(labels, LEFT | RIGHT) > 0.97
+    assert (labels == LEFT)[:, :68].all()
+
+
 def test_a_new_label_leaves_the_old_one_alone():
     image = noisy(LEFT | RIGHT)
     first = sf.grow(image, [[45, 40]])

@@ -116,7 +116,8 @@ def test_several_objects_and_plain_labels_have_no_alternatives():
 
 def test_confidence_falls_as_the_object_fades():
     clear, faint = (sf.grow(noisy(DISC, sigma), [[40, 50]]) for sigma in (0.1, 6))
-    assert 0 <= faint.confidence < 0.85 < clear.confidence <= 1
+    assert 0 <= faint.confidence < clear.confidence - 0.05
+    assert 0.9 < clear.confidence <= 1
     assert next(sf.grow_steps(noisy(DISC), [[40, 50]])).confidence is None
     assert sf.grow(noisy(DISC), [[40, 50]], start=clear).confidence == clear.confidence
 

@@ -88,8 +88,8 @@ def _anew(target: Target, mask: Patch) -> Corrected | None:
     if _depth(mask, missed.points[0], spacing) < settings.DEEP[adding] * _radius(mask, spacing):
         return None
     found = search.find(target._replace(missed=None))
-    if len(found) > 1 and adding:
-        new = [p for p in found if p.voxels.at(missed.points).any()] or found
+    new = [p for p in found if p.voxels.at(missed.points).any()] or found
+    if adding and (len(found) > 1 or _shared(found[0].voxels, mask) < 0.5):
         return Corrected(merged([mask, *(p.voxels for p in new)]), min(p.confidence for p in new))
     local = _by_network(target, mask)
     if found[0].confidence > (local.confidence or 0):
@@ -110,13 +110,10 @@ def _by_network(target: Target, mask: Patch) -> Corrected:
         if on_rim <= settings.CUT_OFF * np.count_nonzero(changed) ** (1 - 1 / len(box)):
             break
         zoom *= 2
-    shared = np.count_nonzero(result.labels & mask.on(result.box))
-    total = np.count_nonzero(result.labels) + np.count_nonzero(mask.labels)
-    if (
-        2 * shared < settings.GROSS * total
-        and result.labels.any()
-        and boxes.intersection(box, mask.box) == mask.box
-    ):
+    sizes = np.count_nonzero(mask.labels), np.count_nonzero(result.labels)
+    gross = 2 * _shared(result, mask) * sizes[0] < settings.GROSS * sum(sizes)
+    # A new outline holds only what is joined to a seed, so a mask without one would be lost.
+    if gross and mask.at(target.points).any() and boxes.intersection(box, mask.box) == mask.box:
         prediction = search.polished(replace(prediction, target=target._replace(missed=None)))
         result = prediction.voxels
     return Corrected(result, prediction.confidence)
@@ -180,7 +177,7 @@ def _loose(
     kept = np.zeros(count + 1, bool)
     kept[pieces[data.own | untouched | was & data.rim]] = True
     if not (data.own & was).any():
-        kept[1 + np.bincount(pieces)[1:].argmax()] = True
+        kept[1 + np.bincount(pieces, was)[1:].argmax()] = True
     return now & ~kept[pieces]
 
 
@@ -191,6 +188,11 @@ def _with_seeds(mask: Patch, seeds: Seeds, label: int) -> Patch:
     result, seeds = mask.on(box), seeds.inside(box)
     result[*(seeds.points - boxes.low(box)).T] = seeds.labels == label
     return Patch(box, result)
+
+
+def _shared(new: Patch, old: Patch) -> float:
+    """The share of `old` that `new` holds."""
+    return np.count_nonzero(old.labels & new.on(old.box)) / np.count_nonzero(old.labels)
 
 
 def _radius(mask: Patch, spacing: np.ndarray) -> float:

@@ -111,7 +111,7 @@ def _best(target: Target) -> Prediction:
     data, mask = best.data, best.mask.ravel()
     if best.score < settings.FAIR and outline_contrast(data.rows, mask, data.shape) < settings.EDGE:
         rough = first_convincing(target._replace(texture=True))
-        if rough and rough.score > settings.SURE - 1:
+        if rough and merit_of(rough) > settings.SURE:
             return rough
     return best
 
