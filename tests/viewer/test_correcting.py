@@ -184,8 +184,12 @@ def test_where_to_check_goes_to_the_least_certain_place(user):
     layer = roles.find(user.viewer, "Where to check")
     centre = layer.world_to_data(user.viewer.scene.camera.center[-2:]).round().astype(int)
     assert layer.data[tuple(centre)] > 0
+    ring = roles.find(user.viewer, "Check here")
+    np.testing.assert_allclose(
+        ring.data_to_world(ring.data[0]), user.viewer.scene.camera.center[-2:]
+    )
     user.click((40, 24))
-    assert not layer.visible
+    assert not layer.visible and not ring.visible
 
 
 def test_a_click_in_3d_display_finds_its_depth(user):

@@ -142,10 +142,15 @@ class Document:
             tasks[key] = replace(tasks[key]) if key in tasks and not tasks[key].source else new
         self._act(map_id, asks=True, seeds=seeds, tasks=tasks)
 
-    def set_rectangles(self, map_id: int, corners: np.ndarray) -> None:
-        old = self[map_id].rectangles
-        if old.shape != corners.shape or not np.allclose(old, corners):
-            self._act(map_id, rectangles=corners)
+    def set_rectangles(
+        self, map_id: int, corners: np.ndarray, seeds: SeedPoints | None = None
+    ) -> None:
+        """Set the boxes, and with them the `seeds` of a lasso. Neither asks for a fit."""
+        state = self[map_id]
+        if state.rectangles.shape != corners.shape or not np.allclose(state.rectangles, corners):
+            self._act(
+                map_id, asks=True, rectangles=corners, seeds=state.seeds if seeds is None else seeds
+            )
 
     def ask(self, map_id: int, key: ObjectKey, task: Task, join: bool = False) -> None:
         """Ask for a fit of one object; with `join`, as a part of the last undo step."""

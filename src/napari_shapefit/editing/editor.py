@@ -1,6 +1,7 @@
 """What the user is working on, and the commands that act on it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from .document import Document
 from .playback import FitQueue
 from .request import Request
 from .saving.work_file import Work
-from .settings import SegmentSettings
+from .settings import FREE, SegmentSettings
 from .state import Aim, LabelMap, SeedPoints, Task
 
 
@@ -169,16 +170,34 @@ class Editor:
         self.set_seeds(state.seeds + SeedPoints(points, labels, np.array(objects, np.int64)))
 
     def set_rectangles(self, corners: np.ndarray) -> None:
-        """If there is a new box and the current object sticks out of it, fit that anew."""
-        display, frame, count = self.current, self.frame, len(self.current.state.rectangles)
-        display.document.set_rectangles(display.map_id, corners)
-        state = display.state
-        outline, box = state.outlines.get((frame, self.number)), state.boxes_in(frame)[-1:]
+        self.current.document.set_rectangles(self.current.map_id, corners)
+
+    def enclose(self, vertices: np.ndarray, lasso: bool = False) -> None:
+        """Add the box round a rectangle or a lasso. A lasso's line is also background.
+
+        Round the current object it confines that. Anywhere else it outlines a new one.
+        """
+        display, frame, state = self.current, self.frame, self.current.state
+        corners = np.concatenate([state.rectangles, [[vertices.min(0), vertices.max(0)]]])
+        drawn = replace(state, rectangles=corners[-1:]).boxes_in(frame)
+        if not (drawn and all(boxes.shape(box := drawn[0]))):
+            return
         own = state.seeds[state.seeds.of(frame, [self.number]) & (state.seeds.labels > 0)]
-        added = len(corners) > count
-        boxed = added and box and boxes.contains(box[0], own.voxels[:1, frame.axes]).any()
-        if outline and boxed and boxes.intersection(box[0], outline.patch.box) != outline.patch.box:
-            self.fit(Aim.ANEW, join=True)
+        present = masks.extract(state.labels, frame, state.labels_of(frame, self.number))
+        if len(own):
+            around = boxes.contains(box, own.voxels[:1, frame.axes])[0]
+        else:
+            around = bool(present.labels.size) and masks.share(present, box) > 0.5
+        new = not around and self.settings.shape == FREE
+        if new and (len(own) or present.labels.size):
+            self.next_object()
+        seeds = state.seeds + SeedPoints.along(vertices, self.number) if lasso else state.seeds
+        display.document.set_rectangles(display.map_id, corners, seeds)
+        fitted = (frame, self.number) in state.outlines
+        if new or (
+            around and fitted and (lasso or boxes.intersection(box, present.box) != present.box)
+        ):
+            self.fit(Aim.BOX if new else Aim.ANEW, join=True)
 
     def fit(self, aim: Aim, join: bool = False) -> None:
         """Fit the current object although its seeds have not changed."""

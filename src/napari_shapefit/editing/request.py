@@ -20,6 +20,7 @@ from .images import channels_of
 from .settings import FREE, Method
 from .state import Aim, LabelMap, ObjectKey, Outline, SeedPoints, Snapshot, Task
 
+_CLEARLY = math.log(1.15)  # the least change of size that makes another reading
 MAX_PINS = 300_000  # that inform one fit; all of them are protected from it
 
 
@@ -39,7 +40,8 @@ class Request:
 
         def kind(number: int, task: Task) -> object:
             structure = state.structure(number)
-            if task.settings.shape != FREE or structure.locked:
+            alone = task.aim not in (Aim.FOLLOW, Aim.REFIT, Aim.ANEW)
+            if alone or task.settings.shape != FREE or structure.locked:
                 return number
             return task.aim, task.source, structure.parent, task.settings.method(len(frame.axes))
 
@@ -78,12 +80,14 @@ class Request:
         self.state.check_unlocked(self.labels)
         points, labels = self._with_pins(*self._clicks())
         asked = self.task.aim is not Aim.FOLLOW
-        start, placeable = self._start(self._origins), asked and self._method.template
+        start = self._start(self._origins)
         if self.task.source is not None:
             guess = replace(self, frame=self.task.source)._present_fit()
             yield last(self._fit(points, labels, guess=guess))
-        elif start or labels.any() or placeable:
-            yield from self._fit(points, labels, start=start)
+        elif start or labels.any() or (asked and self._method.template):
+            yield from self._resized(self._fit(points, labels, start=start))
+        elif asked and self._boxes and (self.task.aim is Aim.BOX or self._present.labels.size):
+            yield from self._resized(self._from_box(points))
         elif asked:
             raise InputError("there is nothing to fit yet: click inside an object first")
         else:
@@ -160,8 +164,35 @@ class Request:
                 views = snapshot.probability.views(snapshot.grid, self.frame)
                 more["probability"] = next(iter(views.values()))
         image = channels_of([snapshot.image, *snapshot.channels], snapshot.grid, self.frame)
-        more |= {"spacing": self.spacing, "box": self._box, "barrier": self._barrier}
+        more = {"spacing": self.spacing, "box": self._box, "barrier": self._barrier} | more
         return self._method.steps(image, points, labels, channel_axis=0, **more)
+
+    def _from_box(self, background: np.ndarray) -> Iterator[Fit]:
+        """A rectangle in one slice of a volume is fitted there, and that slice gives the rest."""
+        box, spans = self._box, np.equal(boxes.shape(self._box), self._barrier.shape)
+        rectangle = self.state.rectangles_in(self.frame)[self._boxes[-1]]
+        flat = np.flatnonzero(spans & (np.ptp(rectangle, axis=0) < 1e-6))
+        if not len(flat):
+            return self._fit(background, np.zeros(len(background), int))
+        axis, at = flat[0], round(rectangle[0, flat[0]])
+        plane = replace(self, frame=self.frame.moved(self.frame.axes[axis], at))
+        line = np.delete(background[background[:, axis] == at], axis, 1)
+        inner = box[:axis] + box[axis + 1 :]
+        mask = last(plane._fit(line, np.zeros(len(line), int), box=inner)).patch.on(inner)
+        points = np.argwhere(np.ones(mask.shape, bool)) + boxes.low(inner)
+        return self._fit(np.insert(points, axis, at, 1), mask.ravel())
+
+    def _resized(self, steps: Iterator[Fit]) -> Iterator[Fit]:
+        """`steps` or, if that is the aim, the next larger or smaller reading of the prompts."""
+        if self.task.aim not in (Aim.SMALLER, Aim.LARGER):
+            return steps
+        fit, now = last(steps), int(np.count_nonzero(self._present.labels)) + 1
+        sign = 1 if self.task.aim is Aim.LARGER else -1
+        sizes = {it: int(np.count_nonzero(it.patch.labels)) + 1 for it in (fit, *fit.alternatives)}
+        changes = {it: sign * math.log(size / now) for it, size in sizes.items()}
+        if not (others := [it for it, change in changes.items() if change > _CLEARLY]):
+            raise InputError(f"there is no {self.task.aim.value} reading: correct it with a click")
+        return iter([min(others, key=changes.__getitem__)])
 
     def _labels_for(self, number: int) -> tuple[int, ...]:
         """A template of several structures takes a row of labels."""
@@ -208,19 +239,22 @@ class Request:
         return points[chosen], np.where(labels > 0, labels - self._offset, 0)[chosen]
 
     @cached_property
-    def _box(self) -> Box:
-        """What this object's rectangles share. A neighbour's may touch it, and must not cut it."""
+    def _boxes(self) -> list[int]:
+        """Which of the frame's boxes are this object's. A neighbour's must not cut it."""
         first = self._seeds.voxels[self._seeds.labels > 0][:1, self.frame.axes]
         drawn = self.state.boxes_in(self.frame) if self.task.source is None else []
         if len(first) and not self._origins:
-            chosen = [box for box in drawn if boxes.contains(box, first)[0]]
-        elif self._present.labels.size:
-            chosen = [box for box in drawn if masks.share(self._present, box) > 0.5]
-        else:
-            chosen = drawn[-1:]
-        result = boxes.whole(self._barrier.shape)
-        for box in reversed(chosen):
-            if all(boxes.shape(shared := boxes.intersection(result, box))):
+            return [n for n, box in enumerate(drawn) if boxes.contains(box, first)[0]]
+        if self._present.labels.size and self.task.aim is not Aim.BOX:
+            return [n for n, box in enumerate(drawn) if masks.share(self._present, box) > 0.5]
+        return list(range(len(drawn)))[-1:]
+
+    @cached_property
+    def _box(self) -> Box:
+        """What those boxes share."""
+        result, drawn = boxes.whole(self._barrier.shape), self.state.boxes_in(self.frame)
+        for index in reversed(self._boxes):
+            if all(boxes.shape(shared := boxes.intersection(result, drawn[index]))):
                 result = shared
         return result
 
@@ -232,7 +266,7 @@ class Request:
 
     @cached_property
     def _origins(self) -> dict[int, Outline]:
-        if self.task.aim is Aim.ANEW or self.task.source is not None:
+        if self.task.aim not in (Aim.FOLLOW, Aim.REFIT) or self.task.source is not None:
             return {}
         each = masks.split(self._present, self.objects).items()
         return {number: origin for number, now in each if (origin := self._origin(number, now))}
@@ -262,7 +296,8 @@ class Request:
         if not found:
             return None
         start = self._as_fit(masks.joined([outline.patch for outline in found]))
-        if len(self.tasks) == 1 and not found[0].shared and self._method.made(found[0].model):
+        alone = len(self.tasks) == 1 and not found[0].shared and found[0].offset == self._offset
+        if alone and self._method.made(found[0].model):
             return replace(start, model=found[0].model)
         return start
 

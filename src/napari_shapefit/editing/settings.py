@@ -172,7 +172,7 @@ class Method:
 
     def offset(self, number: int) -> int:
         """What to add to the method's labels for those of object `number`."""
-        return 0 if self.template is None else number - self.template.labels[0]
+        return number - (1 if self.template is None else self.template.labels[0])
 
     def made(self, model: Model | None) -> bool:
         """Whether `model` is of this method, so that a fit can go on from it."""

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from skimage.draw import line_nd
 
 from ..core import boxes
 from ..core.boxes import Box
@@ -34,6 +35,15 @@ class SeedPoints:
     @classmethod
     def none(cls, ndim: int) -> "SeedPoints":
         return cls(np.empty((0, ndim)), np.empty(0, np.int64), np.empty(0, np.int64))
+
+    @classmethod
+    def along(cls, vertices: np.ndarray, number: int) -> "SeedPoints":
+        """Background seeds of object `number`, on the closed line through `vertices`."""
+        ends = zip(vertices, np.roll(vertices, -1, 0), strict=True)
+        points = np.unique(np.concatenate([np.column_stack(line_nd(*it)) for it in ends]), axis=0)
+        return cls(
+            points.astype(float), np.zeros(len(points), np.int64), np.full(len(points), number)
+        )
 
     def __len__(self) -> int:
         return len(self.points)
@@ -133,6 +143,8 @@ class Aim(Enum):
     FOLLOW = "follow"  # the seeds that have changed
     REFIT = "refit"  # go on from the present shape
     ANEW = "anew"  # start from the seeds alone
+    BOX = "box"  # start from the latest box
+    SMALLER, LARGER = "smaller", "larger"  # take another reading of the seeds
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,17 +222,18 @@ class LabelMap:
             used.append(number + row[-1] - row[0])
         return max(used) + 1
 
+    def rectangles_in(self, frame: Frame) -> np.ndarray:
+        """Those that have an area in `frame`, in its coordinates."""
+        corners = self.rectangles[frame.holds(self.rectangles[:, 0].round())][..., frame.axes]
+        return corners[(np.ptp(corners, axis=1) >= 1e-6).sum(1) >= 2]
+
     def boxes_in(self, frame: Frame) -> list[Box]:
-        """Each rectangle of `frame` as a box, which reaches through every slice."""
+        """Each of those as a box, which reaches through every slice."""
         shape, found = np.take(self.labels.shape, frame.axes), []
-        corners = self.rectangles[frame.holds(self.rectangles[:, 0].round())]
-        for low, high in corners[..., frame.axes]:
+        for low, high in self.rectangles_in(frame):
             flat = high - low < 1e-6
-            box = boxes.between(
-                np.where(flat, 0, np.ceil(low)), np.where(flat, shape, high // 1 + 1)
-            )
-            if (~flat).sum() >= 2:
-                found.append(boxes.intersection(box, boxes.whole(shape.tolist())))
+            first, end = np.where(flat, 0, np.ceil(low)), np.where(flat, shape, high // 1 + 1)
+            found.append(boxes.intersection(boxes.between(first, end), boxes.whole(shape.tolist())))
         return found
 
     def unmet(self, seeds: SeedPoints) -> np.ndarray:

@@ -9,6 +9,8 @@ from .editor import Editor
 from .request import Result
 from .settings import FREE
 
+DOUBTFUL = 0.8  # the estimated Dice below which the user is warned
+
 
 def status(editor: Editor) -> str:
     if editor.display is None:
@@ -28,7 +30,9 @@ def status(editor: Editor) -> str:
     if editor.painted is state:
         text = "What you painted is pinned. Press Fit to let the shape follow it."
     elif fits.last and (number in fitted or len(fitted) > 1):
-        text = _described(*fits.last)
+        text, confidence = _described(*fits.last), fits.last[0].fit.confidence
+        if confidence is not None and confidence < DOUBTFUL:
+            text += "\nThis outline is doubtful: check it."
     else:
         known = (editor.frame, number) in state.outlines
         text = f"Object {number}: click {'to correct' if known else 'inside'} it."

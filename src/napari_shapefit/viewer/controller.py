@@ -19,7 +19,7 @@ class Controller:
     def __init__(self, workspace: Workspace) -> None:
         self.viewer, self.editor = viewer, editor = workspace.viewer, workspace.editor
         self.seeds: SeedsLayer | None = None  # None while the user has deleted the layer
-        self.boxes = guides.BoxLayer(viewer, self._on_boxes)
+        self.boxes = guides.BoxLayer(viewer, editor, self._on_box)
         self.frames_done = 0  # by Propagate
         editor.pose = self._pose
         self._timer = QTimer()
@@ -67,11 +67,9 @@ class Controller:
         self.editor.set_seeds(seeds)
         self.editor.fits.advance_to_first_outline(self.editor.settings.pace)
 
-    def _on_boxes(self, corners: np.ndarray, drawn: bool) -> None:
-        self.editor.set_rectangles(corners)
-        if drawn:
-            self.editor.inside = True
-            self.offer_seeds()
+    def _on_box(self) -> None:
+        self.editor.inside = True
+        self.offer_seeds()
 
     def _on_edited(self) -> None:
         if link := self.editor.display:

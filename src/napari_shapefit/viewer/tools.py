@@ -18,6 +18,8 @@ from .layers.image import grid_of
 from .worker import reporting
 from .workspace import Workspace
 
+_DRAWING = {"box": "add_rectangle", "lasso": "add_polygon_lasso"}
+
 
 class Tools:
     def __init__(self, workspace: Workspace, controller: Controller) -> None:
@@ -36,7 +38,8 @@ class Tools:
             return {"add": clicking, "pan_zoom": "pick" if self._picking else None}.get(layer.mode)
         if layer is self.editor.display.layer:
             return {"paint": "brush", "erase": "eraser"}.get(layer.mode)
-        return "box" if roles.role(layer) == roles.BOX and layer.mode == "add_rectangle" else None
+        drawing = (tool for tool, mode in _DRAWING.items() if layer.mode == mode)
+        return next(drawing, None) if roles.role(layer) == roles.BOX else None
 
     def take(self, tool: str) -> None:
         if self.editor.display is None:
@@ -46,8 +49,8 @@ class Tools:
             editor.inside = tool != "outside"
             layer = self.controller.offer_seeds().layer
             mode = "pan_zoom" if self._picking else "add"
-        elif tool == "box":
-            layer, mode = self.controller.boxes.offer(link), "add_rectangle"
+        elif tool in _DRAWING:
+            layer, mode = self.controller.boxes.offer(link), _DRAWING[tool]
         else:
             layer, mode = link.layer, "paint" if tool == "brush" else "erase"
             own = link.state.labels_of(editor.frame, editor.number)

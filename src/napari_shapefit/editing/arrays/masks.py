@@ -57,8 +57,9 @@ def shifted(patch: Patch, offset: int, dtype: DTypeLike) -> Patch:
     """The patch with `offset` added to every label but the background."""
     if not offset:
         return Patch(patch.box, patch.labels.astype(dtype, copy=False))
-    labels = np.where(patch.labels > 0, patch.labels + np.int64(offset), 0)
-    return Patch(patch.box, labels.astype(dtype))
+    labels = patch.labels.astype(np.promote_types(patch.labels.dtype, dtype))
+    steps = (labels > 0) * labels.dtype.type(abs(offset))
+    return Patch(patch.box, (labels + steps if offset > 0 else labels - steps).astype(dtype))
 
 
 def share(patch: Patch, box: Box) -> float:

@@ -9,6 +9,7 @@ from napari.components import ViewerModel
 from napari.layers import Labels, Shapes
 
 from ...editing.arrays.frames import Frame
+from ...editing.editor import Editor
 from ...template.template import Template
 from .. import patches
 from ..connections import Connections, deferred
@@ -19,10 +20,11 @@ _EDGE = 8  # screen pixels inside a template's box that still count as its edge
 
 
 class BoxLayer:
-    """Shows a map's rectangles. `changed` is given the user's, and whether one was just drawn."""
+    """Shows a map's rectangles, and tells the editor the user's. A new one calls `drawn`."""
 
-    def __init__(self, viewer: ViewerModel, changed: Callable[[np.ndarray, bool], None]) -> None:
-        self._viewer, self._changed, self._connections = viewer, changed, Connections()
+    def __init__(self, viewer: ViewerModel, editor: Editor, drawn: Callable[[], None]) -> None:
+        self._viewer, self._editor, self._on_drawn = viewer, editor, drawn
+        self._connections = Connections()
         self._link: LabelsLink | None = None
         self.shown: tuple[object, object] = (None, None)  # the rectangles, and the grid
         self._drawn = False
@@ -66,7 +68,7 @@ class BoxLayer:
 
     def _on_data(self, event: Any) -> None:
         if event.action in ("added", "changed", "removed"):
-            self._drawn = event.action == "added" and event.source.mode == "add_rectangle"
+            self._drawn = event.action == "added" and event.source.mode.startswith("add")
             self.pending.start(0)
 
     def _on_removed(self, event: Any) -> None:
@@ -76,13 +78,16 @@ class BoxLayer:
 
     def _tell(self) -> None:
         assert self._link is not None
-        layer, labels, found = roles.find(self._viewer, roles.BOX), self._link.layer, []
-        for shape in [] if layer is None else layer.data:
-            points = geometry.apply(geometry.between(layer, labels), shape)
-            found.append([points.min(0), points.max(0)])
-        corners = np.reshape(found, (-1, 2, labels.ndim))
-        self.shown = corners, self._link.grid
-        self._changed(corners, self._drawn)
+        link, layer = self._link, roles.find(self._viewer, roles.BOX)
+        to_labels = layer and geometry.between(layer, link.layer)
+        shapes = [geometry.apply(to_labels, it) for it in layer.data] if layer else []
+        if self._drawn and shapes:
+            self._editor.enclose(shapes[-1], lasso=layer.shape_type[-1] == "polygon")
+            self._on_drawn()
+            return self.show(link)  # as a rectangle, or not at all
+        corners = np.reshape([[it.min(0), it.max(0)] for it in shapes], (-1, 2, link.layer.ndim))
+        self.shown = corners, link.grid
+        return self._editor.set_rectangles(corners)
 
 
 def place(

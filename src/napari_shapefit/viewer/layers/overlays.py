@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Image, Labels, Shapes, Surface, Vectors
+from napari.layers import Image, Labels, Points, Shapes, Surface, Vectors
 from napari.utils import DirectLabelColormap
 
 from ...core import boxes
@@ -59,6 +59,15 @@ def show_uncertainty(viewer: ViewerModel, labels: Labels, frame: Frame, shares: 
     look = {"colormap": "inferno", "blending": "additive", "contrast_limits": (0, 1)}
     layer = Image(data, **look, **geometry.placement(labels, to_labels))
     roles.add(viewer, roles.UNCERTAINTY, layer)
+
+
+def mark_place(viewer: ViewerModel, labels: Labels, point: np.ndarray) -> None:
+    """Put a ring round a voxel, of one size on the screen at any zoom."""
+    if (layer := roles.find(viewer, roles.PLACE)) is None:
+        look = {"face_color": "transparent", "border_color": "cyan", "canvas_size_limits": (36, 36)}
+        layer = Points(ndim=labels.ndim, **look, **geometry.for_tools(viewer, labels))
+        roles.add(viewer, roles.PLACE, layer)
+    layer.data, layer.visible = point[None], True
 
 
 def show_borders(viewer: ViewerModel, labels: Labels, borders: list[tuple[Region, Any]]) -> None:

@@ -13,7 +13,8 @@ PLACEMENT = "Template"
 POLYTOPES = "Polytopes"
 PINNED = "Pinned"
 UNCERTAINTY = "Where to check"
-OF_LABELS = (BOX, PLACEMENT, POLYTOPES, PINNED, UNCERTAINTY)  # they go with the labels in hand
+PLACE = "Check here"
+OF_LABELS = (BOX, PLACEMENT, POLYTOPES, PINNED, UNCERTAINTY, PLACE)  # they go with the labels
 
 # Keys in the metadata of the user's own layers.
 TO_CORRECT = "to_correct"  # a mask that is opened together with its image

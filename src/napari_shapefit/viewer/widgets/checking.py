@@ -14,6 +14,7 @@ from .commands import Command
 from .controls import Panel, guarded
 
 TRIALS = 8
+_LAYERS = roles.UNCERTAINTY, roles.PLACE
 
 
 class CheckPanel(Panel):
@@ -35,7 +36,7 @@ class CheckPanel(Panel):
             self.buttons["check"].setText(self.where.text)
             for signal in (self.editor.edited, self.workspace.switched):
                 signal.disconnect(self.stop)
-            if (layer := roles.find(self.viewer, roles.UNCERTAINTY)) is not None:
+            for layer in filter(None, (roles.find(self.viewer, it) for it in _LAYERS)):
                 layer.visible = False  # removing a layer would stall the window
 
     def _next(self) -> None:
@@ -63,3 +64,4 @@ class CheckPanel(Panel):
         self.buttons["check"].setText(text)
         if point is not None:
             navigation.go_to(self.viewer, self.workspace.current.layer, point)
+            overlays.mark_place(self.viewer, self.workspace.current.layer, point)

@@ -18,6 +18,8 @@ _STROKE = "\nDrag with Shift for a stroke. Q switches between the two kinds of c
 _ONWARD = "Carry the objects on show to the frames or slices {}, each from the last."
 _REFIT = "Fit now, going on from the present shape and what you have painted."
 _ANEW = "Fit this object from its seeds alone, with the present settings."
+_SMALLER = "The next smaller object that your clicks could mean, such as a cell's nucleus."
+_LARGER = "The next larger object that your clicks could mean, such as the cell round a nucleus."
 _DELETE = "Remove this object, with its seeds and what you painted of it."
 _RELEASE = "Let fits change the voxels that you have set by hand."
 _PLACE = "Drag, turn and scale the template on the image, then press Fit."
@@ -27,7 +29,8 @@ TOOLS = {
     "outside": ("Not this", f"Click in a part that the outline should not have.{_STROKE}"),
     "brush": ("Brush", "Paint by hand. No fit will change what you paint. (W)"),
     "eraser": ("Eraser", "Erase by hand. No fit will fill what you erase."),
-    "box": ("Box", "Drag a rectangle round the object: its outline stays inside."),
+    "box": ("Box", "Drag a rectangle round an object to outline it, or to confine it."),
+    "lasso": ("Lasso", "Draw a loose line round an object to outline it."),
     "pick": ("Pick", "Click any object, in any Labels layer, to go on with it. (H)"),
 }
 KEYS: dict[str, Callable[[Tools], object]] = {
@@ -39,6 +42,8 @@ COMMANDS = {
     "next": Command("Next object", "Leave this object, and begin another.", Tools.next_object, "N"),
     "refit": Command("Fit", _REFIT, lambda t: t.editor.fit(Aim.REFIT), "G"),
     "anew": Command("Start over", _ANEW, lambda t: t.editor.fit(Aim.ANEW)),
+    "smaller": Command("Smaller", _SMALLER, lambda t: t.editor.fit(Aim.SMALLER), ","),
+    "larger": Command("Larger", _LARGER, lambda t: t.editor.fit(Aim.LARGER), "."),
     "delete": Command("Delete", _DELETE, lambda t: t.editor.delete()),
     "undo": Command("Undo", "Ctrl+Z", lambda t: t.editor.current.undo()),
     "redo": Command("Redo", "Ctrl+Shift+Z", lambda t: t.editor.current.redo()),

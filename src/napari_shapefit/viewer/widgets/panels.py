@@ -128,7 +128,8 @@ class ToolPanel(Panel):
             tool.setStyleSheet("QPushButton:checked { background: #007acc; color: white; }")
         self.form.addRow(row(*held[:2], self.command("next")))
         self.form.addRow(row(*held[2:]))
-        self.form.addRow(row(*map(self.command, ("refit", "anew", "delete", "undo", "redo"))))
+        self.form.addRow(row(*map(self.command, ("smaller", "larger", "refit", "anew"))))
+        self.form.addRow(row(*map(self.command, ("undo", "redo", "delete"))))
 
     def refresh(self) -> None:
         current = self.tools.current

@@ -21,13 +21,21 @@ class Plot(QWidget):
         self.values, self._bars = numbers[np.isfinite(numbers)], bars
         self.update()
 
+    @property
+    def caption(self) -> str:
+        """The title, with the values at the top and the bottom of a line."""
+        if self._bars or not len(self.values):
+            return self.title
+        high, low = self.values.max(), self.values.min()
+        return f"{self.title} {high:.3g} to {low:.3g}, {len(self.values)} steps"
+
     def paintEvent(self, event: QPaintEvent | None) -> None:
         painter = QPainter(self)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.fillRect(self.rect(), QColor(128, 128, 128, 30))
         area = QRectF(self.rect()).adjusted(4, 4, -4, -4)
         painter.setPen(QColor(140, 140, 140))
-        painter.drawText(area, Qt.AlignmentFlag.AlignRight, self.title)
+        painter.drawText(area, Qt.AlignmentFlag.AlignRight, self.caption)
         if count := len(self.values):
             above = self.values - (0 if self._bars else self.values.min())
             tops = area.bottom() - area.height() * above / (above.max() or 1)
