@@ -21,6 +21,7 @@ from .settings import FREE, Method
 from .state import Aim, LabelMap, ObjectKey, Outline, SeedPoints, Snapshot, Task
 
 _CLEARLY = math.log(1.15)  # the least change of size that makes another reading
+_MOSTLY = 0.7  # the painted share of an object's slice from which it is no mere stroke
 MAX_PINS = 300_000  # that inform one fit; all of them are protected from it
 
 
@@ -104,7 +105,7 @@ class Request:
     def result(self, fit: Fit) -> "Result":
         """Draw a step. This is the one place that decides which voxels a fit may change."""
         labels = self.state.labels.widened(label_dtype(max(self.labels)))
-        patch = masks.shifted(fit.patch, self._offset, labels.dtype)
+        patch = self._sparing_painted_slices(masks.shifted(fit.patch, self._offset, labels.dtype))
         if self.task.source is not None:  # losing track of an object must not erase it
             lost = [
                 self.objects[n]
@@ -193,6 +194,19 @@ class Request:
         if not (others := [it for it, change in changes.items() if change > _CLEARLY]):
             raise InputError(f"there is no {self.task.aim.value} reading: correct it with a click")
         return iter([min(others, key=changes.__getitem__)])
+
+    def _sparing_painted_slices(self, patch: Patch) -> Patch:
+        """A slice that is mostly painted by hand was meant as it is, unless it has a click too."""
+        if len(patch.box) < 3 or not self.state.pinned.stored_in(self.frame.embed_box(patch.box)):
+            return patch
+        drawn, pinned = patch.labels > 0, FrameView(self.state.pinned, self.frame)[patch.box]
+        clicks = self._seeds.voxels[self._seeds.labels > 0][:, self.frame.axes]
+        keep = np.ones(drawn.shape, bool)
+        for axis, others in enumerate(((1, 2), (0, 2), (0, 1))):
+            done = (drawn & pinned).sum(others) > _MOSTLY * drawn.sum(others)
+            done &= ~np.isin(np.arange(len(done)) + patch.box[axis].start, clicks[:, axis])
+            keep &= pinned | ~np.expand_dims(done, others)
+        return Patch(patch.box, patch.labels * keep)
 
     def _labels_for(self, number: int) -> tuple[int, ...]:
         """A template of several structures takes a row of labels."""
