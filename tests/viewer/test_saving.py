@@ -89,8 +89,6 @@ def test_autosave_holds_no_unfinished_fit_and_is_offered_with_its_image(user):
     done = user.data.copy()
     user.key("N")
     user.start(B)
-    user.editor.update(pace=0.0)
-    user.editor.fits.paused = True
     (path,) = autosaved(user)
     np.testing.assert_array_equal(sparse.shown(Work.load(path).documents[0].maps[0].labels), done)
     user = reopened(user.viewer)
@@ -99,7 +97,9 @@ def test_autosave_holds_no_unfinished_fit_and_is_offered_with_its_image(user):
     assert not user.widget.offer.isVisible()
     user.viewer.layers.clear()
     user.open()
-    user.press("Restore")
+    user.press("Restore", settle=False)
+    assert user.editor.settings.pace == 1e6  # as it was when `start` held the fit
+    user.finish()
     np.testing.assert_array_equal(user.data == 1, done)
     assert dice(user.data == 2, DISC_B) > 0.95  # the click that was waiting
     assert len(user.viewer.layers) == 3
