@@ -210,7 +210,9 @@ def _steps(
             descent = descents[index]
             if len(list(islice(running[index], stride))) < stride:
                 del running[index]
-            bounds = descent.window.box if index in running else descent.bounds
+            # Finding the bounds at each step pays only if the window has many voxels to draw.
+            small = index in running and descent.window.step.max() == 1
+            bounds = descent.window.box if small else descent.bounds
             parts[index] = Part(found[index].label, bounds, descent.weights)
             energies[index] = descent.energy
         history.append(sum(energies))
