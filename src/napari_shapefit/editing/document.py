@@ -23,10 +23,10 @@ UNDO_STEPS = 100
 
 @dataclass(eq=False)
 class Step:
-    """The label maps after one action. `asks` says that all it did was to ask for fits."""
+    """The label maps after one action. A `prompt` changed only seeds, boxes or tasks."""
 
     maps: dict[int, LabelMap]
-    asks: bool = False
+    prompt: bool = False
 
 
 class Document:
@@ -140,23 +140,22 @@ class Document:
             # A new task even if one waits, since a fit under way has not seen these seeds.
             new = Task(Aim.FOLLOW, _settings_for(state, key, settings, current))
             tasks[key] = replace(tasks[key]) if key in tasks and not tasks[key].source else new
-        self._act(map_id, asks=True, seeds=seeds, tasks=tasks)
+        self._act(map_id, prompt=True, seeds=seeds, tasks=tasks)
 
     def set_rectangles(
         self, map_id: int, corners: np.ndarray, seeds: SeedPoints | None = None
     ) -> None:
-        """Set the boxes, and with them the `seeds` of a lasso. Neither asks for a fit."""
+        """Set the boxes, and with them the `seeds` of a lasso. Neither starts a fit."""
         state = self[map_id]
         if state.rectangles.shape != corners.shape or not np.allclose(state.rectangles, corners):
-            self._act(
-                map_id, asks=True, rectangles=corners, seeds=state.seeds if seeds is None else seeds
-            )
+            seeds = state.seeds if seeds is None else seeds
+            self._act(map_id, prompt=True, rectangles=corners, seeds=seeds)
 
     def ask(self, map_id: int, key: ObjectKey, task: Task, join: bool = False) -> None:
         """Ask for a fit of one object; with `join`, as a part of the last undo step."""
         tasks = self[map_id].tasks | {key: task}
         if not join:
-            self._act(map_id, asks=True, tasks=tasks)
+            self._act(map_id, prompt=True, tasks=tasks)
         else:
             self._steps[self._at].maps[map_id] = replace(self[map_id], tasks=tasks)
             self.changed.emit()
@@ -192,7 +191,7 @@ class Document:
             )
             for n in numbers
         }
-        self._act(map_id, asks=True, tasks=state.tasks | tasks)
+        self._act(map_id, prompt=True, tasks=state.tasks | tasks)
         return len(ahead)
 
     def paint(self, map_id: int, touched: TiledArray, values: Any, pin: bool = True) -> None:
@@ -227,7 +226,7 @@ class Document:
 
     def cancel(self, keep_frames: bool = False) -> None:
         """Undo the actions that still wait for a fit; with `keep_frames`, not a propagation."""
-        while self.busy and self._at and (step := self._steps[self._at]).asks:
+        while self.busy and self._at and (step := self._steps[self._at]).prompt:
             tasks = (task for state in step.maps.values() for task in state.tasks.values())
             if keep_frames and any(task.source for task in tasks):
                 break
@@ -313,14 +312,14 @@ class Document:
             found.append(step)
         return found
 
-    def _act(self, map_id: int, asks: bool = False, **changes: Any) -> None:
-        self._change(map_id, replace(self[map_id], **changes), asks)
+    def _act(self, map_id: int, prompt: bool = False, **changes: Any) -> None:
+        self._change(map_id, replace(self[map_id], **changes), prompt)
 
-    def _change(self, map_id: int, state: LabelMap, asks: bool = False) -> None:
+    def _change(self, map_id: int, state: LabelMap, prompt: bool = False) -> None:
         if state is self[map_id]:
             return
         maps = self._steps[self._at].maps | {map_id: state}
-        self._steps = [*self._steps[: self._at + 1][-UNDO_STEPS:], Step(maps, asks)]
+        self._steps = [*self._steps[: self._at + 1][-UNDO_STEPS:], Step(maps, prompt)]
         self._at = len(self._steps) - 1
         self.changed.emit()
 
