@@ -13,6 +13,7 @@ from napari_shapefit.core.interpolation import sample
 from .objects import WALL
 from .pool import Case, case
 from .scenes import Labelled
+from .tissues import stained
 
 _SIDE = {2: 300, 3: 84}  # of a crop, at most
 _RADII = {2: (4, 48), 3: (3.5, 24)}  # of its main object after zooming, in voxels
@@ -77,6 +78,16 @@ def labelled(rng: np.random.Generator, source: Case) -> Labelled:
         targets = []
     image = _repainted(rng, image, masks, spacing)
     return Labelled(image, spacing, masks, targets, len(source.extents) > _CROWD)
+
+
+def overlaid(rng: np.random.Generator, scene: Labelled, grain: np.ndarray) -> Labelled:
+    """A grey crop in other tissue: `grain` is added to it, or is the amount of a second dye."""
+    image = (scene.image[0] - scene.image.mean()) / (scene.image.std() + 1e-6)
+    grain = grain.clip(-3, 3)
+    if image.ndim == 3 or rng.random() < 0.4:
+        return scene._replace(image=(image + _scale(rng, 0.1, 0.6) * grain)[None])
+    dyes = [image + _scale(rng, 0.1, 0.5) * grain, _scale(rng, 0.3, 1.2) * grain]
+    return scene._replace(image=stained(rng, np.array(dyes)))
 
 
 def made_up(rng: np.random.Generator, source: Case) -> Labelled:

@@ -115,9 +115,9 @@ def pasted(c: Canvas, texture: Callable[[tuple[int, ...]], np.ndarray]) -> list[
     return [MAIN]
 
 
-def stained(c: Canvas, image: np.ndarray) -> np.ndarray:
+def stained(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
     """Two channels as the amounts of two dyes, seen in three colours by transmitted light."""
     amounts = (image - image.min()) / max(np.ptp(image), 1e-6)
-    absorption = c.rng.uniform(0.1, 1.5, (3, 2)).astype(np.float32)
+    absorption = rng.uniform(0.1, 1.5, (3, 2)).astype(np.float32)
     colours = np.exp(-np.einsum("ab,b...->a...", absorption, amounts))
-    return colours + c.scale(0.001, 0.01) * c.rng.standard_normal(colours.shape, np.float32)
+    return colours + 10 ** rng.uniform(-3, -2) * rng.standard_normal(colours.shape, np.float32)
