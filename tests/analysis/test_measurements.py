@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from file_tools import DIRECTIONS, lps_affine
 from pytest import approx
+from scipy import ndimage as ndi
 from shapes import ball
 from skimage.measure import regionprops
 
@@ -49,3 +50,43 @@ def test_no_objects_give_no_rows_and_another_shape_is_refused():
     assert sf.measure(np.zeros((4, 4))) == []
     with pytest.raises(sf.InputError, match=r"the image has \(4, 5\)"):
         sf.measure(np.ones((4, 4)), np.ones((4, 5)))
+
+
+@pytest.mark.parametrize("shape", [(24, 30), (9, 14, 16)])
+def test_diameter_solidity_and_sum_agree_with_scikit_image(shape):
+    image = ndi.gaussian_filter(np.random.default_rng(0).normal(size=shape), 2)
+    labels = ndi.label(image > 0.02)[0]
+    spacing = (2, 0.5, 0.7)[-len(shape) :]
+    rows = sf.measure(labels, image, spacing=spacing)
+    for row, region in zip(rows, regionprops(labels, image, spacing=spacing), strict=True):
+        if min(region.image.shape) > 2:
+            assert row["solidity"] == approx(region.solidity)
+            assert row["max_diameter"] == approx(region.feret_diameter_max, abs=0.4)
+        assert row["intensity_sum"] == approx(region.intensity_mean * region.num_pixels)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0)])
+def test_the_axes_of_an_ellipsoid_in_the_slice_and_across_it(order):
+    z, y, x = np.mgrid[-32:33:2, -25:25:0.5, -25:25:0.5]
+    mask = (z / 30) ** 2 + ((0.8 * x + 0.6 * y) / 20) ** 2 + ((0.8 * y - 0.6 * x) / 10) ** 2 < 1
+    mask, spacing = mask.transpose(order), np.take((2, 0.5, 0.5), order)
+    grid = sf.Geometry.regular(mask.shape, spacing, unit="mm", patient=True)
+    (row,) = sf.measure(mask, geometry=grid)
+    assert [row[key] for key in ("max_diameter", "long_axis", "short_axis")] == approx(
+        [60, 40, 20], rel=0.04
+    )
+    assert row["volume_ml"] == approx(4 / 3 * np.pi * 6, rel=0.01)
+    assert row["sphericity"] == approx(0.816, abs=0.03)
+
+
+def test_the_circularity_of_a_disc_and_a_square():
+    disc, square = (sf.measure(it)[0] for it in (ball((60, 60), 30, 25), np.ones((80, 80))))
+    assert (disc["circularity"], square["circularity"]) == approx((1, np.pi / 4), abs=0.03)
+
+
+def test_a_parent_is_measured_with_what_lies_in_it():
+    segments = {1: sf.Segment("cell"), 2: sf.Segment("nucleus", parent=1)}
+    rows = sf.measure([[1, 2, 1, 0, 3]], segments=segments)
+    assert [(row["name"], row["parent"], row["area"]) for row in rows] == [
+        *[("cell", "", 3), ("nucleus", 1, 1), ("", "", 1)]
+    ]

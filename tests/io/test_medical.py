@@ -97,9 +97,9 @@ def test_slicer_segmentations_keep_names_and_colours(tmp_path):
     io.write_labels(tmp_path / "m.SEG.NRRD", MASK, None, segments)
     header = nrrd.read_header(str(tmp_path / "m.SEG.NRRD"))
     assert [header[f"Segment1_{key}"] for key in ("Name", "Color", "LabelValue", "Extent")] == [
-        *["left kidney", "1 0.5 0", "2", "1 5 0 4 0 3"]
+        *["left kidney", "1 0.5 0", "2", "2 5 0 4 0 3"]
     ]
-    assert io.read_labels(tmp_path / "m.SEG.NRRD").segments[2] == ("left kidney", (1, 0.5, 0))
+    assert io.read_labels(tmp_path / "m.SEG.NRRD").segments[2][:2] == ("left kidney", (1, 0.5, 0))
 
 
 def test_a_cropped_and_reoriented_mask_is_put_on_the_images_grid(tmp_path):

@@ -105,8 +105,9 @@ def test_the_layout_of_an_ome_zarr_mask(tmp_path, geometry):
         "unit": "µm",
         "patient": False,
         "interval": None,
+        "segments": {"1": {"name": "cell", "colour": [1, 0, 0]}},
     }
-    assert io.read_labels(tmp_path / "m.zarr").segments == {1: ("cell", (1, 0, 0))}
+    assert io.read_labels(tmp_path / "m.zarr").segments == {1: io.Segment("cell", (1, 0, 0))}
 
 
 def test_a_huge_mask_is_written_only_where_its_objects_are(tmp_path):

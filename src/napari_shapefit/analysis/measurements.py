@@ -1,6 +1,6 @@
 """Size, position, shape and brightness of labelled objects, in physical units."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,14 +9,19 @@ from skimage.measure import mesh_surface_area
 
 from ..core import boxes
 from ..core.errors import InputError
-from ..core.fit import Fit
+from ..core.fit import Fit, Patch, merged
+from ..core.segments import Segment, lineage
 from ..core.volume import Volume, checked_spacing
+from ..io.units import ratio
+from . import convexity
 from .meshing import Object, objects_in
 
 if TYPE_CHECKING:
     from ..io import Geometry
 
 Row = dict[str, Any]
+
+_STATISTICS: Row = {"mean": np.mean, "sd": np.std, "min": np.min, "max": np.max, "sum": np.sum}
 
 
 def measure(
@@ -27,6 +32,7 @@ def measure(
     channel_axis: int | None = None,
     channels: Sequence[str] = (),
     geometry: "Geometry | None" = None,
+    segments: Mapping[int, Segment] | None = None,
 ) -> list[Row]:
     """Measure the size, position, shape and brightness of each object.
 
@@ -35,7 +41,7 @@ def measure(
     labels : Fit or array
         A fit or a mask, in 2D or 3D.
     image : array, optional
-        Gives each channel's mean, standard deviation and range. It is read only at the objects.
+        Gives each channel's mean, standard deviation, range and sum, and is read only at objects.
         Voxels that are NaN or infinite are left out, and counted in `intensity_skipped`.
     spacing : float or sequence of float, optional
         The physical size of a voxel. By default the fit's, or 1.
@@ -45,6 +51,8 @@ def measure(
         Names for the intensity columns.
     geometry : Geometry, optional
         Of the image's file, in place of `spacing`. Positions and directions are then in its world.
+    segments : mapping of int to Segment, optional
+        Names and parents by label. A parent is measured with the structures inside it.
 
     Returns
     -------
@@ -63,17 +71,25 @@ def measure(
         spacing = getattr(labels, "spacing", None) if spacing is None else spacing
         steps, origin = np.diag(checked_spacing(spacing, ndim))[:, ::-1], np.zeros(ndim)
     else:
+        geometry = geometry.known
         world = 3 if geometry.sliced else ndim
         steps, origin = geometry.affine[:world, :ndim].T[::-1], geometry.affine[:world, 3]
     unit = {} if geometry is None else {"unit": geometry.unit_name}
-    return [
-        {"label": obj.label, **unit}
-        | _size(obj, steps)
-        | _moments(obj, steps, origin)
-        | (_intensities(obj, volume, channels) if volume else {})
-        | {f"mode_{n}": float(w) for n, w in enumerate(getattr(obj.model, "mode_weights", ()), 1)}
-        for obj in objects_in(labels)
-    ]
+    segments = segments or {}
+    nested = any(segment.parent for segment in segments.values())
+    rows = []
+    for obj in _with_children(list(objects_in(labels)), segments):
+        segment = segments.get(obj.label, Segment(""))
+        row: Row = {"label": obj.label, "name": segment.name}
+        row |= ({"parent": segment.parent or ""} if nested else {}) | unit | _size(obj, steps)
+        if geometry is not None and geometry.patient and geometry.unit and ndim == 3:
+            row["volume_ml"] = row["volume"] * ratio(geometry.unit, "cm") ** 3
+        row |= _shape(obj, steps, row, _slice_axis(geometry))
+        row |= _moments(obj, steps, origin)
+        row |= _intensities(obj, volume, channels) if volume else {}
+        weights = getattr(obj.model, "mode_weights", ())
+        rows.append(row | {f"mode_{n}": float(weight) for n, weight in enumerate(weights, 1)})
+    return rows
 
 
 def when(frame: int, geometry: "Geometry") -> Row:
@@ -81,6 +97,43 @@ def when(frame: int, geometry: "Geometry") -> Row:
     if geometry.frames is None:
         return {}
     return {"frame": frame} | ({"seconds": frame * geometry.interval} if geometry.interval else {})
+
+
+def _with_children(objects: list[Object], segments: Mapping[int, Segment]) -> list[Object]:
+    """Each object together with those that lie in it, unless it is in another label image."""
+    families: dict[int, list[Object]] = {}
+    for obj in objects:
+        for label in lineage(obj.label, segments):
+            families.setdefault(label, []).append(obj)
+    result = []
+    for obj in objects:
+        if len(family := families[obj.label]) > 1:
+            obj = Object(obj.label, *merged([Patch(it.box, it.mask) for it in family]), None)
+        result.append(obj)
+    return result
+
+
+def _slice_axis(geometry: "Geometry | None") -> int:
+    """Across the slices as they were acquired: the coarsest axis, or else the most axial."""
+    if geometry is None or geometry.ndim == 2 or not geometry.patient:
+        return 0
+    spacing = np.array(geometry.spacing)
+    if spacing.max() > 1.1 * np.median(spacing):
+        return int(spacing.argmax())
+    return int((abs(geometry.affine[2, 2::-1]) / spacing).argmax())
+
+
+def _shape(obj: Object, steps: np.ndarray, size: Row, slice_axis: int) -> Row:
+    long, short = convexity.long_and_short_axis(obj.mask, steps, slice_axis)
+    diameter, solidity = convexity.diameter_and_solidity(obj.mask, steps)
+    row = {"max_diameter": diameter, "long_axis": long, "short_axis": short}
+    if obj.mask.ndim == 2:
+        row["circularity"] = min(4 * np.pi * size["area"] / size["perimeter"] ** 2, 1.0)
+    else:
+        row["sphericity"] = min(
+            (36 * np.pi * size["volume"] ** 2) ** (1 / 3) / size["surface"], 1.0
+        )
+    return row | {"solidity": solidity}
 
 
 def _size(obj: Object, steps: np.ndarray) -> Row:
@@ -119,7 +172,7 @@ def _intensities(obj: Object, volume: Volume, channels: Sequence[str]) -> Row:
         values = channel[obj.mask].astype(float)
         finite = values[np.isfinite(values)]
         end = f"_{name}" if volume.channels > 1 else ""
-        for key, statistic in (("mean", np.mean), ("sd", np.std), ("min", np.min), ("max", np.max)):
+        for key, statistic in _STATISTICS.items():
             row[f"intensity_{key}{end}"] = float(statistic(finite)) if finite.size else np.nan
         if finite.size < values.size:
             row[f"intensity_skipped{end}"] = values.size - finite.size

@@ -28,7 +28,9 @@ def traits(fits: Mapping[int, Fit], image: Image, rows: Sequence[Row]) -> dict[s
     found = defaultdict(list)
     ndim = image.geometry.ndim
     objects = ((frame, obj) for frame, fit in fits.items() for obj in objects_in(fit))
-    for row, (frame, obj) in zip(rows, objects, strict=True):
+    by_object = {(row.get("frame", 0), row["label"]): row for row in rows}
+    for frame, obj in objects:
+        row = by_object[frame, obj.label]
         size, border = (
             (row["area"], row["perimeter"]) if ndim == 2 else (row["volume"], row["surface"])
         )

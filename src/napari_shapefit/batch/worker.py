@@ -118,6 +118,7 @@ def _run(case: Case, output: Path, settings: Settings, overwrite: bool, redo_out
     fits = pipeline.segment(
         image, case.seeds, steps, each=settings.each, propagate=settings.propagate
     )
+    segments = pipeline.segments_of(settings.template, image.geometry.ndim)
 
     # Nothing old goes before all three new files are complete. They appear from the innermost
     # out, so a case with a mask always has the record that describes it.
@@ -126,7 +127,7 @@ def _run(case: Case, output: Path, settings: Settings, overwrite: bool, redo_out
         atomic(layout.overlay_path(output, case.name)) as overlay_draft,
         atomic(Record.path(output, case.name)) as record_draft,
     ):
-        io.write_labels(mask_draft, fits, image.geometry)
+        io.write_labels(mask_draft, fits, image.geometry, segments)
         record = Record(
             *_paths(case),
             axes=settings.axes,
@@ -138,7 +139,7 @@ def _run(case: Case, output: Path, settings: Settings, overwrite: bool, redo_out
             weights=release.weights_digest(),
         )
         save_overlay(overlay_draft, fits, image)
-        _measured(record, fits, image).save(record_draft)
+        _measured(record, fits, image, pipeline.table(fits, image, segments)).save(record_draft)
         earlier = output / old.mask if old else mask
         if mask != earlier:
             _set_aside(mask, output / layout.REPLACED)
@@ -172,19 +173,20 @@ def _refreshed(old: Record, case: Case, output: Path) -> Record:
     edited = record.digest != old.digest
     if edited or load_overlay(overlay) is None:
         image = pipeline.load(case.images, old.axes, old.spacing)
-        fits = pipeline.fits_of(io.read_labels(mask, on=image.geometry))
+        layers = io.read_layers(mask, on=image.geometry)
+        fits = pipeline.fits_of(pipeline.overlaid(layers))
         save_overlay(overlay, fits, image)
         if edited:
-            record = replace(_measured(record, fits, image), corrected=True)
+            rows = pipeline.mask_table(layers, image)
+            record = replace(_measured(record, fits, image, rows), corrected=True)
     if edited or (images, seeds) != (old.images, old.seeds):
         record.save(Record.path(output, case.name))
     return record
 
 
-def _measured(record: Record, fits: dict[int, Fit], image: io.Image) -> Record:
+def _measured(record: Record, fits: dict[int, Fit], image: io.Image, rows: list[dict]) -> Record:
     from .plausibility import traits
 
-    rows = pipeline.table(fits, image)
     return replace(record, rows=rows, traits=traits(fits, image, rows))
 
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +14,7 @@ from . import options as opt
 
 if TYPE_CHECKING:
     from ..core.fit import Fit
-    from ..io import Image
+    from ..io import Image, Segment
 
 
 def view(
@@ -59,7 +60,7 @@ def grow(
 
     check_outputs([output, table], [*paths, seeds], overwrite)
     loaded = pipeline.load(paths, axes, spacing)
-    io.formats.writer(output, loaded.geometry)
+    io.masks.writer(output, loaded.geometry)
     steps = pipeline.method(None, loaded.geometry.ndim, energy=energy, polytopes=polytopes)
     _save(
         pipeline.segment(loaded, seeds, steps, each=each, propagate=propagate),
@@ -94,7 +95,7 @@ def deform(
 
     check_outputs([output, table], [*paths, seeds, template, probability], overwrite)
     loaded = pipeline.load(paths, axes, spacing)
-    io.formats.writer(output, loaded.geometry)
+    io.masks.writer(output, loaded.geometry)
     steps = pipeline.method(
         template,
         loaded.geometry.ndim,
@@ -102,18 +103,25 @@ def deform(
         mirror=mirror,
         probability=probability and pipeline.load_probability(probability, loaded.geometry),
     )
-    _save(pipeline.segment(loaded, seeds, steps, propagate=propagate), loaded, output, table)
+    fits = pipeline.segment(loaded, seeds, steps, propagate=propagate)
+    _save(fits, loaded, output, table, pipeline.segments_of(template, loaded.geometry.ndim))
 
 
-def _save(fits: dict[int, "Fit"], image: "Image", output: Path, table: Path | None) -> None:
+def _save(
+    fits: dict[int, "Fit"],
+    image: "Image",
+    output: Path,
+    table: Path | None,
+    segments: "Mapping[int, Segment] | None" = None,
+) -> None:
     import numpy as np
 
     from .. import io
     from ..workflows import pipeline
 
-    io.write_labels(output, fits, image.geometry)
+    io.write_labels(output, fits, image.geometry, segments)
     if table:
-        io.write_table(table, pipeline.table(fits, image))
+        io.write_table(table, pipeline.table(fits, image, segments))
     labels = {label for fit in fits.values() for label in np.unique(fit.patch.labels)} - {0}
     filled = sum(bool(fit.patch.labels.any()) for fit in fits.values())
     frames = f" in {filled} of {image.geometry.frames} frames" if image.geometry.frames else ""

@@ -27,18 +27,19 @@ def measure(
 
     check_outputs([output], [labels, *paths], overwrite)
     loaded = pipeline.load(paths) if paths else None
-    mask = io.read_labels(labels, on=loaded.geometry if loaded else None)
-    fits = pipeline.fits_of(mask)
-    rows = pipeline.table(fits, loaded or io.Image(None, mask.geometry))
+    layers = io.read_layers(labels, on=loaded.geometry if loaded else None)
+    rows = pipeline.mask_table(layers, loaded or io.Image(None, layers[0].geometry))
     if not rows:
         raise InputError(f"{labels} holds no object")
     if output:
         io.write_table(output, rows)
     shown = ["frame", "label", "unit", "area", "perimeter", "volume", "surface"]
-    shown += ["intensity_mean", "intensity_skipped"]
+    shown += ["max_diameter", "intensity_mean", "intensity_skipped", "parent"]
+    shown += ["name"] * any(row["name"] for row in rows)
     _print(rows, [name for name in _columns(rows) if name.startswith(tuple(shown))])
-    if empty := [frame for frame, fit in fits.items() if not fit.patch.labels.any()]:
-        opt.warn(f"{len(empty)} of {len(fits)} frames hold no object: {opt.listed(empty)}")
+    count = layers[0].geometry.frames or 1
+    if empty := sorted(set(range(count)) - {row.get("frame", 0) for row in rows}):
+        opt.warn(f"{len(empty)} of {count} frames hold no object: {opt.listed(empty)}")
 
 
 def mesh(
@@ -56,13 +57,13 @@ def mesh(
 
     check_outputs([output], [labels], overwrite)
     io.meshes.check_name(output)
-    mask = io.read_labels(labels)
+    mask, *others = io.read_layers(labels)
     count = mask.geometry.frames or 1
     if mask.geometry.ndim != 3:
         raise InputError(f"{labels} is 2D, and a mesh needs a 3D mask")
     if (frame is None and count > 1) or not 0 <= (frame or 0) < count:
         raise InputError(f"{labels} has frames 0 to {count - 1}: pick one with --frame")
-    found = objects_in(pipeline.fit_of(mask, frame or 0))
+    found = (obj for it in (mask, *others) for obj in objects_in(pipeline.fit_of(it, frame or 0)))
     meshes = {obj.label: obj.mesh() for obj in found if label in (None, obj.label)}
     io.write_mesh(output, meshes, mask.geometry)
     print(f"{output}: {sum(len(faces) for _, faces in meshes.values())} triangles")

@@ -7,8 +7,8 @@ import SimpleITK as sitk
 
 from ..core.errors import InputError
 from .formats import is_dicom
-from .image import Image, arranged
-from .itk import affine_of, quietly, tag
+from .image import Image, Request, arranged
+from .metaimage import affine_of, quietly, tag
 
 _SERIES, _DESCRIPTION, _INSTANCE = "0020|000e", "0008|103e", "0020|0013"
 
@@ -18,7 +18,7 @@ def holds_dicom(folder: Path) -> bool:
     return any(is_dicom(path) for path in folder.rglob("*") if path.is_file())
 
 
-def read(path: Path, axes: str | None) -> Image:
+def read(path: Path, request: Request) -> Image:
     with quietly():
         headers = [_header(name) for name in _files(path)]
         if len({(h.GetSize(), tuple(np.round(h.GetDirection(), 3))) for h in headers}) > 1:
@@ -36,7 +36,7 @@ def read(path: Path, axes: str | None) -> Image:
     found = "tzyxc"[: data.ndim]
     if len(headers) == 1 and tag(headers[0], "0018|1063"):  # a film, with a time per frame
         found = "zt" + found[2:]
-    return arranged([data], found, axes, affine, rgb=True, unit="mm", patient=True)
+    return arranged([data], found, request.axes, affine, rgb=True, unit="mm", patient=True)
 
 
 def _header(name: str | Path) -> sitk.ImageFileReader:
@@ -99,3 +99,7 @@ def _stacked(headers: list[sitk.ImageFileReader]) -> tuple[np.ndarray, np.ndarra
                 "apart: is a file missing?"
             )
     return affine, stack
+
+
+def companions(path: Path) -> list[Path]:
+    return [other for other in path.parent.iterdir() if other.is_file() and is_dicom(other)]

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.errors import InputError
 from ..core.volume import checked_spacing
-from .units import parsed_spacing
+from .units import parsed_spacing, ratio
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +34,13 @@ class Geometry:
     sliced : bool
         Whether the file stores this 2D image as a volume of one slice.
     header : object or None
-        A NIfTI source's header, whose two transforms a NIfTI mask repeats bit for bit.
+        What a mask in the source's own format repeats or refers to, such as a NIfTI header.
+    plane_unit : str or None
+        The unit of y and x in a volume whose slice step is unknown. `unit` is then None.
+    located : bool
+        Whether the file says where the image lies.
+    uncorrected : Geometry or None
+        The file's own grid, if the user has given other voxel sizes.
     """
 
     shape: tuple[int, ...]
@@ -46,6 +51,9 @@ class Geometry:
     interval: float | None = None
     sliced: bool = False
     header: Any = field(default=None, repr=False)
+    plane_unit: str | None = None
+    located: bool = True
+    uncorrected: "Geometry | None" = field(default=None, repr=False)
 
     @classmethod
     def regular(
@@ -115,7 +123,45 @@ class Geometry:
     @property
     def unit_name(self) -> str:
         """The unit for a table: "pixel" without a voxel size, "unit" for one without a unit."""
-        return self.unit or ("pixel" if set(self.spacing) == {1} else "unit")
+        return self.unit or ("pixel" if set(self.known.spacing) == {1} else "unit")
+
+    @property
+    def known(self) -> "Geometry":
+        """The grid on which to measure: in voxels, if the slice step is unknown."""
+        return replace(self, affine=np.eye(4), plane_unit=None) if self.plane_unit else self
+
+    @property
+    def sheared(self) -> bool:
+        """Whether the axes are not at right angles, as with a tilted gantry."""
+        directions = self.affine[:3, :3] / self.sizes
+        return not np.allclose(directions.T @ directions, np.eye(3), atol=1e-4)
+
+    @property
+    def unsheared(self) -> "Geometry":
+        """The grid as ITK reads such a series: each slice lies straight above the first."""
+        affine = self.affine.copy()
+        normal = np.cross(*affine[:3, :2].T)
+        affine[:3, 2] = normal * np.sign(normal @ affine[:3, 2]) / np.linalg.norm(normal)
+        affine[:3, 2] *= self.sizes[2]
+        return replace(self, affine=affine)
+
+    def in_unit(self, unit: str | None) -> "Geometry":
+        """Express the same grid in another unit.
+
+        Parameters
+        ----------
+        unit : str or None
+            Such as "mm".
+
+        Returns
+        -------
+        Geometry
+            Unchanged if either unit is unknown.
+        """
+        if not (unit and self.unit) or unit == self.unit:
+            return self
+        scale = np.array([[ratio(self.unit, unit)]] * 3 + [[1]])
+        return replace(self, affine=self.affine * scale, unit=unit)
 
     def with_spacing(self, text: str) -> "Geometry":
         """Give the grid other voxel sizes.
@@ -130,10 +176,31 @@ class Geometry:
         Geometry
             With the same shape, origin and directions.
         """
-        spacing, unit = parsed_spacing(text)
-        affine = self.affine.copy()
-        affine[:, : self.ndim] *= (checked_spacing(spacing, self.ndim) / self.spacing)[::-1]
-        return replace(self, affine=affine, unit=unit or self.unit, header=None)
+        return self.with_sizes(*parsed_spacing(text))
+
+    def with_sizes(self, spacing: Sequence[float], unit: str | None = None) -> "Geometry":
+        """Give the grid other voxel sizes, as numbers.
+
+        Parameters
+        ----------
+        spacing : sequence of float
+            One size, or one per axis in array order.
+        unit : str, optional
+            Their unit; by default the grid's.
+
+        Returns
+        -------
+        Geometry
+            With the same shape, origin and directions.
+        """
+        unit = unit or self.unit or self.plane_unit
+        affine = self.in_unit(unit).affine.copy()
+        affine[:, : self.ndim] = (self.affine / [*self.sizes, 1])[:, : self.ndim]
+        affine[:, : self.ndim] *= checked_spacing(spacing, self.ndim)[::-1]
+        was = self.uncorrected or self
+        return replace(
+            self, affine=affine, unit=unit, header=None, plane_unit=None, uncorrected=was
+        )
 
     def cut(self, axis: int, index: int) -> "Geometry":
         """Take one slice of a 3D grid.
@@ -154,7 +221,10 @@ class Geometry:
         affine = self.affine[:, [*columns, 2 - axis, 3]]
         affine[:, 3] += index * affine[:, 2]
         shape = self.shape[:axis] + self.shape[axis + 1 :]
-        return replace(self, shape=shape, affine=affine, sliced=True, header=None)
+        cut = replace(self, shape=shape, affine=affine, sliced=True, header=None, uncorrected=None)
+        if self.plane_unit and axis == 0:
+            return replace(cut, unit=self.plane_unit, plane_unit=None, sliced=False)
+        return cut
 
     def to_world(self, points: np.ndarray) -> np.ndarray:
         """Convert voxel coordinates to positions in the world.
@@ -218,7 +288,12 @@ class Geometry:
         str
             JSON, which `with_note` reads.
         """
+        fields: dict[str, Any]
         fields = {"unit": self.unit, "patient": self.patient, "interval": self.interval}
+        if self.plane_unit:
+            fields["plane_unit"] = self.plane_unit
+        if was := self.uncorrected:
+            fields["uncorrected"] = {"affine": was.affine.tolist(), "unit": was.unit}
         grid = {"shape": self.shape, "affine": self.affine.tolist(), "sliced": self.sliced}
         return json.dumps({"version": 1, **grid, **fields})
 
@@ -240,44 +315,20 @@ class Geometry:
         if not note:
             return self
         fields = json.loads(note)
-        affine = np.array(fields["affine"])
-        noted = replace(self, **{key: fields[key] for key in ("unit", "patient", "interval")})
-        if placed:
-            return noted
-        noted = replace(noted, affine=affine, sliced=fields["sliced"])
-        same = tuple(fields["shape"]) == self.shape and np.allclose(noted.spacing, self.spacing)
-        return noted if same else self
-
-
-def regridded(data: np.ndarray, source: Geometry, target: Geometry, name: object) -> np.ndarray:
-    """A mask or a channel on the grid `target`, which may be flipped, transposed or cropped."""
-    if not (source.patient and target.patient) or np.array_equal(abs(source.affine), np.eye(4)):
-        mapping = np.eye(4)  # one of the two does not say where it lies
-        fits = source.shape == target.shape
-    else:
-        exact = np.linalg.solve(source.affine, target.affine)
-        mapping = np.rint(exact)
-        drift = abs(exact - mapping)[:3] @ (*(0, *target.shape)[:-4:-1], 1)
-        fits = drift.max() < 0.25 and abs(mapping[:3, :3]).sum() == 3
-    if not fits or (source.ndim, source.frames) != (target.ndim, target.frames):
-        what = (
-            "another position, direction or spacing"
-            if source.full_shape == target.full_shape
-            else f"shape {source.full_shape}, not {target.full_shape}"
+        noted = replace(
+            self,
+            affine=np.array(fields["affine"]),
+            plane_unit=fields.get("plane_unit"),
+            located=True,
+            **{key: fields[key] for key in ("unit", "patient", "interval")},
         )
-        raise InputError(f"{name} is on another grid: it has {what}")
-    if source.shape == target.shape and np.array_equal(mapping, np.eye(4)):
-        return data
-
-    from scipy import ndimage as ndi
-
-    # The same matrix in array order, with any time axis before and channels after left alone.
-    space = np.arange(source.ndim)[::-1] + (source.frames is not None)
-    kept = [*range(source.ndim), 3]
-    matrix = np.eye(data.ndim + 1)
-    matrix[np.ix_([*space, -1], [*space, -1])] = mapping[np.ix_(kept, kept)]
-    shape = target.full_shape + data.shape[len(target.full_shape) :]
-    result = ndi.affine_transform(np.asarray(data), matrix, output_shape=shape, order=0)
-    if np.count_nonzero(result) != np.count_nonzero(data) or (source.ndim == 2 and mapping[2, 3]):
-        raise InputError(f"{name} is on another grid: part of it lies outside the image")
-    return result
+        if was := fields.get("uncorrected"):
+            original = replace(noted, affine=np.array(was["affine"]), unit=was["unit"])
+            noted = replace(noted, uncorrected=original)
+        for own in (self.in_unit(noted.unit), self):
+            if np.allclose(noted.spacing, own.spacing, rtol=1e-4, atol=0):
+                if placed:
+                    return replace(noted, affine=own.affine)
+                if tuple(fields["shape"]) == self.shape:
+                    return replace(noted, sliced=fields["sliced"])
+        return self

@@ -1,5 +1,6 @@
 """An image as read from a file: voxels in one order of axes, with their geometry."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -7,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.errors import InputError
-from .geometry import Geometry, regridded
+from ..core.segments import Segment
+from .alignment import regridded
+from .geometry import Geometry
 from .views import view
 
 AXES = "tzyxc"
@@ -15,11 +18,38 @@ AXES = "tzyxc"
 EAGER_BYTES = 2**29
 
 
-class Segment(NamedTuple):
-    """What a label is called, and its red, green and blue from 0 to 1."""
+class Request(NamedTuple):
+    """What a reader is asked for: the user's `axes`, and the `number` of one image, from 1.
 
-    name: str
-    colour: tuple[float, ...] | None = None
+    `on` is the grid for which a mask is read, which contours need.
+    """
+
+    axes: str | None = None
+    number: int | None = None
+    as_labels: bool = False
+    on: Geometry | None = None
+
+    def pick(self, names: Sequence[str]) -> int:
+        """The index of the image that is meant, among those that a file holds."""
+        if not names:
+            raise InputError("it holds no image")
+        if self.number is None and len(names) > 1:
+            raise SeveralImages(names)
+        if self.number is not None and not 1 <= self.number <= len(names):
+            raise InputError(f"it holds {len(names)} image(s), so there is no #{self.number}")
+        return (self.number or 1) - 1
+
+
+class SeveralImages(InputError):
+    """The file or folder holds separate images with these `names`, and none was picked."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = list(names)
+        listed = "; ".join(f"#{n} {name}" for n, name in enumerate(names[:30], 1))
+        more = "; ..." * (len(names) > 30)
+        super().__init__(
+            f"it holds {len(names)} images, so add the number of one to its name: {listed}{more}"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +61,13 @@ class Image:
     data
         Axes ([t,] [z,] y, x [, channel]). A numpy array or, for a large file, a lazy one.
     channels
-        Their names; empty if there is no channel axis.
+        Their names; empty if there is no channel axis. In a mask they are overlapping layers.
     rgb
         Whether the channels are a colour picture's.
     coarser
         The lower resolutions of a multiscale image.
     segments
-        Names and colours by label, if the file says that it is a mask; otherwise None.
+        What each label stands for, if the file says that it is a mask; otherwise None.
     """
 
     data: Any = field(repr=False)
@@ -60,6 +90,18 @@ class Image:
         data = regridded(self.data, self.geometry, geometry, name)
         return replace(self, data=data, geometry=geometry, coarser=())
 
+    def with_note(self, note: str | None, *, placed: bool = False) -> "Image":
+        """The mask that a file with this `note_of` holds. `placed` is as for its geometry."""
+        if not note:
+            return self
+        listed = json.loads(note).get("segments", {})
+        segments = {
+            int(label): Segment(**it | {"colour": tuple(it.get("colour", ())) or None})
+            for label, it in listed.items()
+        }
+        geometry = self.geometry.with_note(note, placed=placed)
+        return replace(self, geometry=geometry, segments={**(self.segments or {}), **segments})
+
     def frame(self, index: int) -> Any:
         """The voxels of one time point, still lazy if the image is. A still image is frame 0."""
         if self.geometry.frames is None:
@@ -72,6 +114,36 @@ class Image:
         return view(self.frame(index), [ndim if self.channels else None, *range(ndim)])
 
 
+def note_of(geometry: Geometry, segments: Mapping[int, Segment]) -> str:
+    """The grid's note with the segments, for a format that has no fields for them."""
+    listed = {
+        int(label): {key: value for key, value in it._asdict().items() if value or key == "name"}
+        for label, it in segments.items()
+    }
+    extra = {"segments": listed} if listed else {}
+    return json.dumps(json.loads(geometry.note()) | extra, default=lambda number: number.item())
+
+
+def guessed_axes(shape: Sequence[int]) -> str:
+    """For an array whose file names no axes: two or three planes, first or last, are channels."""
+    letters = ["?"] * len(shape)
+    long = [axis for axis, size in enumerate(shape) if size > 1]
+    if len(long) < 2:
+        long = [len(shape) - 2, len(shape) - 1]
+    if len(long) > 2 and shape[long[-1]] <= 4 < shape[long[-3]]:
+        letters[long.pop()] = "c"
+    elif len(long) > 2 and shape[long[-3]] <= 3:
+        letters[long.pop(-3)] = "c"
+    for axis, letter in zip(long[::-1], "xyzt", strict=False):
+        letters[axis] = letter
+    return "".join(letters)
+
+
+def scan_unit(named: str | None, affine: np.ndarray) -> str | None:
+    """A scanner's world is in mm, unless the grid is the one that programs write by default."""
+    return named or (None if np.array_equal(abs(affine), np.eye(4)) else "mm")
+
+
 def arranged(
     levels: Sequence[Any],
     found: str,
@@ -80,11 +152,13 @@ def arranged(
     *,
     names: Sequence[str] = (),
     rgb: bool = False,
+    step_known: bool = True,
     **geometry: Any,
 ) -> Image:
     """An `Image` of arrays, finest first, whose axes the file calls `found` and the user `asked`.
 
-    Axes of length 1 other than y and x are dropped, and `asked` names only the rest.
+    Axes of length 1 other than y and x are dropped, and `asked` names only the rest. Unless
+    `step_known`, the affine's slice step is a placeholder.
     """
     shape = levels[0].shape
     if 0 in shape:
@@ -113,4 +187,10 @@ def arranged(
         names = [f"channel {n + 1}" for n in range(count)]
     grid = Geometry(space, affine, frames=size.get("t"), **geometry)
     grid = replace(grid, sliced="z" in found and "z" not in own)
+    if grid.ndim == 3 and not (step_known and "z" in own):
+        affine = affine.copy()
+        affine[:3, 2] *= grid.sizes[0] / grid.sizes[2]
+        grid = replace(grid, affine=affine, unit=None, plane_unit=grid.unit)
+    if "t" not in own or "t" not in axes:
+        grid = replace(grid, interval=None)
     return Image(levels[0], grid, tuple(names), rgb and count in (3, 4), tuple(levels[1:]))

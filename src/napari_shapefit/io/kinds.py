@@ -35,7 +35,7 @@ def needs_our_reader(path: Path) -> bool:
 def is_mask(image: Image, path: Path) -> bool:
     """Whether the file says so, or its name and its values both do."""
     if image.channels:
-        return False
+        return image.segments is not None
     named = _MASK_NAME.search(formats.stem(path).lower()) and isinstance(image.data, np.ndarray)
     return image.segments is not None or bool(
         named and image.data.min() == 0 and image.data.max() < 256 and not (image.data % 1).any()

@@ -1,6 +1,6 @@
 """OME-Zarr 0.4 and 0.5 and bare Zarr arrays, read lazily through zarr."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -12,8 +12,10 @@ import zarr
 from ..core import boxes
 from ..core.boxes import Box
 from ..core.errors import InputError
+from ..core.segments import Segment
+from .formats import Sparse
 from .geometry import Geometry
-from .image import Image, Segment, arranged
+from .image import Image, Request, arranged, note_of
 from .units import UNIT_NAMES, length_unit, ratio
 
 _SECONDS = {"millisecond": 1e-3, "second": 1, "minute": 60, "hour": 3600}
@@ -24,10 +26,12 @@ def is_ome(path: Path) -> bool:
     return isinstance(node, zarr.Group) and "multiscales" in _image_group(node)[1]
 
 
-def read(path: Path, axes: str | None) -> Image:
+def read(path: Path, request: Request) -> Image:
     node = zarr.open(path, mode="r")
     if isinstance(node, zarr.Array):
-        return arranged([node], "?" * (node.ndim - 4) + "tzyx"[-node.ndim :], axes, np.eye(4))
+        return arranged(
+            [node], "?" * (node.ndim - 4) + "tzyx"[-node.ndim :], request.axes, np.eye(4)
+        )
     group, attributes = _image_group(node)
     if "multiscales" not in attributes:
         raise InputError("it is no OME-Zarr image; in a plate, open the folder of one field")
@@ -52,27 +56,24 @@ def read(path: Path, axes: str | None) -> Image:
     image = arranged(
         [group[level["path"]] for level in scales["datasets"]],
         found,
-        axes,
+        request.axes,
         affine,
         names=[c.get("label", "") for c in attributes.get("omero", {}).get("channels", [])],
         unit=unit,
         interval=float(scale[found.find("t")]) * _SECONDS.get(units.get("t", ""), 0) or None,
     )
-    return replace(
-        image,
-        geometry=image.geometry.with_note(group.attrs.get("shapefit")),
-        segments=_segments(attributes["image-label"]) if "image-label" in attributes else None,
-    )
+    if "image-label" in attributes:
+        image = replace(image, segments=_segments(attributes["image-label"]))
+    return image.with_note(group.attrs.get("shapefit"))
 
 
 def write(
     path: Path,
-    blocks: Iterable[tuple[tuple, np.ndarray]],
-    dtype: np.dtype,
+    mask: Sparse,
     geometry: Geometry,
     segments: Mapping[int, Segment],
 ) -> None:
-    """Write version 0.4, which every reader knows. Only `blocks` that hold labels take space."""
+    """Write version 0.4, which every reader knows. Only the chunks that hold labels take space."""
     unit = {"unit": UNIT_NAMES[geometry.unit]} if geometry.unit else {}
     axes = [{"name": name, "type": "space", **unit} for name in "zyx"[-geometry.ndim :]]
     scale, shift = list(geometry.spacing), geometry.affine[: geometry.ndim, 3][::-1].tolist()
@@ -86,7 +87,7 @@ def write(
     attributes: dict[str, Any] = {
         "multiscales": [{"version": "0.4", "name": "labels", "axes": axes, "datasets": datasets}],
         "image-label": {"version": "0.4"},
-        "shapefit": geometry.note(),
+        "shapefit": note_of(geometry, segments),
     }
     if segments:
         attributes["image-label"]["properties"] = [
@@ -101,12 +102,12 @@ def write(
         "0",
         shape=geometry.full_shape,
         chunks=tuple(map(min, chunks, geometry.full_shape)),
-        dtype=dtype,
+        dtype=mask.dtype,
         fill_value=0,
         chunk_key_encoding={"name": "v2", "separator": "/"},
     )
     # One chunk at a time: after a failure, zarr would go on writing the others in the background.
-    for index, block in blocks:
+    for index, block in mask.pieces:
         for box, part in _by_chunk(index, block, array.shape, array.chunks):
             if part.any():
                 array[box] = part

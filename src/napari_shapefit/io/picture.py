@@ -9,20 +9,21 @@ import PIL.Image
 
 from ..core.atomic import atomic
 from ..core.errors import InputError
+from ..core.segments import Segment
 from .geometry import Geometry
-from .image import Image, Segment, arranged
+from .image import Image, Request, arranged
 
 
-def read(path: Path, axes: str | None, *, as_labels: bool = False) -> Image:
+def read(path: Path, request: Request) -> Image:
     with PIL.Image.open(path) as file:
         # In a mask with a palette, the labels are the palette's indices.
-        if file.mode in ("1", "L", "I", "I;16", "F") or (as_labels and file.mode == "P"):
+        if file.mode in ("1", "L", "I", "I;16", "F") or (request.as_labels and file.mode == "P"):
             data = np.array(file)
         else:
             data = np.array(file.convert("RGB"))
     if data.ndim == 3 and (data == data[..., :1]).all():
         data = data[..., 0].copy()
-    return arranged([data], "yxc"[: data.ndim], axes, np.eye(4), rgb=True)
+    return arranged([data], "yxc"[: data.ndim], request.axes, np.eye(4), rgb=True)
 
 
 def write(path: Path, labels: np.ndarray, _: Geometry, __: Mapping[int, Segment]) -> None:

@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Mapping
-from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,9 @@ import numpy as np
 import tifffile
 
 from ..core.errors import InputError
+from ..core.segments import Segment
 from .geometry import Geometry
-from .image import EAGER_BYTES, Image, Segment, arranged
+from .image import EAGER_BYTES, Image, Request, arranged, note_of
 from .units import MICRONS, length_unit, ratio
 
 _SECONDS = {"ms": 1e-3, "msec": 1e-3, "s": 1, "sec": 1, "min": 60, "h": 3600, "hr": 3600}
@@ -25,7 +25,7 @@ def is_plain(path: Path) -> bool:
         return not (file.is_imagej or file.is_ome)
 
 
-def read(path: Path, axes: str | None) -> Image:
+def read(path: Path, request: Request) -> Image:
     with tifffile.TiffFile(path) as file:
         if _is_cut_short(file):
             raise InputError("the file ends before its last plane: was it copied completely?")
@@ -43,17 +43,19 @@ def read(path: Path, axes: str | None) -> Image:
                 tifffile.imread(path, aszarr=True, level=n) for n in range(len(series.levels))
             ]
             levels = [zarr.open(store, mode="r") for store in stores]
-    image = arranged(levels, found, axes, affine, rgb=rgb, **others)
-    return replace(image, geometry=image.geometry.with_note(note), segments={} if note else None)
+    image = arranged(levels, found, request.axes, affine, rgb=rgb, **others)
+    return image.with_note(note)
 
 
-def write(path: Path, labels: np.ndarray, geometry: Geometry, _: Mapping[int, Segment]) -> None:
+def write(
+    path: Path, labels: np.ndarray, geometry: Geometry, segments: Mapping[int, Segment]
+) -> None:
     axes = "T" * (geometry.frames is not None) + "ZYX"[-geometry.ndim :]
     sizes = dict(zip("XYZ", geometry.spacing[::-1], strict=False))
     metadata: dict[str, Any] = {"axes": axes}
     options: dict[str, Any] = {"resolution": (1 / sizes["X"], 1 / sizes["Y"])}
     if ".ome." in path.name.lower() or labels.itemsize > 2:  # ImageJ has no wider integers
-        metadata["Description"] = f"shapefit={geometry.note()}"
+        metadata["Description"] = f"shapefit={note_of(geometry, segments)}"
         for axis, size in sizes.items():
             metadata[f"PhysicalSize{axis}"] = size
             metadata[f"PhysicalSize{axis}Unit"] = geometry.unit or "pixel"
@@ -64,7 +66,7 @@ def write(path: Path, labels: np.ndarray, geometry: Geometry, _: Mapping[int, Se
         metadata["unit"] = (geometry.unit or "pixel").replace("µm", "micron")
         metadata |= {"spacing": sizes["Z"]} if "Z" in sizes else {}
         metadata |= {"finterval": geometry.interval} if geometry.interval else {}
-        metadata["shapefit"] = geometry.note()
+        metadata["shapefit"] = note_of(geometry, segments)
         if not geometry.patient:  # ImageJ's origin is the voxel that lies at the world's zero
             zero = geometry.to_voxels(np.zeros((1, 3)))[0, ::-1]
             metadata |= {f"{axis}origin": at for axis, at in zip("xyz", zero, strict=True) if at}

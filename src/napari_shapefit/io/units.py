@@ -1,4 +1,4 @@
-"""Units of length, as files spell them and users type them."""
+"""Units of length and time, as files spell them and users type them."""
 
 from contextlib import suppress
 from string import ascii_letters
@@ -14,14 +14,23 @@ UNIT_NAMES = {
     "m": "meter",
 }
 _SPELLINGS = {name: unit for unit, name in UNIT_NAMES.items()} | dict.fromkeys(
-    ["um", "μm", "\\u00b5m", "micron", "microns"], "µm"
+    ["um", "μm", "\\u00b5m", "micron"], "µm"
 )
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "usec": 1e-6, "microsecond": 1e-6, "ms": 1e-3}
+_SECONDS |= {"msec": 1e-3, "millisecond": 1e-3, "s": 1, "sec": 1, "second": 1, "min": 60}
+_SECONDS |= {"minute": 60, "h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 86400}
+
+
+def seconds(time: float, unit: object) -> float | None:
+    """A positive time in seconds; None if it or its unit is unknown."""
+    name = str(unit).strip().lower()
+    return max(float(time), 0) * _SECONDS.get(name, _SECONDS.get(name[:-1], 0)) or None
 
 
 def length_unit(name: object) -> str | None:
     """The symbol of a unit of length however a file spells it; None for pixels and the unknown."""
     text = str(name).strip().lower().replace("metre", "meter")
-    return text if text in MICRONS else _SPELLINGS.get(text)
+    return text if text in MICRONS else _SPELLINGS.get(text, _SPELLINGS.get(text.removesuffix("s")))
 
 
 def parsed_spacing(text: str) -> tuple[list[float], str | None]:

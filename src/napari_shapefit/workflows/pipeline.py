@@ -65,6 +65,15 @@ def load_template(source: Path | str, ndim: int) -> Any:
     return Template.load(source)
 
 
+def segments_of(template: Path | str | None, ndim: int) -> Mapping[int, io.Segment]:
+    """The names, colours and parents that a template gives to its results."""
+    if template is None:
+        return {}
+    if suffix(template):
+        return io.read_labels(template).segments or {}
+    return getattr(load_template(template, ndim), "segments", {})
+
+
 def load_probability(path: Path, geometry: io.Geometry) -> Any:
     """A probability map on the grid `geometry`, with any channel per structure first."""
     if geometry.frames is not None:
@@ -134,7 +143,24 @@ def fits_of(mask: io.Image) -> dict[int, Fit]:
     return {frame: fit_of(mask, frame) for frame in range(mask.geometry.frames or 1)}
 
 
-def table(fits: Mapping[int, Fit], image: io.Image) -> list[dict[str, Any]]:
+def overlaid(layers: Sequence[io.Image]) -> io.Image:
+    """A mask's layers as one, in which the later cover the earlier."""
+    data = layers[0].data
+    for layer in layers[1:]:
+        data = np.where(top := np.asarray(layer.data), top, data)
+    return replace(layers[0], data=data)
+
+
+def mask_table(layers: Sequence[io.Image], image: io.Image) -> list[dict[str, Any]]:
+    """`table` for all the layers of a mask, by frame and label."""
+    segments = {label: it for layer in layers for label, it in (layer.segments or {}).items()}
+    rows = [row for layer in layers for row in table(fits_of(layer), image, segments)]
+    return sorted(rows, key=lambda row: (row.get("frame", 0), row["label"]))
+
+
+def table(
+    fits: Mapping[int, Fit], image: io.Image, segments: Mapping[int, io.Segment] | None = None
+) -> list[dict[str, Any]]:
     """The measurements of each object in each frame. `image.data` may be None."""
     from ..analysis.measurements import measure, when
 
@@ -147,5 +173,6 @@ def table(fits: Mapping[int, Fit], image: io.Image) -> list[dict[str, Any]]:
             channel_axis=image.channel_axis,
             channels=image.channels,
             geometry=image.geometry,
+            segments=segments,
         )
     ]

@@ -53,7 +53,7 @@ def read(
         return [_points(path, _top_image())]
     image = None if labels else io.read_image(path, axes=axes)
     if image is None or kinds.is_mask(image, path):
-        return [_mask(path, _top_image())]
+        return _mask(path, _top_image())
     return layers_of(image, formats.stem(path), path, axes)
 
 
@@ -110,21 +110,24 @@ def _top_image() -> Image | None:
     return next(reversed(roles.choices(viewer, Image)), None) if viewer else None
 
 
-def _mask(path: Path, under: Layer | None) -> LayerData:
+def _mask(path: Path, under: Layer | None) -> list[LayerData]:
     """A mask on the grid of the image `under` if it belongs there, and otherwise on its own."""
-    mask = io.read_labels(path)
     if under is not None and (grid := file_geometry(under)):
-        calibrated = mask.geometry.unit and not mask.geometry.patient
-        if not calibrated or np.allclose(mask.spacing[-2:], grid.spacing[-2:], 1e-3):
-            with suppress(InputError):
-                mask = mask.on(grid, path)
-    return _labels(mask, path)
+        with suppress(InputError):
+            return [_labels(mask, path) for mask in io.read_layers(path, grid)]
+    return [_labels(mask, path) for mask in io.read_layers(path)]
+
+
+def _structure(segment: io.Segment) -> Structure:
+    features = {"parent": segment.parent, "segment_id": segment.id, "segment_tags": segment.tags}
+    features = {column: value for column, value in features.items() if value}
+    return Structure(segment.name, segment.colour, features=features)
 
 
 def _labels(mask: io.Image, path: Path) -> LayerData:
     keywords: dict[str, Any] = placement(mask.geometry, path) | {"name": formats.stem(path)}
     if mask.segments:
-        named = {label: Structure(it.name, it.colour) for label, it in mask.segments.items()}
+        named = {label: _structure(segment) for label, segment in mask.segments.items()}
         keywords |= structures.keywords(named)
     data = mask.data
     if isinstance(data, np.ndarray) and not data.flags.writeable:
@@ -156,6 +159,8 @@ def _case(path: Path) -> list[LayerData]:
         image = pipeline.load([file], record.axes, record.spacing)
         layers += layers_of(image, formats.stem(file), file, record.axes)
     mask = path.parent.parent / record.mask
-    data, keywords, kind = _labels(io.read_labels(mask, on=image.geometry), mask)
-    keywords["metadata"] |= {roles.TO_CORRECT: True, roles.BATCH_MASK: str(mask)}
-    return [*layers, (data, keywords | {"name": f"{path.stem} labels"}, kind)]
+    for n, part in enumerate(io.read_layers(mask, on=image.geometry)):
+        data, keywords, kind = _labels(part, mask)
+        keywords["metadata"] |= {roles.TO_CORRECT: n == 0, roles.BATCH_MASK: str(mask)}
+        layers.append((data, keywords | {"name": f"{path.stem} labels"}, kind))
+    return layers
