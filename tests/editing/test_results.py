@@ -79,7 +79,7 @@ def test_names_and_colours_reach_the_mask(tmp_path):
     bench = opened(BALL + 2 * BALL[..., ::-1])
     bench.document.describe(0, {1: Structure("liver", (0.2, 0.4, 0.6)), 2: Structure("spleen")})
     segments = saved(bench, tmp_path / "m.seg.nrrd").segments
-    assert segments == {1: ("liver", (0.2, 0.4, 0.6)), 2: ("spleen", (1, 0, 0))}
+    assert segments == {1: sf.Segment("liver", (0.2, 0.4, 0.6)), 2: sf.Segment("spleen", (1, 0, 0))}
 
 
 @pytest.mark.parametrize(

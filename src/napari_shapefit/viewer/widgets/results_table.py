@@ -26,6 +26,7 @@ class MeasurementTable(QAbstractTableModel):
             name
             for name in names
             if name not in ("unit", "voxels") and not (name[:4] == "axis" and name[-1] in "xyz")
+            if name != "name" or any(entry.row["name"] for entry in entries)
         ]
         self.entries = list(entries)
         if self._order is not None:
