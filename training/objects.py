@@ -175,6 +175,32 @@ def crowd(c: Canvas) -> list[int]:
     return labels
 
 
+def two_kinds(c: Canvas) -> list[int]:
+    """Separate objects among others that clearly differ in size, in shape or in value."""
+    way, length, value = c.rng.integers(3), c.scale(1, 1.4), c.value(1)
+    kinds = [(1.0, length, value), (1.0, length, value)]
+    if way == 0:
+        kinds[1] = (1 / c.between(2.4, 3.5), length, value)
+    elif way == 1:
+        kinds[1] = (1.0, length * c.between(2.6, 4), value)
+    else:
+        kinds[1] = (1.0, length, value * c.between(-1, 0.3) + (1 - c.one) * c.between(-1.5, 1.5))
+    labels, first, rough = [], int(c.rng.integers(2)), c.scale(0.01, 0.08)
+    for index in range(200):
+        size, length, value = kinds[(first + index) % 2]
+        radii = np.full(c.ndim, max(0.65 * c.radius, 4) * size * c.scale(0.85, 1.15))
+        radii *= length ** (np.eye(c.ndim)[0] - 1 / c.ndim)
+        place = c.size * c.rng.random(c.ndim)
+        box = c.around(place, 1.3 * radii.max() + 2)
+        axes = zip(c.frame(), radii, strict=True)
+        away = np.sqrt(sum(c.along(box, place, axis / r) ** 2 for axis, r in axes))
+        shape = Shape(box, (1 - away - rough * c.noise(box, radii.min())) * float(radii.min()))
+        if not c.labels[box][shape.depth > -1.5].any():
+            c.paint(shape, c.textured(box, value * c.scale(0.85, 1.15), 0.1), WALL + 1 + index)
+            labels += [WALL + 1 + index] * (index % 2 == 0)
+    return labels
+
+
 def _rods(c: Canvas) -> tuple[list[Shape], list[float]]:
     """Capsules that lie side by side, like bacteria in a colony, and their half-widths."""
     width, ratio = max(0.55 * c.radius, 2), c.scale(1.8, 5)

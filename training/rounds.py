@@ -110,10 +110,8 @@ def _run(
 def _polish(
     rng: np.random.Generator, weights: Weights, prediction: Prediction, truth: Patch
 ) -> Generator[Example, None, Prediction]:
-    volume = prediction.target.scene.volume
-    margin = rng.uniform(0.2, 0.7) * prediction.radius / volume.spacing + 2
-    box = boxes.padded(prediction.bounds, margin, boxes.whole(volume.shape))
-    window = Window.over(box, volume.spacing, _scale(rng, *FINE_BLOCKS[volume.ndim]))
+    margin, blocks = rng.uniform(0.2, 0.7), _scale(rng, *FINE_BLOCKS[prediction.mask.ndim])
+    window = prediction.window_round(margin, blocks)
     return (yield from _run(weights, prediction.target, truth, window, prediction.on(window)))
 
 

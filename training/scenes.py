@@ -44,6 +44,20 @@ def generated(rng: np.random.Generator, ndim: int, texture: Texture | None = Non
             return scene
 
 
+def crowded(rng: np.random.Generator, ndim: int) -> Labelled:
+    """A random scene whose targets are all the objects of one kind, perhaps among others."""
+    while True:
+        c = Canvas(rng, ndim)
+        if c.chance(0.1):
+            c.image += c.textured(c.box, 0 * c.one, 0.2)
+            targets, spacing = objects.two_kinds(c), c.spacing * [c.layers, 1, 1][:ndim]
+            image, masks = _imaged(c, spacing), _masks(c)
+            return Labelled(image, spacing, masks, [k for k in targets if k in masks], True)
+        scene = _tissue(c, None) if c.chance(0.15) else _scene(c)
+        if scene.crowd:
+            return scene
+
+
 def _tissue(c: Canvas, texture: Texture | None) -> Labelled:
     """Objects that do not simply stand out by their value."""
     kind = c.rng.choice(5, p=_TISSUE_SHARES[c.ndim])

@@ -11,6 +11,9 @@ from .core.fit import Fit as Fit
 from .core.segments import Segment as Segment
 from .dnsm.fitting import grow as grow
 from .dnsm.fitting import grow_steps as grow_steps
+from .finding.detections import Detections as Detections
+from .finding.finding import find as find
+from .finding.finding import find_steps as find_steps
 from .io import Geometry as Geometry
 from .io import read_image as read_image
 from .io import read_labels as read_labels

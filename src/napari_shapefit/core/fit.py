@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -216,6 +216,17 @@ def patch_of(fit: Fit | None, name: str, shape: tuple[int, ...]) -> Patch | None
     if tuple(fit.shape) != shape:
         raise InputError(f"{name} has shape {fit.shape}, but the image has shape {shape}")
     return fit.patch
+
+
+def objects_of(labels: Any, name: str, shape: tuple[int, ...]) -> Patch:
+    """A user's label image or `Fit` of an image of `shape`. None stands for no object."""
+    if labels is not None and not isinstance(labels, Fit):
+        if np.shape(labels) != shape:
+            raise InputError(
+                f"{name} has shape {np.shape(labels)}, but the image has shape {shape}"
+            )
+        labels = Fit.from_labels(labels)
+    return patch_of(labels, name, shape) or Patch.empty(len(shape))
 
 
 def last(steps: Iterable[T]) -> T:

@@ -31,6 +31,13 @@ class Window:
             step = np.where(sides <= 1.01 * sides.min(), wider, step)
         return cls(box, step, spacing)
 
+    @classmethod
+    def of_side(cls, box: Box, spacing: np.ndarray, side: float) -> "Window":
+        """The window whose blocks are as near as may be to the physical length `side`."""
+        voxels = np.maximum(side / spacing, 1)
+        step = np.where(voxels < 4, voxels.round(), 2 * (voxels / 2).round())
+        return cls(box, step.astype(int), spacing)
+
     @cached_property
     def shape(self) -> tuple[int, ...]:
         return tuple((-(-np.array(boxes.shape(self.box)) // self.step)).tolist())

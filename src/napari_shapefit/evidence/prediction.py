@@ -92,6 +92,13 @@ class Prediction:
         """The voxels round the object."""
         return self.window.voxels(boxes.bounds(self.mask))
 
+    def window_round(self, margin: float, blocks: float) -> Window:
+        """One that fits the object, with a `margin` in radii."""
+        volume = self.target.scene.volume
+        voxels = margin * self.radius / volume.spacing + 2
+        box = boxes.padded(self.bounds, voxels, boxes.whole(volume.shape))
+        return Window.over(box, volume.spacing, blocks)
+
     def on(self, window: Window) -> np.ndarray:
         """`values` on another window."""
         return self.window.resample(self.values, window, -1)
@@ -132,8 +139,10 @@ def votes(chances: np.ndarray) -> np.ndarray:
     return (chances + 0.02) / (chances.sum() + 0.02 * chances.size)
 
 
-def predict(target: Target, window: Window, before: np.ndarray | None = None) -> Prediction:
-    """The mean of the network's answers for the window and for its mirror image."""
+def predict(
+    target: Target, window: Window, before: np.ndarray | None = None, *, mirrored: bool = True
+) -> Prediction:
+    """The network's answer for the window; if `mirrored`, averaged with its mirror image's."""
     network_input = NetworkInput(target, window, before)
     ndim = network_input.cues.ndim - 1
     weights = target.scene.weights or trained(ndim)
@@ -142,6 +151,7 @@ def predict(target: Target, window: Window, before: np.ndarray | None = None) ->
         flip = (slice(None), *[slice(None, None, step)] * ndim)
         return unet.Pass(weights, network_input.cues[flip]).outputs[flip]
 
-    first, second = thread_map(outputs, [1, -1]) if ndim == 3 else (outputs(1), outputs(-1))
-    prediction = network_input.prediction((first + second) / 2)
+    steps = [1, -1] if mirrored else [1]
+    answers = thread_map(outputs, steps) if ndim == 3 else list(map(outputs, steps))
+    prediction = network_input.prediction(np.mean(answers, 0))
     return replace(prediction, logits=prediction.logits + settings.LOGIT_BIAS[ndim])

@@ -22,7 +22,7 @@ def read(
     """
     voxels = volume.read(window.box)
     with np.errstate(all="ignore"):
-        channels = _roughness(voxels, window) if texture else window.mean(voxels)
+        channels = roughness(voxels, window) if texture else window.mean(voxels)
     closed = np.zeros(window.shape, bool)
     if not np.isfinite(channels).all():
         if not texture:  # a block with a few NaNs still has a mean
@@ -46,7 +46,7 @@ def read(
     return flat.astype(np.float32, copy=False).reshape(channels.shape), closed
 
 
-def _roughness(voxels: np.ndarray, window: Window) -> np.ndarray:
+def roughness(voxels: np.ndarray, window: Window) -> np.ndarray:
     """The root of how much neighbouring samples differ, summed over channels and axes."""
     samples = window.samples(voxels)
     samples = samples.astype(np.result_type(samples.dtype, np.float32))

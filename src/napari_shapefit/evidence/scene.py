@@ -26,6 +26,11 @@ def check_size(box: Box, limit: int = MAX_VOXELS) -> None:
         )
 
 
+def check_barrier(barrier: Any, shape: tuple[int, ...]) -> None:
+    if barrier is not None and np.shape(barrier) != shape:
+        raise InputError(f"barrier has shape {np.shape(barrier)}, but the image has shape {shape}")
+
+
 @dataclass(frozen=True, eq=False)
 class Scene:
     """An image with seeds, a box, and optionally other objects and an earlier result."""
@@ -41,11 +46,7 @@ class Scene:
     def __post_init__(self) -> None:
         if self.start and self.guess:
             raise InputError("give either start or guess, not both")
-        if self.barrier is not None and np.shape(self.barrier) != self.volume.shape:
-            raise InputError(
-                f"barrier has shape {np.shape(self.barrier)}, "
-                f"but the image has shape {self.volume.shape}"
-            )
+        check_barrier(self.barrier, self.volume.shape)
 
     @cached_property
     def box_alone(self) -> bool:

@@ -58,11 +58,9 @@ def _largest_radius(prediction: Prediction) -> float:
 
 def polished(prediction: Prediction) -> Prediction:
     """The object of a rough prediction, on a window that fits it."""
-    volume = prediction.target.scene.volume
+    ndim = prediction.mask.ndim
     for _ in range(settings.POLISHES):
-        margin = settings.MARGIN[volume.ndim] * prediction.radius / volume.spacing + 2
-        box = boxes.padded(prediction.bounds, margin, boxes.whole(volume.shape))
-        window = Window.over(box, volume.spacing, settings.FINE_BLOCKS[volume.ndim])
+        window = prediction.window_round(settings.MARGIN[ndim], settings.FINE_BLOCKS[ndim])
         last, prediction = prediction, predict(prediction.target, window, prediction.on(window))
         if prediction.spill < settings.SPILL and prediction.radius < settings.SETTLED * last.radius:
             break

@@ -17,6 +17,7 @@ from ..core.interpolation import sample
 from ..core.poses import pose_through
 from ..core.topology import Topology
 from ..core.volume import checked_spacing
+from ..evidence.profile import Profile
 from ..nn import unet
 from . import builtin
 from .appearance import Appearance
@@ -47,6 +48,7 @@ class Template:
     variance_explained: np.ndarray
     sized: bool = True
     appearance: Appearance | None = None
+    profile: Profile | None = None
 
     @classmethod
     def from_labels(cls, mask: ArrayLike, spacing: Sequence[float] | None = None) -> "Template":

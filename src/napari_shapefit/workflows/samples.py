@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage as ndi
 
+from ..core import boxes
 from ..core.atomic import atomic
 from ..io import Geometry, Image, nifti, write_labels, write_table
 
@@ -39,6 +40,29 @@ def nuclei_3d() -> Sample:
     brightness *= 1 + 0.12 * _texture(grid, 0.6, rng)
     photons = rng.poisson(120 * ndi.gaussian_filter(brightness.clip(0), 0.9)).astype(np.uint16)
     return Sample(Image(photons, grid), labels, np.rint(centres / grid.spacing))
+
+
+def crowded_nuclei(side: int = 512, seed: int = 0) -> Sample:
+    """A field of nuclei of uneven brightness, many of which touch, among small bright specks."""
+    from scipy.stats import qmc
+
+    rng = np.random.default_rng(seed)
+    grid = Geometry.regular((side, side), 0.5, unit="µm")
+    places = qmc.PoissonDisk(2, radius=19 / side, seed=rng).fill_space() * side
+    places = places[rng.random(len(places)) < 0.68]
+    depths, labels = np.zeros(grid.shape, np.float32), np.zeros(grid.shape, np.uint32)
+    for label, place in enumerate(places, 1):
+        box = boxes.padded(boxes.around(place[None].astype(int)), 15, boxes.whole(grid.shape))
+        part = Geometry.regular(boxes.shape(box), 1.0)
+        depth = _blob(part, place - boxes.low(box), rng.uniform(8, 11.5, 2), rng)
+        labels[box][depth > depths[box]] = label
+        depths[box] = np.maximum(depths[box], depth)
+    brightness = np.append(0, rng.uniform(0.4, 0.9, len(places)))[labels]
+    brightness *= (0.55 + 0.45 * np.tanh(5 * depths)) * (1 + 0.12 * _texture(grid, 0.7, rng))
+    specks = (_texture(grid, 0.9, rng) > 2.9) & (labels == 0)
+    light = 0.1 + 0.015 * _texture(grid, 15, rng) + brightness + 0.8 * specks
+    photons = rng.poisson(120 * ndi.gaussian_filter(light.clip(0), 0.9)).astype(np.uint16)
+    return Sample(Image(photons, grid), labels, places.astype(int))
 
 
 def tumour(seed: int = 0) -> Sample:

@@ -1,0 +1,1 @@
+"""Finding every object that is like a few examples."""

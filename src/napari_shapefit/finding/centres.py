@@ -1,0 +1,82 @@
+"""Where objects like the examples may be: blobs of their contrast, at about their thickness."""
+
+from collections.abc import Iterator
+from itertools import pairwise, product
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage as ndi
+from scipy.spatial import KDTree
+
+from ..core import boxes
+from ..core.boxes import Box
+from ..core.window import Window
+from ..evidence.descriptors import Looks
+from ..evidence.profile import Profile
+
+_BLOCKS_PER_THICKNESS = {2: 4.5, 3: 3.5}
+_TILE = {2: 384, 3: 96}  # blocks a side
+_SIGMAS = (0.27, 0.47, 0.82, 1.43)  # in thicknesses; each two in a row give one scale of blobs
+_SIZES = (0.7, 1.0, 1.35)  # of the objects at each scale, against the examples
+_FAINTEST = 0.025  # blob, as a share of the examples' contrast
+_APART = 1.3  # two centres are at least so many sigmas apart
+
+
+class Centres(NamedTuple):
+    """The strongest first."""
+
+    points: np.ndarray  # (n, ndim) voxels
+    sizes: np.ndarray  # how large each object may be, against the examples
+
+
+def _grid(looks: Looks, profile: Profile) -> Window:
+    volume = looks.volume
+    side = profile.typical.thickness / _BLOCKS_PER_THICKNESS[volume.ndim]
+    return Window.of_side(boxes.whole(volume.shape), volume.spacing, float(side))
+
+
+def tiles(looks: Looks, profile: Profile) -> list[Box]:
+    """Boxes that cover the image, each of which is searched in one piece."""
+    grid = _grid(looks, profile)
+    sides = grid.step * _TILE[len(grid.box)]
+    corners = product(*map(range, boxes.low(grid.box), boxes.high(grid.box), sides))
+    return [boxes.intersection(boxes.between(low, low + sides), grid.box) for low in corners]
+
+
+def centres_in(looks: Looks, profile: Profile, tile: Box) -> Centres:
+    """The maxima of differences of Gaussians (Lowe 2004). They do not depend on the tiling."""
+    grid, thickness = _grid(looks, profile), float(profile.typical.thickness)
+    margin = np.ceil(5 * _SIGMAS[-1] * thickness / grid.spacing) * grid.step
+    window = Window(boxes.padded(tile, margin, grid.box), grid.step, grid.voxel)
+    image = np.einsum("c,c...->...", profile.direction.astype(np.float32), looks.on(window))
+    blocks, strengths, scales = map(
+        np.concatenate, zip(*_blobs(image, window, thickness), strict=True)
+    )
+    order = np.argsort(-strengths, kind="stable")
+    points = boxes.low(window.box) + blocks[order] * window.step + window.step // 2
+    points, scales = np.minimum(points, boxes.high(window.box) - 1), scales[order]
+    kept = _thinned(points * grid.voxel, _APART * thickness * np.take(_SIGMAS, scales))
+    kept &= boxes.contains(tile, points)
+    return Centres(points[kept], np.take(_SIZES, scales[kept]))
+
+
+def _blobs(
+    image: np.ndarray, window: Window, thickness: float
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """For each scale: the blocks of its maxima, their strengths and the scale's index."""
+    sigmas = [sigma * thickness / window.spacing for sigma in _SIGMAS]
+    blurred = (ndi.gaussian_filter(image, sigma, truncate=3) for sigma in sigmas)
+    for scale, (fine, coarse) in enumerate(pairwise(blurred)):
+        response = fine - coarse
+        size = 2 * np.maximum(sigmas[scale].round().astype(int), 1) + 1
+        tops = (response == ndi.maximum_filter(response, size)) & (response > _FAINTEST)
+        yield np.argwhere(tops), response[tops], np.full(np.count_nonzero(tops), scale)
+
+
+def _thinned(places: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    """Which places lie beyond the radius of every earlier one that is kept."""
+    kept = np.ones(len(places), bool)
+    for index, near in enumerate(KDTree(places).query_ball_point(places, radii)):
+        if kept[index]:
+            kept[[other for other in near if other > index]] = False
+    return kept
