@@ -9,7 +9,9 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from shapes import ball
 
 from napari_shapefit import InputError
+from napari_shapefit.editing import structures
 from napari_shapefit.editing.arrays.sparse import shown
+from napari_shapefit.editing.operations.reshaping import Change
 from napari_shapefit.editing.saving.work_file import Work
 from napari_shapefit.editing.state import Aim, Structure
 
@@ -75,6 +77,18 @@ def test_no_sequence_of_actions_loses_or_harms_work(shape, tmp_path):
             except InputError as error:
                 self.errors.append(error)
 
+        @rule(change=st.sampled_from([*Change, None]), every=st.booleans())
+        def operate(self, change, every):
+            bench = self.bench
+            bench.finish()
+            pinned, before, bench.every = shown(bench.state.pinned), bench.labels, every
+            if change:
+                structures.reshape(bench, change)
+            else:
+                structures.merge(bench, [(0, bench.number % 3 + 1)])
+            bench.finish()
+            np.testing.assert_array_equal(bench.labels[pinned] > 0, before[pinned] > 0)
+
         @rule(how=st.sampled_from(["hold", "stop", "one", "all"]))
         def let_fits_run(self, how):
             """A fit changes no pinned voxel, and none of an object that it is not for."""
@@ -92,6 +106,7 @@ def test_no_sequence_of_actions_loses_or_harms_work(shape, tmp_path):
             if how == "stop":
                 bench.fits.stop()
             own = [0, *(number for _, number in state.tasks)]
+            own += [it.operation.keywords["merged"] for it in state.tasks.values() if it.operation]
             kept = shown(state.pinned) | ~np.isin(before, own)
             np.testing.assert_array_equal(bench.labels[kept], before[kept])
             assert bench.state.seeds == state.seeds

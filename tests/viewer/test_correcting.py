@@ -127,7 +127,7 @@ def test_other_objects_are_barriers_and_are_never_overwritten(user, shape):
     user.click((40, 64))
     assert dice(user.data == 1, neighbour) > 0.9
     user.click(A)
-    assert "is on object 7" in user.status
+    assert "is on Object 7" in user.status
     assert len(intact) > 2 and all(intact)
 
 

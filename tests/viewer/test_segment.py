@@ -26,7 +26,7 @@ def test_the_sample_is_ready_for_a_click(viewer):
     user = User(viewer, launch.fill(viewer))
     assert viewer.layers.selection.active is user.seeds
     assert user.seeds.mode == "add"
-    assert "click inside" in user.status
+    assert "Click inside" in user.status
 
 
 def test_a_click_is_seen_growing_and_is_one_undo_step(viewer):
@@ -38,7 +38,6 @@ def test_a_click_is_seen_growing_and_is_one_undo_step(viewer):
     assert dice(user.data, DISC_A) > 0.95
     assert len(set(sizes) - {0}) >= 3
     assert f"{user.data.sum() / 4:,.0f} µm²" in user.status.replace("μ", "µ")
-    assert "polytope" in user.status
     assert len(user.widget.progress.plot.values) > 1
     result = user.data.copy()
     user.key("Z", CONTROL)

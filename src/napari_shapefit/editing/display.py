@@ -9,6 +9,7 @@ from .arrays import sparse
 from .arrays.tiles import TiledArray
 from .document import Document
 from .grid import Grid
+from .listing import Sizes
 from .request import Result
 from .state import LabelMap
 
@@ -45,6 +46,7 @@ class Display:
     def __init__(self, document: Document, map_id: int) -> None:
         self.document, self.map_id = document, map_id
         self.preview: Result | None = None
+        self.sizes = Sizes()
         self.stroking = False  # while the mouse is down
         self._shown = self.state.labels  # what `array` held when the document last knew all of it
         self._stroke: list[tuple[np.ndarray, np.ndarray]] = []  # voxels and their labels
@@ -74,6 +76,11 @@ class Display:
     def unused(self) -> bool:
         """Whether the map is empty, and always has been."""
         return self.state.empty and not self.document.has_history(self.map_id)
+
+    @property
+    def drawn(self) -> TiledArray:
+        """The labels as they were last drawn, with any preview."""
+        return self._shown
 
     def show(self, preview: Result | None) -> None:
         self.preview = preview

@@ -1,6 +1,6 @@
 """The owner of everything that is committed for one image."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -66,6 +66,10 @@ class Document:
     @property
     def edited(self) -> bool:
         return len(self._steps) > 1
+
+    def can_move(self, by: int) -> bool:
+        """Whether there is a step to undo (-1) or to redo (1)."""
+        return 0 <= self._at + by < len(self._steps)
 
     def has_history(self, map_id: int) -> bool:
         return any(step.maps[map_id] is not self[map_id] for step in self._steps)
@@ -154,11 +158,7 @@ class Document:
     def ask(self, map_id: int, key: ObjectKey, task: Task, join: bool = False) -> None:
         """Ask for a fit of one object; with `join`, as a part of the last undo step."""
         tasks = self[map_id].tasks | {key: task}
-        if not join:
-            self._act(map_id, prompt=True, tasks=tasks)
-        else:
-            self._steps[self._at].maps[map_id] = replace(self[map_id], tasks=tasks)
-            self.changed.emit()
+        self._act(map_id, prompt=True, join=join, tasks=tasks)
 
     def propagate(
         self, map_id: int, frame: Frame, direction: int, settings: SegmentSettings, current: int
@@ -179,7 +179,7 @@ class Document:
             {owners.get(label, label) for label in masks.extents(state.labels, it)}
             for it in (frame, following)
         )
-        here |= {number for at, number in state.tasks if at == frame}  # these are fitted first
+        here |= {number for at, number in state.tasks if at == frame and number > 0}
         numbers = [n for n in sorted(here - (there - {current})) if not state.structure(n).locked]
         if not numbers:
             raise InputError(
@@ -196,15 +196,21 @@ class Document:
 
     def paint(self, map_id: int, touched: TiledArray, values: Any, pin: bool = True) -> None:
         """Give the voxels `touched` the labels that the array `values` has there."""
-        self._change(map_id, edits.painted(self[map_id], touched, values, pin))
+        self._change(map_id, edits.painted(self.snapshot.maps, map_id, touched, values, pin))
 
     def release_pins(self, map_id: int) -> None:
         self._change(map_id, edits.without_pins(self[map_id]))
 
-    def delete(self, map_id: int, key: ObjectKey) -> None:
-        self._change(map_id, edits.without_object(self[map_id], key))
+    def delete(self, frame: Frame, numbers: Mapping[int, Sequence[int]]) -> None:
+        """Remove objects, by map, from a frame. One that is then in no frame is forgotten."""
+        maps = self.snapshot.maps
+        for map_id, own in numbers.items():
+            labels = [label for n in own for label in maps[map_id].labels_of(frame, n)]
+            maps[map_id] = edits.without_objects(maps[map_id], frame, own)
+            maps = edits.succeeded(maps, map_id, dict.fromkeys(labels))
+        self._add_step(maps)
 
-    def describe(self, map_id: int, structures: dict[int, Structure]) -> None:
+    def describe(self, map_id: int, structures: dict[int, Structure], join: bool = False) -> None:
         """Name, colour, hide, lock or nest the structures with these labels."""
         state, maps = self[map_id], self._steps[self._at].maps
         for label, structure in structures.items():
@@ -216,7 +222,7 @@ class Document:
             if parent:
                 raise InputError("a structure cannot lie inside itself")
         if (merged := state.structures | structures) != state.structures:
-            self._act(map_id, structures=merged)
+            self._act(map_id, join=join, structures=merged)
 
     def undo(self) -> bool:
         return self._move(-1)
@@ -263,20 +269,14 @@ class Document:
 
     def commit(self, result: Result, stop: bool = False) -> None:
         """Keep a step of a fit. A propagation goes on to the next frame, unless told to `stop`."""
-        request, frame = result.request, result.request.frame
+        request = result.request
         if not self.awaits(request):
             return
-        outlines = {(frame, number): it for number, it in request.outlines(result).items()}
-        found = [key[1] for key, it in outlines.items() if it and it.patch.labels.size]
-        onward = _onward(request, found)
         for step in self._steps_awaiting(request):
-            state = step.maps[request.map_id]
-            step.maps[request.map_id] = replace(
-                state,
-                labels=result.labels,
-                outlines={key: it for key, it in (state.outlines | outlines).items() if it},
-                tasks=_without(state.tasks, request) | onward,
-            )
+            state = request.applied(step.maps[request.map_id], result)
+            tasks = _without(state.tasks, request) | _onward(request, state)
+            step.maps[request.map_id] = replace(state, tasks=tasks)
+            step.maps = edits.succeeded(step.maps, request.map_id, request.successors())
         if stop:
             self._end_propagation()
         self.changed.emit()
@@ -312,19 +312,25 @@ class Document:
             found.append(step)
         return found
 
-    def _act(self, map_id: int, prompt: bool = False, **changes: Any) -> None:
-        self._change(map_id, replace(self[map_id], **changes), prompt)
+    def _act(self, map_id: int, prompt: bool = False, join: bool = False, **changes: Any) -> None:
+        state = replace(self[map_id], **changes)
+        if join:
+            self._steps[self._at].maps[map_id] = state
+            self.changed.emit()
+        else:
+            self._change(map_id, state, prompt)
 
     def _change(self, map_id: int, state: LabelMap, prompt: bool = False) -> None:
-        if state is self[map_id]:
-            return
-        maps = self._steps[self._at].maps | {map_id: state}
-        self._steps = [*self._steps[: self._at + 1][-UNDO_STEPS:], Step(maps, prompt)]
-        self._at = len(self._steps) - 1
-        self.changed.emit()
+        self._add_step(self._steps[self._at].maps | {map_id: state}, prompt)
+
+    def _add_step(self, maps: dict[int, LabelMap], prompt: bool = False) -> None:
+        if maps != self._steps[self._at].maps:
+            self._steps = [*self._steps[: self._at + 1][-UNDO_STEPS:], Step(maps, prompt)]
+            self._at = len(self._steps) - 1
+            self.changed.emit()
 
     def _move(self, by: int) -> bool:
-        if possible := 0 <= self._at + by < len(self._steps):
+        if possible := self.can_move(by):
             self._at += by
             self.changed.emit()
         return possible
@@ -358,8 +364,8 @@ def _without(tasks: dict[ObjectKey, Task], request: Request) -> dict[ObjectKey, 
     return {key: task for key, task in tasks.items() if task not in done}
 
 
-def _onward(request: Request, found: list[int]) -> dict[ObjectKey, Task]:
-    """The tasks that carry the objects `found` one frame further."""
+def _onward(request: Request, state: LabelMap) -> dict[ObjectKey, Task]:
+    """The tasks that carry the objects which a propagation has found one frame further."""
     frame, source = request.frame, request.task.source
     if source is None:
         return {}
@@ -368,4 +374,8 @@ def _onward(request: Request, found: list[int]) -> dict[ObjectKey, Task]:
     voxel = np.array([[at or 0 for at in following]])
     if not boxes.contains(boxes.whole(request.state.labels.shape), voxel)[0]:
         return {}
+    before = request.state.outlines
+    found = [
+        n for n in request.tasks if state.outlines.get((frame, n)) is not before.get((frame, n))
+    ]
     return {(following, n): replace(request.tasks[n], source=frame) for n in found}

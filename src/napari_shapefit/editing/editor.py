@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,15 @@ from psygnal import Signal
 
 from ..core import boxes
 from ..core.errors import InputError
+from ..core.seeds import nearest_voxels
 from ..template.template import Template
 from . import compiling
 from .arrays import masks
 from .arrays.frames import Frame
 from .display import Display
 from .document import Document
+from .listing import StructureKey
+from .operations.splitting import Splitting
 from .playback import FitQueue
 from .request import Request
 from .saving.work_file import Work
@@ -41,6 +45,9 @@ class Editor:
         self.frames_ahead = 0  # when Propagate began
         self.painted: LabelMap | None = None  # the state after the latest stroke
         self.problem = ""  # of the latest fit
+        self.plane: tuple[int, ...] = ()  # the axes of a further view, while the user works in it
+        self.margin_voxels = 1.0  # by which to grow, shrink or smooth, in the smallest voxel side
+        self.every = False  # whether such changes are for all structures
 
     @property
     def documents(self) -> list[Document]:
@@ -57,9 +64,27 @@ class Editor:
         """The frame on show, with the axes of the next fit."""
         display, axes = self.current, self.current.grid.spatial
         if self.settings.slice_only:
-            shown = tuple(axis for axis in axes if axis in display.shown_axes)
+            shown = tuple(axis for axis in axes if axis in (self.plane or display.shown_axes))
             axes = shown if len(shown) == 2 else axes[-2:]
         return Frame.through(display.position, axes)
+
+    @property
+    def key(self) -> StructureKey:
+        """The current structure."""
+        return self.current.map_id, self.number + self.structure
+
+    @property
+    def margin(self) -> float:
+        return self.margin_voxels * min(self.current.grid.geometry.spacing)
+
+    @property
+    def begun(self) -> bool:
+        """Whether the current object has a click inside it, or a voxel, in the frame on show."""
+        state, frame = self.current.state, self.frame
+        if (state.seeds.of(frame, [self.number]) & (state.seeds.labels > 0)).any():
+            return True
+        own = state.labels_of(frame, self.number)
+        return any(masks.among(it.labels, own).any() for it in masks.pieces(state.labels, frame))
 
     def add(self, display: Display) -> None:
         self.displays.append(display)
@@ -104,7 +129,7 @@ class Editor:
 
     def next_object(self) -> None:
         self.current.absorb()
-        self.select(self.current.state.free_label())
+        self.select(self.current.document.snapshot.free_label())
 
     def reopen(self, label: int) -> None:
         """Go on with an object, and with the method that outlined it."""
@@ -145,12 +170,24 @@ class Editor:
     def set_seeds(self, seeds: SeedPoints) -> None:
         display = self.current
         display.end_stroke()
-        before = display.state
+        before, first = display.state, self._first_click(seeds)
         display.document.set_seeds(
             display.map_id, seeds, self.frame.axes, self.settings, self.number
         )
+        if first is not None:
+            self._begin_at(first)
         if display.state is not before and self.pose() is not None:
             self.fit(Aim.ANEW, join=True)
+
+    def click(self, points: np.ndarray) -> None:
+        """Add a click, or the points of a stroke, of the kind in hand."""
+        self.prepare_click()
+        label, number = (np.full(len(points), it) for it in self.kind_of_seed())
+        self.set_seeds(self.current.state.seeds + SeedPoints(points, label, number))
+
+    def prepare_click(self) -> None:
+        if self.inside and self.settings.one_each and self.begun:
+            self.next_object()
 
     def add_seeds(self, points: np.ndarray, labels: Any) -> None:
         """Seeds from a file or from other points. Those of label 0 go with the first object."""
@@ -193,6 +230,8 @@ class Editor:
             self.next_object()
         seeds = state.seeds + SeedPoints.along(vertices, self.number) if lasso else state.seeds
         display.document.set_rectangles(display.map_id, corners, seeds)
+        if new:
+            self._nest_at(nearest_voxels(corners[-1].mean(0)[None]))
         fitted = (frame, self.number) in state.outlines
         if new or (
             around and fitted and (lasso or boxes.intersection(box, present.box) != present.box)
@@ -205,6 +244,13 @@ class Editor:
         display.end_stroke()
         task = Task(aim if pose is None else Aim.ANEW, self.settings, pose)
         display.document.ask(display.map_id, (self.frame, self.number), task, join)
+
+    def operate(self, operation: Callable[..., Request]) -> None:
+        """Ask for an operation on the frame on show, after all that waits already."""
+        display = self._up_to_date()
+        number = min([0, *(number for _, number in display.state.tasks)]) - 1
+        task = Task(Aim.REFIT, self.settings.changed(shape=FREE), operation=operation)
+        display.document.ask(display.map_id, (self.frame, number), task)
 
     def propagate(self, direction: int) -> None:
         display = self._up_to_date()
@@ -220,7 +266,7 @@ class Editor:
 
     def delete(self) -> None:
         self.current.absorb()
-        self.current.document.delete(self.current.map_id, (self.frame, self.number))
+        self.current.document.delete(self.frame, {self.current.map_id: [self.number]})
 
     def release_pins(self) -> None:
         self.current.end_stroke()
@@ -236,6 +282,35 @@ class Editor:
         """The display in hand, once all that was written into it is in its document."""
         self.current.absorb()
         return self.current
+
+    def _first_click(self, seeds: SeedPoints) -> np.ndarray | None:
+        """The voxel, shape (1, ndim), if `seeds` adds just one click that begins an object."""
+        state = self.current.state
+        if len(seeds) != len(state.seeds) + 1 or seeds.labels[-1] != self.key[1]:
+            return None
+        voxel = seeds.voxels[-1:]
+        on_show = self.frame.holds(voxel) & boxes.contains(boxes.whole(state.labels.shape), voxel)
+        return voxel if on_show[0] and not self.begun else None
+
+    def _begin_at(self, voxel: np.ndarray) -> None:
+        """A first click on another object splits that."""
+        self._nest_at(voxel)
+        display = self.current
+        merged = int(display.state.labels.at(voxel)[0])
+        if merged > 0 and self.settings.shape == FREE:
+            task = Task(Aim.FOLLOW, self.settings, operation=partial(Splitting, merged=merged))
+            display.document.ask(display.map_id, (self.frame, self.number), task, join=True)
+
+    def _nest_at(self, voxel: np.ndarray) -> None:
+        """Among structures that have parents, a new one takes that in which it begins."""
+        document, (map_id, label) = self.current.document, self.key
+        outer, structure = document.snapshot.outer_map(map_id), document[map_id].structure(label)
+        if outer is None or structure.parent:
+            return
+        if (parent := int(document[outer].labels.at(voxel)[0])) > 0:
+            document.describe(
+                map_id, {label: replace(structure, parent=(outer, parent))}, join=True
+            )
 
     def _on_edited(self) -> None:
         self.problem = ""

@@ -1,27 +1,39 @@
 """Changes to a label map that need no fit. Each returns the map itself if nothing changes."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..core import boxes
 from ..core.boxes import Box
 from .arrays import masks
 from .arrays.frames import Frame
 from .arrays.tiles import TiledArray
-from .state import LabelMap, ObjectKey
+from .state import LabelMap
 
 
-def painted(state: LabelMap, touched: TiledArray, values: Any, pin: bool) -> LabelMap:
-    """With the labels of the array `values` where `touched` is set, but for locked structures."""
+def painted(
+    maps: Mapping[int, LabelMap], map_id: int, touched: TiledArray, values: Any, pin: bool
+) -> LabelMap:
+    """With the labels of the array `values` where `touched` is set.
+
+    Locked structures stay as they are, and no stroke takes a structure out of its parent.
+    """
+    state = maps[map_id]
     locked = [label for label, structure in state.structures.items() if structure.locked]
+    parents = {label: it.parent for label, it in state.structures.items() if it.parent and pin}
 
-    def unlocked(box: Box) -> np.ndarray:
-        held = masks.among(state.labels[box], locked) | masks.among(values[box], locked)
-        return touched[box] & ~held
+    def permitted(box: Box) -> np.ndarray:
+        result, new = touched[box], values[box]
+        if locked:
+            result &= ~(masks.among(state.labels[box], locked) | masks.among(new, locked))
+        for label in parents.keys() & np.unique(new[result]).tolist():
+            outer, parent = parents[label]
+            result &= (new != label) | (maps[outer].labels[box] == parent)
+        return result
 
-    allowed = touched.with_tiles(touched.tiles, unlocked) if locked else touched
+    allowed = touched.with_tiles(touched.tiles, permitted) if locked or parents else touched
     if not allowed.tiles:
         return state
     labels = state.labels.widened(values.dtype).with_masked(allowed, values)
@@ -40,39 +52,51 @@ def without_pins(state: LabelMap) -> LabelMap:
     return replace(state, pinned=blank.pinned, unpainted=blank.unpainted)
 
 
-def without_object(state: LabelMap, key: ObjectKey) -> LabelMap:
-    """Without an object in one frame, its seeds, and the pins that it holds or held."""
-    frame, number = key
-    own = state.labels_of(frame, number)
+def without_objects(state: LabelMap, frame: Frame, numbers: Sequence[int]) -> LabelMap:
+    """Without some objects in one frame, their seeds, and the pins that they hold or held."""
+    own = [label for number in numbers for label in state.labels_of(frame, number)]
     state.check_unlocked(own)
-    held, once_held = (_where(array, frame, own) for array in (state.labels, state.unpainted))
-    freed, seeds = held.with_masked(once_held, once_held), state.seeds.of(frame, [number])
-    if not (freed.tiles or seeds.any() or key in state.tasks):
+    held, once_held = (masks.where(array, frame, own) for array in (state.labels, state.unpainted))
+    freed, seeds = held.with_masked(once_held, once_held), state.seeds.of(frame, list(numbers))
+    keys = {(frame, number) for number in numbers}
+    if not (freed.tiles or seeds.any() or keys & state.tasks.keys()):
         return state
-    tasks = {at: it for at, it in state.tasks.items() if key not in (at, (it.source, at[1]))}
+    tasks = {at: it for at, it in state.tasks.items() if not keys & {at, (it.source, at[1])}}
     return replace(
         state,
         labels=_cleared(state.labels, held),
         pinned=_cleared(state.pinned, freed),
         unpainted=_cleared(state.unpainted, freed),
         seeds=state.seeds[~seeds],
-        outlines={at: outline for at, outline in state.outlines.items() if at != key},
+        outlines={at: outline for at, outline in state.outlines.items() if at not in keys},
         tasks=tasks,
     )
+
+
+def succeeded(
+    maps: Mapping[int, LabelMap], map_id: int, successors: Mapping[int, int | None]
+) -> dict[int, LabelMap]:
+    """Forget those structures of a map that no frame has any more.
+
+    What lay inside each of them goes to its successor, or becomes free.
+    """
+    result, state = dict(maps), maps[map_id]
+    parents = {it.parent for other in maps.values() for it in other.structures.values()}
+    known = {n for n in successors if n in state.structures or (map_id, n) in parents}
+    if not (gone := known and known - state.labels.values):
+        return result
+    heirs = {(map_id, n): heir and (map_id, heir) for n, heir in successors.items() if n in gone}
+    for index, other in maps.items():
+        structures = {
+            label: replace(it, parent=heirs[it.parent] or None) if it.parent in heirs else it
+            for label, it in other.structures.items()
+            if (index, label) not in heirs
+        }
+        if structures != other.structures:
+            result[index] = replace(other, structures=structures)
+    return result
 
 
 def _cleared(array: TiledArray, mask: TiledArray) -> TiledArray:
     met = array.tiles.keys() & mask.tiles.keys()
     return array.with_tiles(met, lambda box: array[box] * ~mask[box])
-
-
-def _where(array: TiledArray, frame: Frame, labels: tuple[int, ...]) -> TiledArray:
-    """A mask of the voxels in one frame that have one of `labels`."""
-    space = frame.embed_box(boxes.whole([array.shape[axis] for axis in frame.axes]))
-
-    def found(box: Box) -> np.ndarray:
-        mask, part = np.zeros(boxes.shape(box), bool), boxes.intersection(box, space)
-        mask[boxes.within(part, box)] = masks.among(array[part], labels)
-        return mask
-
-    return TiledArray.zeros(array.shape, bool).with_tiles(array.stored_in(space), found)

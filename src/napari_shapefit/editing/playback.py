@@ -128,7 +128,8 @@ class FitQueue:
             self.paused &= self.busy
             return None if self.paused else self._start()
         try:
-            fresh = playback.poll(0 if self._waiting else pace, self.paused)
+            at_once = self._waiting or playback.request.task.operation
+            fresh = playback.poll(0 if at_once else pace, self.paused)
         except Exception as error:
             return self._fail(error)
         if playback.finished and playback.result:

@@ -38,10 +38,12 @@ class Request:
     def first_of(cls, snapshot: Snapshot, map_id: int, tasks: dict[ObjectKey, Task]) -> "Request":
         """For the first of `tasks`, and for the others that can compete with it in one fit."""
         state, ((frame, number), first) = snapshot.maps[map_id], next(iter(tasks.items()))
+        if first.operation:
+            return first.operation(snapshot, map_id, frame, {number: first})
 
         def kind(number: int, task: Task) -> object:
             structure = state.structure(number)
-            alone = task.aim not in (Aim.FOLLOW, Aim.REFIT, Aim.ANEW)
+            alone = task.operation or task.aim not in (Aim.FOLLOW, Aim.REFIT, Aim.ANEW)
             if alone or task.settings.shape != FREE or structure.locked:
                 return number
             return task.aim, task.source, structure.parent, task.settings.method(len(frame.axes))
@@ -76,8 +78,8 @@ class Request:
     def labels(self) -> list[int]:
         return [label for labels in self.objects.values() for label in labels]
 
-    def steps(self) -> Iterator[Fit]:
-        """Each step of the fit or, when propagating, only its result."""
+    def steps(self) -> Iterator[Any]:
+        """Each `Fit` on the way or, when propagating, only its result."""
         self.state.check_unlocked(self.labels)
         points, labels = self._with_pins(*self._clicks())
         asked = self.task.aim is not Aim.FOLLOW
@@ -118,13 +120,33 @@ class Request:
         box = masks.spanning([patch.box, self._present.box])
         old = FrameView(labels, self.frame)[box]
         free = masks.among(old, [0, *replaced]) & ~FrameView(self.state.pinned, self.frame)[box]
+        free &= (old == 0) | ~self.held_by_children(replaced, box)
         new, whole = np.where(free, patch.on(box), old), self.frame.embed_box(box)
         labels = labels.with_patch(Patch(whole, new.reshape(boxes.shape(whole))))
-        voxels = int(np.count_nonzero(masks.among(new, self.labels)))
-        return Result(self, fit, labels, patch, voxels)
+        return Result(self, fit, labels, patch)
 
-    def outlines(self, result: "Result") -> dict[int, Outline | None]:
+    def held_by_children(self, labels: list[int], box: Box) -> np.ndarray:
+        """The voxels that structures cannot give up, since others inside them are there."""
+        held = np.zeros(boxes.shape(box), bool)
+        for map_id, inner in self.snapshot.children(self.map_id, labels).items():
+            held |= masks.among(
+                FrameView(self.snapshot.maps[map_id].labels, self.frame)[box], inner
+            )
+        return held
+
+    def applied(self, state: LabelMap, result: "Result") -> LabelMap:
+        """`state`, which differs from the request's only in its prompts, with a step kept."""
+        drawn = {(self.frame, number): it for number, it in self._outlines(result).items()}
+        outlines = {key: it for key, it in (state.outlines | drawn).items() if it}
+        return replace(state, labels=result.labels, outlines=outlines)
+
+    def successors(self) -> dict[int, int | None]:
+        """The structures that this request removes from its frame, and which take their place."""
+        return {}
+
+    def _outlines(self, result: "Result") -> dict[int, Outline | None]:
         """What to record of each object; None if nothing is left of it."""
+        assert result.fit is not None
         keys: dict[int, list[tuple[int, ...]]] = {number: [] for number in self.tasks}
         for key in self._seeds.keys:
             keys[key[-1]].append(key)
@@ -335,10 +357,10 @@ class Result:
     """One step of a fit: a preview, until the document commits it."""
 
     request: Request
-    fit: Fit
+    fit: Fit | None  # None for an operation that has none
     labels: TiledArray  # the whole map, with this step drawn
     patch: Patch  # the step alone, with the map's labels
-    voxels: int  # that its objects have
+    message: str = ""  # what an operation has done
 
 
 class Barrier:

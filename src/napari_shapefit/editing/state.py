@@ -1,6 +1,6 @@
 """What a document holds at one moment. Every part is immutable."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
@@ -100,6 +100,9 @@ class Structure:
     features: dict[str, Any] = field(default_factory=dict)
 
 
+_PLAIN = Structure()
+
+
 @dataclass(frozen=True, eq=False)
 class Outline:
     """One object in one frame, as a fit left it.
@@ -152,13 +155,15 @@ class Task:
     """A fit that an object waits for.
 
     `pose` is where the user has put the template. When propagating, `source` is the frame from
-    which the object is carried over.
+    which the object is carried over. An `operation` makes the request in place of a fit's; one
+    that is for no single object waits under a negative number.
     """
 
     aim: Aim
     settings: SegmentSettings
     pose: np.ndarray | None = None
     source: Frame | None = None
+    operation: Callable[..., Any] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,12 +203,15 @@ class LabelMap:
         )
 
     def structure(self, label: int) -> Structure:
-        return self.structures.get(label, Structure())
+        return self.structures.get(label, _PLAIN)
+
+    def name_of(self, label: int) -> str:
+        return self.structure(label).name or f"Object {label}"
 
     def check_unlocked(self, labels: Iterable[int]) -> None:
         for label in labels:
-            if (structure := self.structure(label)).locked:
-                raise InputError(f"{structure.name or f'object {label}'} is locked")
+            if self.structure(label).locked:
+                raise InputError(f"{self.name_of(label)} is locked")
 
     def labels_of(self, frame: Frame, number: int) -> tuple[int, ...]:
         outline = self.outlines.get((frame, number))
@@ -217,6 +225,7 @@ class LabelMap:
     def free_label(self) -> int:
         """A label above all that are in use, or about to be."""
         used = [self.labels.largest, int(self.seeds.labels.max(initial=0)), *self.owners()]
+        used += [label for label, it in self.structures.items() if it.name or it.parent]
         for (frame, number), task in self.tasks.items():
             row = task.settings.template_labels(len(frame.axes)) or (0,)
             used.append(number + row[-1] - row[0])
@@ -260,3 +269,21 @@ class Snapshot:
     notes: dict[int, dict[str, Any]] = field(default_factory=dict)
     channels: tuple[SourceImage, ...] = ()
     probability: SourceImage | None = None
+
+    def free_label(self) -> int:
+        """One that no map uses, so that a label names its structure in a table or a file."""
+        return max(state.free_label() for state in self.maps.values())
+
+    def outer_map(self, map_id: int) -> int | None:
+        """The map in which the parents of a map's structures are."""
+        structures = self.maps[map_id].structures.values()
+        return next((it.parent[0] for it in structures if it.parent), None)
+
+    def children(self, map_id: int, labels: Iterable[int]) -> dict[int, list[int]]:
+        """The labels, by map, of the structures that lie inside some of one map."""
+        parents = {(map_id, label) for label in labels}
+        found = {
+            index: [label for label, it in state.structures.items() if it.parent in parents]
+            for index, state in self.maps.items()
+        }
+        return {index: inner for index, inner in found.items() if inner}

@@ -100,7 +100,7 @@ class Controller:
         if (link := self.editor.display) is not None:
             self._of_link.callback(self._drop_seeds)
             self._of_link.callback(self.boxes.release)
-            self.editor.select(link.selected if link.used else link.state.free_label())
+            self.editor.select(link.selected if link.used else link.document.snapshot.free_label())
             self._of_link.connect(self._on_selected, link.layer.events.selected_label)
             link.used = True
             self.offer_seeds()

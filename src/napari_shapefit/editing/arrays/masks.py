@@ -98,11 +98,25 @@ def extract(array: TiledArray, frame: Frame, labels: Sequence[int]) -> Patch:
     return joined(found or [Patch.empty(len(frame.axes), array.dtype)])
 
 
-def extents(array: TiledArray, frame: Frame) -> dict[int, Box]:
-    """The box round each positive label in a frame."""
+def where(array: TiledArray, frame: Frame, labels: Sequence[int]) -> TiledArray:
+    """A mask of the voxels in one frame that have one of `labels`."""
+    space = frame.embed_box(boxes.whole([array.shape[axis] for axis in frame.axes]))
+
+    def found(box: Box) -> np.ndarray:
+        mask, part = np.zeros(boxes.shape(box), bool), boxes.intersection(box, space)
+        mask[boxes.within(part, box)] = among(array[part], labels)
+        return mask
+
+    met = [index for index in array.stored_in(space) if among(array.tiles[index], labels).any()]
+    return TiledArray.zeros(array.shape, bool).with_tiles(met, found)
+
+
+def extents(array: TiledArray, frame: Frame, chosen: Sequence[int] | None = None) -> dict[int, Box]:
+    """The box round each positive label in a frame, or round each of those `chosen`."""
     found: dict[int, list[Box]] = {}
     for box, labels in pieces(array, frame):
-        for label, part in Patch(box, labels.clip(0)).extents().items():
+        wanted = labels.clip(0) if chosen is None else labels * among(labels, chosen)
+        for label, part in Patch(box, wanted).extents().items():
             found.setdefault(label, []).append(part)
     return {label: boxes.union(found[label]) for label in sorted(found)}
 

@@ -119,7 +119,11 @@ class _Writer:
             ],
             "outlines": [self._outline(*entry) for entry in outlines],
             "outline_patches": self._patches([outline.patch for _, outline, _ in outlines]),
-            "tasks": [self._task(*pair) for pair in state.tasks.items() if not pair[1].source],
+            "tasks": [
+                self._task(key, task)
+                for key, task in state.tasks.items()
+                if key[1] > 0 and not task.source
+            ],
         }
 
     def _outline(self, frame: Frame, outline: Outline, model: Model | None) -> dict[str, Any]:

@@ -118,9 +118,8 @@ class SeedsLayer:
         return np.maximum(values, 0).astype(np.int64)
 
     def _on_data(self, event: Any) -> None:
-        editor = self._editor
-        if event.action == "adding" and self._click and editor.inside and editor.settings.one_each:
-            editor.next_object()
+        if event.action == "adding" and self._click:
+            self._editor.prepare_click()
         if event.action in ("adding", "changing"):  # now, since selecting a point sets them too
             label, number = self._editor.kind_of_seed()
             self._known.add((label, number))

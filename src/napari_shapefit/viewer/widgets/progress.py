@@ -59,7 +59,7 @@ class ProgressPanel(Panel):
         self.progress.setValue(self.tools.controller.frames_done)
         self.status.setText(status(editor) + self._covered())
         result = fits.playback.result if fits.playback else fits.last and fits.last[0]
-        self.plot.show_values(result.fit.energy if result else ())
+        self.plot.show_values(result.fit.energy if result and result.fit else ())
         count = link.state.pinned.count if link else 0
         self.fields["show_pins"].text = f"Show {count:,} pinned voxels"
         self.show_row(6, bool(count))
@@ -68,7 +68,7 @@ class ProgressPanel(Panel):
             overlays.show_pins(self.viewer, link.layer, link.state.pinned)
         if link and settings.show_polytopes:
             outline = link.state.outlines.get((frame := editor.frame, editor.number))
-            previewed = link.preview and link.preview.request.frame == frame
+            previewed = link.preview and link.preview.fit and link.preview.request.frame == frame
             model = link.preview.fit.model if previewed else outline and outline.model
             overlays.show_polytopes(self.viewer, link.layer, frame, model)
 
