@@ -1,6 +1,16 @@
 import numpy as np
 import pytest
-from template_tools import acorn, ellipsoid, learnt, least_dice, picture, population, topologies
+from shapes import dice
+from template_tools import (
+    acorn,
+    ellipsoid,
+    learnt,
+    least_dice,
+    picture,
+    population,
+    topologies,
+)
+from threadpoolctl import threadpool_limits
 
 import napari_shapefit as sf
 
@@ -40,13 +50,13 @@ def test_the_starting_template_fixes_only_the_topology():
     assert elongation(template.shape_at()) == pytest.approx(2, abs=0.1)
 
 
-def test_three_examples_in_3d_with_channels():
+def test_one_example_in_3d_with_channels():
     def channels(mask):
         return np.stack([picture(mask), picture(0 * mask, seed=1)], -1)
 
-    masks = [acorn((40,) * 3, size=9 + i / 2, angle=i / 2, long=1 + i / 10) for i in range(4)]
+    masks = [acorn((32,) * 3, size=7.5 - i / 2, angle=i / 2, long=1.1 - i / 10) for i in range(2)]
     images = [channels(mask) for mask in masks]
-    template = sf.learn(masks[1:], images[1:], channel_axis=-1, effort=0.2)
+    template = sf.learn(masks[1:], images[1:], channel_axis=-1, effort=0.7)
     assert least_dice(sf.deform(images[0], template, channel_axis=-1).labels, masks[0]) > 0.85
     with pytest.raises(sf.InputError, match="2 channel"):
         sf.deform(images[0][..., 0], template)
@@ -64,6 +74,72 @@ def test_channels_of_noise_do_not_hide_the_object():
         truth = acorn(angle=seed)
         fit = sf.deform(channels(truth, seed), template, channel_axis=0)
         assert least_dice(fit.labels, truth) > 0.85
+
+
+def test_an_example_joins_a_saved_template_in_fewer_steps(tmp_path):
+    truth = acorn(long=1.3)
+    image = picture(truth) - 0.55 * (truth == 7)  # a dark lobe, which no example has had
+    learnt().save(tmp_path / "t")
+    steps = list(
+        sf.learn_steps([truth], [image], start=sf.Template.load(tmp_path / "t"), effort=0.15)
+    )
+    joined = steps[-1].template
+    assert len(joined.examples) == 9
+    assert sum(step.stage == "Learning the appearance" for step in steps) < 10  # 22 from nothing
+    fits = [sf.deform(image, it, guess=sf.Fit.from_labels(truth)) for it in (learnt(), joined)]
+    assert dice(fits[0].labels == 7, truth == 7) < 0.7 < 0.85 < least_dice(fits[1].labels, truth)
+    assert least_dice(sf.deform(picture(acorn()), joined).labels, acorn()) > 0.88
+
+
+def test_joining_needs_the_examples_and_an_image():
+    with pytest.raises(sf.InputError, match="needs its image"):
+        sf.learn([acorn()], start=learnt())
+    with pytest.raises(sf.InputError, match="holds no examples"):
+        sf.learn([acorn()], [acorn()], start=learnt().without_examples())
+
+
+def test_a_mirrored_template_has_mirrored_examples():
+    example = learnt().examples[1]
+    flipped = learnt().mirrored().examples[1]
+    np.testing.assert_array_equal(flipped.image.values, example.image.values[..., ::-1])
+    np.testing.assert_array_equal(flipped.truth().values, example.truth().values[..., ::-1])
+
+
+def rings(ndim):
+    """Two open ones, and two closed."""
+    masks = [ellipsoid((50, 50), r) & ~ellipsoid((50, 50), r - 5) for r in (16, 17, 18, 19)]
+    for mask in masks[:2]:
+        mask[23:27, 25:] = False
+    return masks if ndim == 2 else [np.stack([mask] * 4) for mask in masks]
+
+
+@pytest.mark.parametrize(("ndim", "closed"), [(2, (1, 1, 0)), (3, (1, 0, 1))])
+def test_closed_rings_win_a_tie_with_open_ones(ndim, closed):
+    *_, result = sf.learn_steps(rings(ndim))
+    assert result.template.shape.topologies == (closed,)
+    assert [note.split(" has")[0] for note in result.notes] == [
+        "label 1 of example 1",
+        "label 1 of example 2",
+    ]
+
+
+def test_a_closed_ring_that_joins_outvotes_an_open_one():
+    broken, _, whole, _ = rings(2)
+    with pytest.warns(UserWarning, match="example 1 has 1 piece, 0 holes"):
+        assert sf.learn([whole], start=sf.learn([broken])).shape.topologies == ((1, 1, 0),)
+
+
+def test_slips_of_the_brush_are_no_part_of_the_shape():
+    flat, deep = ellipsoid((40, 40), 14), ellipsoid((30, 30, 30), 10)
+    flat[20, 20], flat[2, 2], deep[15, 15] = False, True, False
+    for mask in (flat, deep):
+        with pytest.warns(UserWarning, match="but the template's has 1 piece, 0 holes, 0 tunnels"):
+            assert sf.learn([mask]).shape.solid
+
+
+def test_roundish_examples_keep_their_orientation():
+    masks = [ellipsoid((50, 50), radii) for radii in ((15, 17), (16, 15), (18, 16))]
+    assert sf.learn(masks).shape.turns[:, [0, 1], [0, 1]].min() > 0.95
 
 
 def test_odd_examples_are_named():
@@ -89,20 +165,24 @@ def test_one_structure_may_have_any_number():
         assert sf.learn([255 * disc, disc, disc]).labels == (1,)
 
 
-def test_steps_report_progress_and_repeat_exactly():
+def test_steps_report_progress_and_repeat_exactly_on_any_number_of_threads(monkeypatch):
     masks = population()[0][:3]
     images = [picture(mask) for mask in masks]
-    steps = list(sf.learn_steps(masks, images, effort=0.02))
+    monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 1)
+    with threadpool_limits(1):
+        steps = list(sf.learn_steps(masks, images, effort=0.02))
     fractions = [step.fraction for step in steps]
     assert fractions == sorted(fractions) and (fractions[0], fractions[-1]) == (0, 1)
-    again = sf.learn(masks, images, effort=0.02).to_arrays()
+    monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 3)
+    with threadpool_limits(2):
+        again = sf.learn(masks, images, effort=0.02).to_arrays()
     assert all(np.array_equal(a, again[name]) for name, a in steps[-1].template.to_arrays().items())
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"masks": [acorn()] * 2}, "at least 3"),
+        ({"masks": []}, "at least one"),
         ({"masks": [acorn(), acorn(), 0 * acorn()]}, "example 3 is empty"),
         ({"masks": [acorn(), acorn(), acorn()[None]]}, "example 3 is 3D"),
         ({"images": [acorn()]}, "3 masks, but 1 images"),

@@ -56,6 +56,22 @@ def test_a_saved_template_fits_the_same(tmp_path):
     np.testing.assert_array_equal(fits[0].labels, fits[1].labels)
 
 
+def test_names_are_kept_in_the_file_and_when_examples_join(tmp_path):
+    segments = {2: sf.io.Segment("wall", (1.0, 0.0, 0.5)), 3: sf.io.Segment("cœur", parent=2)}
+    sf.learn([acorn()], segments=segments | {9: sf.io.Segment("other")}).save(tmp_path / "t")
+    assert sf.learn([acorn()], start=sf.Template.load(tmp_path / "t")).segments == segments
+    assert sf.Template.from_labels(acorn(), segments=segments).segments == segments
+
+
+def test_saved_templates_from_find_and_from_learn_find_objects(tmp_path):
+    image = picture(np.tile(acorn((50, 60), size=10), (2, 2)))
+    example = np.pad(acorn((50, 60), size=10) > 0, ((0, 50), (0, 60)))
+    for template in (sf.find(image, example).template, learnt()):
+        template.save(tmp_path / "t")
+        found = [sf.find(image, it).scores for it in (template, sf.Template.load(tmp_path / "t"))]
+        assert found[0] and found[0] == pytest.approx(found[1])
+
+
 def test_version_1_has_this_layout(tmp_path):
     """A file written by hand from the documentation. Every release must read it."""
     inside = 6.4 - np.hypot(*np.indices((21, 21), np.float32) - 10)
@@ -88,7 +104,9 @@ def test_version_1_has_this_layout(tmp_path):
     template.save(tmp_path / "new.npz")
     with np.load(tmp_path / "new.npz") as saved:
         assert set(saved) == set(arrays)
-        assert all(np.array_equal(saved[name], value) for name, value in arrays.items())
+        changed = [name for name, value in arrays.items() if not np.array_equal(saved[name], value)]
+        assert changed == ["version", "layer_0"]
+        np.testing.assert_array_equal(saved["layer_0"], np.insert(layers[0], [9] * 18, 0, 1))
 
 
 @pytest.mark.parametrize("name", ["distances", "modes", "labels", "pitch", "layer_3", "prior"])
@@ -100,6 +118,13 @@ def test_arrays_that_do_not_fit_together_are_refused(tmp_path, name):
         sf.Template.load(tmp_path / "t")
 
 
+def test_a_tiny_file_that_claims_a_huge_lattice_is_refused(tmp_path):
+    arrays = sf.Template.ball(2).to_arrays() | {"modes": np.zeros((0, 2, 20000, 20000), "f4")}
+    archive.save(tmp_path / "t", "template", 1, arrays)
+    with pytest.raises(sf.InputError, match="lattice has more than"):
+        sf.Template.load(tmp_path / "t")
+
+
 def test_cut_foreign_and_newer_files_are_refused(tmp_path):
     path = tmp_path / "t"
     learnt().save(path)
@@ -108,7 +133,7 @@ def test_cut_foreign_and_newer_files_are_refused(tmp_path):
         sf.Template.load(path)
     for kind, version, message in (
         ("work", 1, "not a shapefit template"),
-        ("template", 2, "update"),
+        ("template", 3, "update"),
     ):
         archive.save(path, kind, version, {})
         with pytest.raises(sf.InputError, match=message):

@@ -11,7 +11,7 @@ from . import options as opt
 
 
 def learn(
-    masks: Annotated[list[Path], Option(metavar="FILE...", help="Three or more examples.")],
+    masks: Annotated[list[Path], Option(metavar="FILE...", help="One or more examples.")],
     output: Annotated[Path, Option("--output", "-o", help="The template file, NAME.shapefit.")],
     images: Annotated[
         list[Path] | None,
@@ -19,6 +19,9 @@ def learn(
     ] = None,
     template: Annotated[
         Path | None, Option(help=f"The shape to start from. {opt.TEMPLATE}")
+    ] = None,
+    start: Annotated[
+        Path | None, Option(help="A learnt template, whose examples these join.")
     ] = None,
     modes: Annotated[int | None, Option(help="How many modes of variation to keep.")] = None,
     overwrite: opt.Overwrite = False,
@@ -29,13 +32,14 @@ def learn(
     from ..workflows.examples import from_files, learn_steps
     from ..workflows.outputs import check_outputs
 
-    check_outputs([output], [*masks, *(images or []), template], overwrite)
+    check_outputs([output], [*masks, *(images or []), template, start], overwrite)
     if suffix(output):
         raise InputError(f"{output} would pass for an image: end a template's name in .shapefit")
     examples = from_files(masks, images or [])
-    start = pipeline.load_template(template, len(examples[0].spacing)) if template else None
+    ndim = len(examples[0].spacing)
+    shape, earlier = (pipeline.load_template(it, ndim) if it else None for it in (template, start))
     with opt.progress(1) as show:
-        for step in learn_steps(examples, template=start, modes=modes):
+        for step in learn_steps(examples, template=shape, start=earlier, modes=modes):
             show(step.fraction, step.stage)
     for note in step.notes:
         opt.warn(note)

@@ -26,6 +26,17 @@ def scales(poses: np.ndarray) -> np.ndarray:
     return np.linalg.norm(poses[..., :-1, 0], axis=-1)
 
 
+def turns_of(poses: np.ndarray) -> np.ndarray:
+    """The rotations or reflections alone, as (..., ndim, ndim)."""
+    return poses[..., :-1, :-1] / scales(poses)[..., None, None]
+
+
+def turned_from(poses: np.ndarray, turns: np.ndarray) -> np.ndarray:
+    """One less the cosine of each pose's angle to the nearest of `turns`; 1 for a mirror image."""
+    traces = np.einsum("pij,tij->pt", turns_of(poses), turns)
+    return (turns.shape[-1] - traces.max(1)) / 2
+
+
 def rotations(vectors: np.ndarray) -> np.ndarray:
     """Rotations by angles (n, 1) in the plane, or by rotation vectors (n, 3) in space."""
     ndim = 2 if vectors.shape[1] == 1 else 3

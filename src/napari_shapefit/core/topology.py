@@ -45,6 +45,16 @@ def _euler_number(mask: np.ndarray, axes: int) -> int:
     return _euler_number(walls, axes - 1) - _euler_number(rolled, axes - 1)
 
 
+def without_specks(mask: np.ndarray, least_piece: float, least_hole: float) -> np.ndarray:
+    """A mask without the pieces and holes that have fewer voxels. Its largest piece stays."""
+    pieces = ndi.label(mask, np.ones((3,) * mask.ndim))[0]
+    sizes = np.bincount(pieces.ravel())
+    mask = (sizes >= min(least_piece, sizes[1:].max(initial=0)))[pieces] & (pieces > 0)
+    holes = ndi.label(np.pad(~mask, 1, constant_values=True))[0]  # the outside comes first
+    small = (np.bincount(holes.ravel()) < least_hole)[holes] & (holes > 1)
+    return mask | small[(slice(1, -1),) * mask.ndim]
+
+
 def morph(labels: np.ndarray, target: np.ndarray, priority: np.ndarray | None = None) -> np.ndarray:
     """`labels` brought as near to `target` as changes that keep each label's topology allow.
 

@@ -1,38 +1,19 @@
-"""What a template's structures look like, learnt from examples in the template's own frame.
+"""What a template's structures look like, in the template's own frame.
 
-A mean image finds the object, and a small network then tells its regions apart.
+A mean image finds the object, and a network then tells its regions apart.
 """
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from ..core.field import Field, blurred, floats, transformed
-from ..core.interpolation import sample
-from ..core.kernel import thread_map
-from ..core.poses import jitters
 from ..nn import unet
 
-WINDOW_POINTS = {2: 7000, 3: 55_000}  # at most, in the network's window
-WIDTHS = {2: (16, 32, 48, 48), 3: (8, 16, 32)}  # channels from level to level
-STEPS = {2: 2000, 3: 3200}  # of training, at most
-BATCH = 2
-RATE = 0.03
+WINDOW_POINTS = {2: 7000, 3: 40_000}  # at most, in the network's window
 MARGIN = {2: 0.4, 3: 0.3}  # of the window round the structures, in radii
-JITTER = {2: 0.12, 3: 0.08}  # how far training misplaces an example, in radii
-WARP = {2: 0.09, 3: 0.06}  # how far it bends one
-
-
-class PosedExample(NamedTuple):
-    """An example, and where the template lies in it."""
-
-    image: Field
-    truth: Field  # each region's share of each grid point
-    pose: np.ndarray  # from the template to the image
+BLOCK = 8  # the window's sides are multiples of it, so that the network can halve them
+_RANKS = np.linspace(-1.7, 1.7, 33)  # of the quantiles; evenly spread ranks have variance 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +22,13 @@ class Appearance:
     mean: np.ndarray  # (channels, *window) the examples' standardised image
     weights: tuple[np.ndarray, ...]
 
-    def probabilities(self, image: Field, pose: np.ndarray) -> Field:
-        """Each region's probability on the window, with the template at `pose` in `image`."""
-        inputs = _standardised(image.at(transformed(pose, self.prior.points())), self.prior)
+    def probabilities(self, image: Field, pose: np.ndarray, placed: bool = True) -> Field:
+        """Each region's probability on the window, with the template at `pose` in `image`.
+
+        Unless the template is known to be well `placed`, the network is not shown where it lies.
+        """
+        values = image.at(transformed(pose, self.prior.points()))
+        inputs = network_input(values, self.prior, placed)
         return self.prior.with_values(unet.probabilities(self.weights, inputs))
 
     def mirrored(self, width: float) -> "Appearance":
@@ -58,12 +43,46 @@ def near_structures(prior: Field) -> np.ndarray:
     return prior.values.max(0) >= 0.02 * prior.values.max()
 
 
-def _standardised(values: np.ndarray, prior: Field) -> np.ndarray:
+def channel_weights(mean: np.ndarray, prior: Field) -> np.ndarray:
+    """Shares that follow how much of each channel outlasts averaging and smoothing.
+
+    A channel of noise must count for little, or its chance correlations outweigh a small
+    structure's.
+    """
+    shared = np.square(blurred(mean, 1.5)[:, near_structures(prior)].var(1)) + np.float32(1e-12)
+    return shared / shared.sum()
+
+
+def standardised(values: np.ndarray, prior: Field) -> np.ndarray:
     """Intensities relative to those in and near the structures, whatever the scanner's scale."""
     close = values[:, near_structures(prior)]
     column = (-1,) + (1,) * len(prior.shape)
     mean, deviation = close.mean(1).reshape(column), close.std(1).reshape(column)
     return np.clip((values - mean) / np.maximum(deviation, np.float32(1e-30)), -4, 4)
+
+
+def quantiles(values: np.ndarray, count: int) -> np.ndarray:
+    """Evenly spaced, from the least to the greatest of a sample of flat `values`."""
+    sample = np.sort(values[:: (len(values) // 3000) | 1])
+    return sample[np.linspace(0, len(sample) - 1, count).astype(int)]
+
+
+def ranks(values: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Each channel's ranks among the grid points `among`, with mean 0 and variance 1.
+
+    They show a faint edge even where air, bone or a coil's glare takes up most of the range.
+    """
+    result = np.empty_like(values)
+    for row, channel in zip(result, values, strict=True):
+        knots, ties = np.unique(quantiles(channel[among], len(_RANKS)), return_inverse=True)
+        row[...] = np.interp(channel, knots, np.bincount(ties, _RANKS) / np.bincount(ties))
+    return result
+
+
+def network_input(values: np.ndarray, prior: Field, placed: bool) -> np.ndarray:
+    """The channels standardised, then their ranks, then the prior from -1 to 1 or else zeros."""
+    places = (2 * prior.values - 1) * np.float32(placed)
+    return floats([*standardised(values, prior), *ranks(values, near_structures(prior)), *places])
 
 
 def prior_of(distances: Field, radius: float, voxel: float) -> Field:
@@ -73,65 +92,7 @@ def prior_of(distances: Field, radius: float, voxel: float) -> Field:
     low, high = points.min(1), points.max(1)
     extent = high - low + 2 * MARGIN[ndim] * radius
     step = max(voxel, (np.prod(extent) / WINDOW_POINTS[ndim]) ** (1 / ndim))
-    block = 2 ** (len(WIDTHS[ndim]) - 1)
-    shape = np.maximum(np.round(extent / step / block), 2).astype(int) * block
+    shape = np.maximum(np.round(extent / step / BLOCK), 2).astype(int) * BLOCK
     origin = (low + high - (shape - 1) * step) / 2
     grid = distances.on(origin, np.full(ndim, step), shape.tolist())
     return grid.with_values(grid.values[1:] > 0).blurred(0.12 * radius)
-
-
-def training(
-    prior: Field, radius: float, examples: Sequence[PosedExample], effort: float
-) -> Iterator[tuple[float, Appearance]]:
-    """Learn the appearance, and yield it as it improves, with the share of the work done."""
-    ndim, points = len(prior.shape), prior.points()
-    inputs = (_standardised(e.image.at(transformed(e.pose, points)), prior) for e in examples)
-    mean = floats(sum(inputs) / len(examples))
-    count = len(prior.values)
-    rng = np.random.default_rng(0)
-    weights = unet.initial(rng, len(mean), count + 1, WIDTHS[ndim], ndim)
-    momenta = [np.zeros_like(weight) for weight in weights]
-    steps = max(int(effort * STEPS[ndim] * min(len(examples) / 30, 1) ** 0.5), 1)
-
-    def gradients(weights: unet.Weights, number: int) -> list[np.ndarray]:
-        rng = np.random.default_rng(number)
-        example = examples[number % len(examples)]
-        return unet.gradients(weights, *_augmented(rng, example, prior, points, radius))
-
-    unet.keep_memory()
-    pools = ThreadpoolController()
-    for step, numbers in enumerate(rng.permutation(steps * BATCH).reshape(steps, BATCH).tolist()):
-        with pools.limit(limits=1, user_api="blas"):  # its idle threads would spin on our cores
-            batch = zip(*thread_map(partial(gradients, weights), numbers), strict=True)
-            momenta = [0.9 * old + sum(new) for old, new in zip(momenta, batch, strict=True)]
-            rate = RATE * min((step + 1) / 20, 1 - step / steps)
-            weights = list(unet.optimiser_step(weights, momenta, rate))
-        if (steps - step) % 10 == 1:
-            yield step / steps, Appearance(prior, mean, tuple(weights))
-
-
-def _augmented(
-    rng: np.random.Generator, example: PosedExample, prior: Field, points: np.ndarray, radius: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Inputs and truth of an example as another patient, scanner or first guess might give it."""
-    ndim = len(points)
-    extent = prior.step * prior.shape
-    noise = rng.normal(size=(ndim + 1, *(5,) * ndim))
-    smooth = Field(noise, prior.origin, extent / 4).on(prior.origin, prior.step, prior.shape).values
-    jitter = jitters(
-        rng, 1, prior.origin + extent / 2, radius, JITTER[ndim] * rng.uniform(0.3, 1.5)
-    )
-    where = transformed(
-        example.pose @ jitter[0], points + np.float32(WARP[ndim] * radius) * smooth[1:]
-    )
-    coordinates = example.image.grid_coordinates(where)
-    inputs = _standardised(sample(example.image.values, coordinates), prior)
-    if rng.random() < 0.25:
-        inputs = blurred(inputs, rng.uniform(0.4, 1, ndim))
-    gamma, bias, noise_level = floats(rng.normal(0, (0.25, 0.2, 0.1)))
-    inputs = np.expm1(gamma * inputs) / gamma  # another response curve
-    inputs = _standardised((inputs + 3) * np.exp(bias * smooth[0]), prior)
-    inputs += noise_level * rng.standard_normal(inputs.shape, np.float32)
-    truth = sample(example.truth.values, coordinates)
-    truth *= np.square(truth)  # undoes some of the interpolation's blur
-    return inputs, truth / truth.sum(0)

@@ -47,7 +47,7 @@ class Deformed:
         return margin(distances, self.template.labels.index(label) + 1) * pitch_of(self.nodes)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        template = replace(self.template, appearance=None).to_arrays()
+        template = replace(self.template, appearance=None, profile=None, examples=()).to_arrays()
         return template | {"nodes": self.nodes, "image_spacing": self.spacing}
 
     @classmethod

@@ -1,129 +1,124 @@
-"""The examples that a template is learnt from: reading them, and naming the outliers."""
+"""The examples that a template is learnt from. It keeps them, so that more can join later."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core import boxes
 from ..core.errors import InputError
-from ..core.field import Field
+from ..core.field import Field, floats
+from ..core.fit import Patch
 from ..core.topology import topology
 from ..core.volume import Volume, checked_spacing
 from ..core.window import Window
+from ..evidence.descriptors import Looks
+from ..evidence.profile import Profile
 from .appearance import WINDOW_POINTS
-from .deformation.shape import TemplateShape, regions_of, regions_with
-from .fields import averaged, one_hot, read_standardised
-from .template import Template
-
-MIN_EXAMPLES = 3
+from .deformation.shape import regions_of
+from .fields import one_hot, read_standardised
 
 
 class Example(NamedTuple):
-    row: int
+    """One object. Physical coordinates start on the first voxel of `regions`."""
+
     name: str
-    regions: np.ndarray  # in `box` only
+    regions: np.ndarray  # in the box round the object
     labels: tuple[int, ...]
-    box: boxes.Box
-    image_shape: tuple[int, ...]
     spacing: np.ndarray
+    image: Field | None = None  # standardised, on blocks of voxels round the object
 
-    def around(self, room: float) -> tuple[boxes.Box, np.ndarray]:
-        """A box with `room` times the object's width to spare, and the regions there."""
-        width = max(self.regions.shape * self.spacing)
-        spare = np.ceil(2 + room * width / self.spacing).astype(int)
-        box = boxes.between(boxes.low(self.box) - spare, boxes.high(self.box) + spare)
-        return box, np.pad(self.regions, spare[:, None])
+    def around(self, room: float) -> boxes.Box:
+        """A box with `room` times the object's width to spare."""
+        spare = np.ceil(2 + room * max(self.regions.shape * self.spacing) / self.spacing)
+        return boxes.between(-spare.astype(int), self.regions.shape + spare.astype(int))
+
+    def on(self, box: boxes.Box) -> np.ndarray:
+        return Patch(boxes.whole(self.regions.shape), self.regions).on(box)
+
+    def truth(self) -> Field:
+        """Each region's share of the image's blocks."""
+        assert self.image
+        step = np.rint(self.image.step / self.spacing).astype(int)
+        low = np.rint(self.image.origin / self.spacing - (step - 1) / 2).astype(int)
+        window = Window(boxes.between(low, low + step * self.image.shape), step, self.spacing)
+        shares = window.pooled(one_hot(window.samples(self.on(window.box)), len(self.labels) + 1))
+        return self.image.with_values(shares)
+
+    def mirrored(self) -> "Example":
+        """Flipped along the last axis."""
+        image = self.image
+        if image:
+            origin, end = image.origin.copy(), (self.regions.shape[-1] - 1) * self.spacing[-1]
+            origin[-1] = end - origin[-1] - (image.shape[-1] - 1) * image.step[-1]
+            image = Field(floats(image.values[..., ::-1]), origin, image.step)
+        return self._replace(regions=self.regions[..., ::-1], image=image)
 
 
-def read_examples(
+class Source(NamedTuple):
+    """An example as the user gave it."""
+
+    example: Example
+    corner: np.ndarray  # of its box in the image
+    volume: Volume | None
+
+    def read(self, volume: Volume) -> Example:
+        """The example with the part of an image that lies round it."""
+        box = boxes.moved(self.example.around(0.5), self.corner)
+        box = boxes.intersection(box, boxes.whole(volume.shape))
+        window = Window.over(box, self.example.spacing, 6 * WINDOW_POINTS[volume.ndim])
+        image = read_standardised(volume, window)
+        values = floats(image.values.astype(np.float16))  # as a file holds them
+        origin = image.origin - self.corner * self.example.spacing
+        return self.example._replace(image=Field(values, origin, image.step))
+
+    def profile(self, volume: Volume) -> Profile:
+        """For finding such objects. Structures that all hang together are one object."""
+        regions = self.example.regions
+        patch = Patch(boxes.moved(boxes.whole(regions.shape), self.corner), regions)
+        if topology(regions).pieces == 1:
+            patch = patch._replace(labels=np.minimum(regions, 1))
+        return Profile.of(Looks.of(volume), list(patch.masks().values()))
+
+
+def sources_of(
     masks: Sequence[Any],
     images: Sequence[Any] | None,
     spacings: Any,
+    channel_axis: int | None,
     names: Sequence[str] | None,
-) -> list[Example]:
+) -> list[Source]:
+    """The user's examples, checked. Their images are not read yet."""
     count = len(masks)
-    if count < MIN_EXAMPLES:
-        raise InputError(f"learning needs at least {MIN_EXAMPLES} examples; got {count}")
+    if not count:
+        raise InputError("learning needs at least one example")
     if not np.iterable(spacings) or all(np.isscalar(size) for size in spacings):
         spacings = [spacings] * count
     for what, given in (("images", images), ("spacings", spacings), ("names", names)):
         if given is not None and len(given) != count:
             raise InputError(f"there are {count} masks, but {len(given)} {what}")
-    examples: list[Example] = []
+    sources: list[Source] = []
     for row in range(count):
         name, mask = names[row] if names else f"example {row + 1}", np.asarray(masks[row])
         regions, labels, box = regions_of(mask, name)
-        if examples and mask.ndim != examples[0].regions.ndim:
-            raise InputError(f"{name} is {mask.ndim}D, unlike {examples[0].name}")
-        spacing = checked_spacing(spacings[row], mask.ndim)
-        examples.append(Example(row, name, regions, labels, box, mask.shape, spacing))
-    return examples
+        example = Example(name, regions, labels, checked_spacing(spacings[row], mask.ndim))
+        first = sources[0].example if sources else example
+        if mask.ndim != first.regions.ndim:
+            raise InputError(f"{name} is {mask.ndim}D, unlike {first.name}")
+        volume = None if images is None else _volume(images[row], example, mask.shape, channel_axis)
+        sources.append(Source(example, boxes.low(box), volume))
+    return sources
 
 
-def starting_template(
-    examples: list[Example], template: Template | None
-) -> tuple[Template, list[Example], tuple[str, ...]]:
-    """The starting template, the examples that have its structures, and notes on the outliers."""
-    if template and template.ndim != examples[0].regions.ndim:
-        raise InputError(f"the template is {template.ndim}D, unlike the examples")
-    labels, votes = Counter(example.labels for example in examples).most_common(1)[0]
-    if template and len(template.labels) != len(labels):
-        labels = template.labels
-    notes, kept = [], []
-    for example in examples:
-        differs = f"{example.name} has labels {list(example.labels)} instead of {list(labels)}"
-        if len(example.labels) == len(labels) == 1 or example.labels == labels:
-            kept.append(example)
-            if example.labels != labels and 2 * votes > len(examples):  # else each has its own
-                notes.append(f"{differs}, and is taken for the same structure")
-        elif set(labels) < set(example.labels):
-            notes.append(f"{differs}; the others count as background")
-            wanted = [example.labels.index(label) + 1 for label in labels]
-            kept.append(example._replace(regions=regions_with(example.regions, wanted)))
-        else:
-            notes.append(f"{differs}, and is left out")
-    if len(kept) < MIN_EXAMPLES:
-        raise InputError(
-            f"fewer than {MIN_EXAMPLES} examples have the same labels: {'; '.join(notes)}"
-        )
-
-    found = [tuple(topology(e.regions == i + 1) for i in range(len(labels))) for e in kept]
-    if template is None:
-        usual = Counter(found).most_common(1)[0][0]
-        if len(set(found)) == len(found):
-            usual = min(found, key=np.sum)
-        alike = [example for example, own in zip(kept, found, strict=True) if own == usual]
-        alike.sort(key=lambda e: np.count_nonzero(e.regions) * e.spacing.prod())
-        shape = TemplateShape.of(alike[len(alike) // 2].regions, alike[len(alike) // 2].spacing)
-    else:
-        shape = replace(template.shape, modes=template.shape.modes[:0])
-    for example, own in zip(kept, found, strict=True):
-        notes += [
-            f"label {label} of {example.name} has {has}, but the template's has {wanted}"
-            for label, has, wanted in zip(labels, own, shape.topologies, strict=True)
-            if has != wanted
-        ]
-    return Template(shape, labels, np.zeros(0)), kept, tuple(notes)
-
-
-def example_fields(
-    example: Example, image: Any, channel_axis: int | None, count: int
-) -> tuple[Field, Field]:
-    """The image round an example, and each region's share of its blocks."""
+def _volume(
+    image: Any, example: Example, shape: tuple[int, ...], channel_axis: int | None
+) -> Volume:
     try:
         volume = Volume(image, example.spacing.tolist(), channel_axis)
     except InputError as error:
         raise InputError(f"{example.name}: {error}") from error
-    if volume.shape != example.image_shape:
+    if volume.shape != shape:
         raise InputError(
-            f"the image of {example.name} has shape {volume.shape}, but its mask has "
-            f"shape {example.image_shape}"
+            f"the image of {example.name} has shape {volume.shape}, but its mask has shape {shape}"
         )
-    wide, regions = example.around(0.5)
-    box = boxes.intersection(wide, boxes.whole(volume.shape))
-    shares = one_hot(regions[boxes.within(box, wide)], count)
-    window = Window.over(box, volume.spacing, 6 * WINDOW_POINTS[volume.ndim])
-    return read_standardised(volume, window), averaged(shares, window)
+    return volume

@@ -266,7 +266,7 @@ def _misplaced(scene: TemplateScene, template: Template, start: Fit, regions: Pa
 def warm_up() -> None:
     """Compile or load every kernel."""
     ring = Template.shell(2).shape_at()[::2, ::2]
-    template = learn([ring] * 3, [ring] * 3, effort=1e-9)
+    template = learn([ring], [ring], effort=1e-9)
     for each in (template, Template.shell(2), Template.ball(2)):
         deform(ring, each, [np.argwhere(ring)[0] + 1])
     morph(ring, ring)

@@ -18,7 +18,7 @@ from ..core.volume import Volume
 from ..core.window import Window
 from ..evidence.gathering import gather
 from ..evidence.likelihood import log_likelihoods
-from .appearance import Appearance, near_structures
+from .appearance import Appearance, channel_weights, near_structures
 from .deformation.descent import COARSE, FINE, MEDIUM, pose_of
 from .deformation.shape import even_indices, pitch_of
 from .fields import averaged, on_window, read_standardised
@@ -68,10 +68,7 @@ class AppearanceTerm(ImageTerm):
         chosen = nearby[even_indices(len(nearby), 150 * self.shape.ndim)]
         self.points = appearance.prior.points().reshape(self.shape.ndim, -1)[:, chosen]
         self.pattern = appearance.mean.reshape(len(appearance.mean), -1)[:, chosen]
-        # The mean of a channel keeps only the variance that the examples share. A channel of noise
-        # must count for little, or its chance correlations outweigh a small structure's.
-        shared = np.square(self.pattern.var(1)) + np.float32(1e-12)
-        self.channel_weights = (shared / shared.sum())[:, None]
+        self.channel_weights = channel_weights(appearance.mean, appearance.prior)[:, None]
 
     def _correlation(self, image: Field, poses: np.ndarray) -> np.ndarray:
         """The correlation with the mean image at each pose; negative if the image is inverted."""
@@ -114,7 +111,7 @@ class AppearanceTerm(ImageTerm):
             return np.maximum(correlation, -0.9 * correlation)
 
         def certainty(pose: np.ndarray) -> float:
-            found = self.appearance.probabilities(self._image_at(pose)[0], pose).values[1:]
+            found = self.appearance.probabilities(self._image_at(pose)[0], pose, False).values[1:]
             axes = tuple(range(1, found.ndim))
             sizes = np.maximum(found.sum(axes), 0.7 * self.appearance.prior.values.sum(axes))
             return float(np.mean(np.square(found).sum(axes) / sizes))

@@ -1,12 +1,13 @@
 """Learning a template from examples (equations 4 and 5 of the paper)."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from ..core import boxes
 from ..core.errors import InputError
@@ -14,18 +15,24 @@ from ..core.field import floats, transformed
 from ..core.fit import last
 from ..core.interpolation import sample
 from ..core.kernel import cores, thread_map
-from ..core.poses import scales
+from ..core.poses import scales, turns_of
+from ..core.segments import Segment
 from ..core.window import Window
-from .appearance import PosedExample, prior_of, training
+from ..evidence.profile import Profile
+from . import consensus
+from .appearance import prior_of
 from .deformation.descent import LABEL_TOLERANCE, descend, pose_of
 from .deformation.shape import TemplateShape, even_indices
-from .examples import Example, example_fields, read_examples, starting_template
+from .examples import Example, Source, sources_of
 from .fields import scores_of
 from .placement.search import nodes_on_object
-from .template import Template
+from .template import Template, segments_of
+from .training import MOST_EXAMPLES, PosedExample, training
 
 MAX_MODES = 16
 STIFFNESS = 0.5
+# Scans share an orientation, and a roundish shape fits any turn about as well as the right one.
+TURN_COST = 0.15
 EARLY_ROUNDS = (12, 24)  # examples in the rounds before the last, which has all
 GRID_POINTS = {2: 40_000, 3: 150_000}  # at most, in the mean's grid and in each example's
 
@@ -46,7 +53,9 @@ def learn(
     spacings: Sequence[Any] | None = None,
     channel_axis: int | None = None,
     template: Template | None = None,
+    start: Template | None = None,
     names: Sequence[str] | None = None,
+    segments: Mapping[int, Segment] | None = None,
     modes: int | None = None,
     effort: float = 1.0,
 ) -> Template:
@@ -55,7 +64,7 @@ def learn(
     Parameters
     ----------
     masks : sequence of array
-        Three or more 2D or 3D label images, each of one object. They need not be aligned.
+        One or more 2D or 3D label images, each of one object. They need not be aligned.
     images : sequence of array, optional
         The image of each mask, to learn the appearance from.
     spacings : sequence, optional
@@ -64,8 +73,12 @@ def learn(
         The images' axis of colours or modalities.
     template : Template, optional
         The shape to start from, which fixes the topology. By default a typical example.
+    start : Template, optional
+        A learnt template, whose examples these join. That is quicker than learning from them all.
     names : sequence of str, optional
         What messages call each example.
+    segments : mapping of int to Segment, optional
+        What the labels stand for. The template keeps their names and colours.
     modes : int, optional
         How many modes to keep. By default those that explain 95% of the variance, up to 16.
     effort : float, optional
@@ -104,7 +117,9 @@ def learn_steps(
     spacings: Sequence[Any] | None = None,
     channel_axis: int | None = None,
     template: Template | None = None,
+    start: Template | None = None,
     names: Sequence[str] | None = None,
+    segments: Mapping[int, Segment] | None = None,
     modes: int | None = None,
     effort: float = 1.0,
 ) -> Iterator[Learning]:
@@ -112,9 +127,9 @@ def learn_steps(
 
     Parameters
     ----------
-    masks, images, spacings, channel_axis, names
+    masks, images, spacings, channel_axis, names, segments
         The examples, as for `learn`.
-    template, modes, effort
+    template, start, modes, effort
         What to start from and how much to learn, as for `learn`.
 
     Yields
@@ -127,52 +142,124 @@ def learn_steps(
         raise InputError(f"modes must not be negative; got {modes}")
     if not 0 < effort < np.inf:
         raise InputError(f"effort must be positive; got {effort}")
-    examples = read_examples(masks, images, spacings, names)
-    template, examples, notes = starting_template(examples, template)
-    count, labels = len(template.labels) + 1, template.labels
-    yield Learning(template, "Reading the examples", 0, notes)
-    fields = []
-    if images is not None:
-        for example in examples:
-            fields.append(example_fields(example, images[example.row], channel_axis, count))
-            if len(fields[-1][0].values) != len(fields[0][0].values):
-                raise InputError(f"{example.name} has other channels than {examples[0].name}")
-            yield Learning(template, "Reading the examples", 0, notes)
+    if template and start:
+        raise InputError("give either template or start, not both")
+    sources = sources_of(masks, images, spacings, channel_axis, names)
+    if (given := template or start) and given.ndim != sources[0].example.regions.ndim:
+        raise InputError(f"the template is {given.ndim}D, unlike the examples")
+    segments = {**(given.segments if given else {}), **(segments or {})}
+    steps, pools = _steps(sources, template, start, segments, modes, effort), ThreadpoolController()
+    while True:
+        # BLAS rounds by how it splits a sum among threads, and its idle ones spin on our cores.
+        with pools.limit(limits=1, user_api="blas"):
+            step = next(steps, None)
+        if step is None:
+            return
+        yield step
 
-    rounds = [
-        [examples[i] for i in even_indices(len(examples), n)]
-        for n in (*EARLY_ROUNDS, len(examples))
-    ]
-    done, total = 0, sum(map(len, rounds)) * (5 if fields else 1)
+
+def _steps(
+    sources: list[Source],
+    template: Template | None,
+    start: Template | None,
+    segments: Mapping[int, Segment],
+    modes: int | None,
+    effort: float,
+) -> Iterator[Learning]:
+    known = _examples_of(start, sources) if start else ()
+    given = [source.example for source in sources]
+    labels = start.labels if start else consensus.usual_labels(given)
+    if template and len(template.labels) != len(labels):
+        labels = template.labels
+    new, remarks = consensus.with_structures(given, labels)
+    if not new:
+        raise InputError(f"no example has the template's labels: {'; '.join(remarks)}")
+    shape, resumed = _starting_shape([*known, *new], template, start)
+    notes = (*remarks, *consensus.topology_notes(new if resumed else [*known, *new], shape))
+    result = Template(shape, labels, np.zeros(0), segments=segments_of(labels, segments))
+    yield Learning(result, "Reading the examples", 0, notes)
+    if sources[0].volume:
+        given, profiles = [], [start.profile] if start and start.profile else []
+        for source in sources:
+            assert source.volume
+            given.append(source.read(source.volume))
+            profiles.append(source.profile(source.volume))
+            yield Learning(result, "Reading the examples", 0, notes)
+        new = consensus.with_structures(given, labels)[0]
+    examples = [*known, *new]
+    pictured = [row for row, example in enumerate(examples) if example.image]
+    _check_channels([examples[row] for row in pictured])
+    if pictured:
+        result = replace(result, profile=reduce(Profile.joined, profiles))
+
+    counts = (*(() if resumed else EARLY_ROUNDS), len(examples))
+    rounds = [[examples[i] for i in even_indices(len(examples), n)] for n in counts]
+    done, total = 0, sum(map(len, rounds)) * (10 if pictured else 1)
     for chosen in rounds:
-        shape, maps = template.shape, []
+        maps = []
         for first in range(0, len(chosen), cores()):
             batch = chosen[first : first + cores()]
             maps += thread_map(partial(_registered, shape), batch)
             done += len(batch)
-            yield Learning(template, "Learning the shape", done / total, notes)
+            yield Learning(result, "Learning the shape", done / total, notes)
         voxel = float(np.median([example.spacing.min() for example in chosen]))
-        mean, maps = _recentred(shape, maps, voxel)
-        template = Template(mean, labels, np.zeros(0))
-    poses = [pose_of(mean, nodes) for nodes in maps]
-    template = _with_modes(template, maps, poses, modes)
+        shape, maps = _recentred(shape, maps, voxel)
+        result = replace(result, shape=shape)
+    poses = [pose_of(shape, nodes) for nodes in maps]
+    shape = replace(shape, turns=turns_of(np.array(poses)))
+    result = _with_modes(replace(result, shape=shape), maps, poses, modes)
 
-    if fields:
-        prior = prior_of(mean.field, mean.radius, voxel / mean.pitch)
-        posed = [PosedExample(*pair, pose) for pair, pose in zip(fields, poses, strict=True)]
-        for share, appearance in training(prior, mean.radius, posed, effort):
+    if pictured:
+        prior = prior_of(shape.field, shape.radius, voxel / shape.pitch)
+        pairs = ((examples[row], poses[row]) for row in pictured)
+        posed = [PosedExample(e.image, e.truth(), pose) for e, pose in pairs if e.image]
+        earlier = start.appearance if start and resumed else None
+        seen = len(posed) - len(new) if earlier else 0
+        for share, appearance in training(prior, shape.radius, posed, effort, earlier, seen):
             fraction = (done + share * (total - done)) / total
-            template = replace(template, appearance=appearance)
-            yield Learning(template, "Learning the appearance", fraction, notes)
-    yield Learning(template, "Done", 1, notes)
+            result = replace(result, appearance=appearance)
+            yield Learning(result, "Learning the appearance", fraction, notes)
+    for row in pictured[:-MOST_EXAMPLES]:  # so that the template's size has a bound
+        examples[row] = examples[row]._replace(image=None)
+    yield Learning(replace(result, examples=tuple(examples)), "Done", 1, notes)
+
+
+def _examples_of(start: Template, sources: list[Source]) -> tuple[Example, ...]:
+    """Those that the new ones are to join."""
+    if not start.examples:
+        raise InputError("the template holds no examples to join: learn it again from all of them")
+    if start.has_appearance and not sources[0].volume:
+        raise InputError("the template has learnt appearance, so a new example needs its image")
+    return start.examples
+
+
+def _starting_shape(
+    examples: list[Example], template: Template | None, start: Template | None
+) -> tuple[TemplateShape, bool]:
+    """The shape to start from, and whether it is that of `start`."""
+    given = template or start
+    if not given:
+        return consensus.typical_shape(examples), False
+    # New examples may outvote the topology, unless a starting template had fixed it.
+    if start and consensus.typical_shape(start.examples).topologies == start.shape.topologies:
+        typical = consensus.typical_shape(examples)
+        if typical.topologies != start.shape.topologies:
+            return typical, False
+    return replace(given.shape, modes=given.shape.modes[:0], turns=None), bool(start)
+
+
+def _check_channels(examples: list[Example]) -> None:
+    counts = [len(example.image.values) for example in examples if example.image]
+    for example, count in zip(examples, counts, strict=True):
+        if count != counts[0]:
+            raise InputError(f"{example.name} has other channels than {examples[0].name}")
 
 
 def _registered(shape: TemplateShape, example: Example) -> np.ndarray:
     """The nodes that take the shape to the example: its pose and its residual deformation."""
-    box, regions = example.around(0.1)
-    window = Window.over(box, example.spacing, GRID_POINTS[shape.ndim])
-    scores = scores_of(regions, len(shape.distances), window)
-    nodes = nodes_on_object(shape, scores, reflect=True)
+    window = Window.over(example.around(0.1), example.spacing, GRID_POINTS[shape.ndim])
+    scores = scores_of(example.on(window.box), len(shape.distances), window)
+    nodes = nodes_on_object(shape, scores, reflect=True, turn_cost=TURN_COST)
     if nodes is None:
         raise InputError(f"the structures of {example.name} are too thin for their extent")
     return last(descend(shape, nodes, scores, STIFFNESS, tolerance=LABEL_TOLERANCE)).nodes
@@ -219,8 +306,12 @@ def _with_modes(
     shifts = np.array([sample(r, shape.surface.points).ravel() for r in residuals], float)
     mixes, sizes, _ = np.linalg.svd(shifts, full_matrices=False)
     real = sizes > 1e-3 * np.sqrt(shifts.size)  # more than rounding errors
+    if not real.any():
+        return template
     shares = sizes[real] ** 2 / np.sum(sizes**2)
     if count is None:
         count = min(int(np.searchsorted(shares.cumsum(), 0.95)) + 1, MAX_MODES)
     modes = np.tensordot(floats(mixes.T[real][:count]), residuals, 1) / np.sqrt(len(maps) - 1)
-    return Template(replace(shape, modes=floats(modes)), template.labels, shares[:count])
+    return replace(
+        template, shape=replace(shape, modes=floats(modes)), variance_explained=shares[:count]
+    )

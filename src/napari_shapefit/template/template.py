@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import ClassVar
 
@@ -11,19 +11,17 @@ from numpy.typing import ArrayLike
 
 from ..core import archive, boxes
 from ..core.errors import InputError
-from ..core.field import Field, floats
+from ..core.field import floats
 from ..core.fit import label_dtype
 from ..core.interpolation import sample
 from ..core.poses import pose_through
-from ..core.topology import Topology
+from ..core.segments import Segment
 from ..core.volume import checked_spacing
 from ..evidence.profile import Profile
-from ..nn import unet
-from . import builtin
+from . import builtin, storage
 from .appearance import Appearance
 from .deformation.shape import TemplateShape, regions_of
-
-VERSION = 1
+from .examples import Example
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +36,10 @@ class Template:
         For each mode, its share of the examples' variance.
     sized : bool
         Whether the template's physical size is that of the objects; built-in shapes have none.
+    segments : mapping of int to Segment
+        The names and colours of those labels that have any.
+    examples : tuple
+        What it was learnt from, so that more can join: each mask, and the image round it.
     """
 
     SUFFIX: ClassVar[str] = ".shapefit"
@@ -49,9 +51,17 @@ class Template:
     sized: bool = True
     appearance: Appearance | None = None
     profile: Profile | None = None
+    examples: tuple[Example, ...] = ()
+    segments: Mapping[int, Segment] = field(default_factory=dict)
 
     @classmethod
-    def from_labels(cls, mask: ArrayLike, spacing: Sequence[float] | None = None) -> "Template":
+    def from_labels(
+        cls,
+        mask: ArrayLike,
+        spacing: Sequence[float] | None = None,
+        *,
+        segments: Mapping[int, Segment] | None = None,
+    ) -> "Template":
         """Make a template of the structures in one mask, with the topology that they have there.
 
         Parameters
@@ -60,6 +70,8 @@ class Template:
             A 2D or 3D label image of one object; 0 is background.
         spacing : sequence of float, optional
             The physical size of a voxel along each axis.
+        segments : mapping of int to Segment, optional
+            What the labels stand for.
 
         Returns
         -------
@@ -67,9 +79,8 @@ class Template:
             With the mask's size, and without modes or appearance.
         """
         regions, labels, _ = regions_of(np.asarray(mask), "the template's mask")
-        return cls(
-            TemplateShape.of(regions, checked_spacing(spacing, regions.ndim)), labels, np.zeros(0)
-        )
+        shape = TemplateShape.of(regions, checked_spacing(spacing, regions.ndim))
+        return cls(shape, labels, np.zeros(0), segments=segments_of(labels, segments))
 
     @staticmethod
     def ball(ndim: int = 3) -> "Template":
@@ -197,11 +208,25 @@ class Template:
         for mode in modes:
             mode[...] = sample(mode, opposite)
             mode[-1] *= -1
+        flip = np.diag([1.0] * (self.ndim - 1) + [-1])
+        turns = None if shape.turns is None else flip @ shape.turns @ flip
+        distances = floats(shape.distances[..., ::-1])
         return replace(
             self,
-            shape=replace(shape, distances=floats(shape.distances[..., ::-1]), modes=modes),
+            shape=replace(shape, distances=distances, modes=modes, turns=turns),
             appearance=self.appearance and self.appearance.mirrored(width),
+            examples=tuple(example.mirrored() for example in self.examples),
         )
+
+    def without_examples(self) -> "Template":
+        """Drop the masks and the parts of images that it was learnt from, to share it.
+
+        Returns
+        -------
+        Template
+            It fits as before, but no example can join it.
+        """
+        return replace(self, examples=())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the template to a file, replacing `path` only once it is complete.
@@ -211,7 +236,7 @@ class Template:
         path : path
             By convention it ends in ".shapefit".
         """
-        archive.save(path, "template", VERSION, self.to_arrays())
+        archive.save(path, "template", storage.VERSION, self.to_arrays())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Template":
@@ -232,7 +257,7 @@ class Template:
         InputError
             If the file is missing, damaged or from a later release.
         """
-        return archive.load(path, "template", VERSION, cls.from_arrays)
+        return archive.load(path, "template", storage.VERSION, cls.from_arrays)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Give the template as plain arrays, to store inside another file.
@@ -244,20 +269,12 @@ class Template:
         """
         arrays = {
             "labels": np.array(self.labels, np.int64),
-            "topologies": np.array(self.shape.topologies, np.int64),
-            "distances": self.shape.distances,
-            "spacing": self.shape.spacing,
             "sized": np.array(self.sized),
-            "pitch": np.array(self.shape.pitch),
-            "modes": self.shape.modes,
             "variance_explained": self.variance_explained,
         }
-        if self.appearance:
-            prior = self.appearance.prior
-            arrays |= {"window_origin": prior.origin, "window_step": prior.step}
-            arrays |= {"prior": prior.values, "mean_image": self.appearance.mean}
-            arrays |= {f"layer_{i}": weight for i, weight in enumerate(self.appearance.weights)}
-        return arrays
+        arrays |= storage.of_shape(self.shape) | storage.of_examples(self.examples)
+        arrays |= storage.of_segments(self.segments) | storage.of_profile(self.profile)
+        return arrays | (storage.of_appearance(self.appearance) if self.appearance else {})
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Template":
@@ -278,41 +295,18 @@ class Template:
         ValueError, KeyError
             If the arrays do not fit together, or one is missing.
         """
-
-        def read(name: str, *shape: int | None, least: float = -np.inf) -> np.ndarray:
-            array = arrays[name]
-            sizes = zip(array.shape, shape, strict=False)
-            if array.ndim != len(shape) or any(wanted not in (None, n) for n, wanted in sizes):
-                raise ValueError(f"{name} has the wrong shape")
-            if not (np.isfinite(array) & (array > least)).all():
-                raise ValueError(f"{name} holds impossible values")
-            return array
-
-        labels = tuple(int(label) for label in read("labels", None, least=0))
-        spacing = read("spacing", None, least=0).astype(float)
-        count, ndim = len(labels), len(spacing)
-        grid = (None,) * ndim
-        shape = TemplateShape(
-            floats(read("distances", count + 1, *grid)),
-            spacing,
-            tuple(Topology(*row) for row in read("topologies", count, 3, least=-1).tolist()),
-            float(read("pitch", least=0)),
-            floats(read("modes", None, ndim, *grid)),
+        labels = tuple(int(label) for label in storage.read(arrays, "labels", None, least=0))
+        shape = storage.shape_in(arrays, len(labels))
+        return cls(
+            shape,
+            labels,
+            storage.read(arrays, "variance_explained", len(shape.modes)),
+            bool(storage.read(arrays, "sized")),
+            storage.appearance_in(arrays, len(labels), shape.ndim),
+            storage.profile_in(arrays),
+            storage.examples_in(arrays, labels, shape.ndim),
+            storage.segments_in(arrays),
         )
-        if ndim not in (2, 3) or not count or min(shape.modes.shape[2:]) < 2:
-            raise ValueError("it holds no 2D or 3D shape")
-        shape.check()
-        appearance = None
-        if "prior" in arrays:
-            values = floats(read("prior", count, *grid))
-            prior = Field(values, read("window_origin", ndim), read("window_step", ndim))
-            mean = floats(read("mean_image", None, *prior.shape))
-            layers = sum(name.startswith("layer_") for name in arrays)
-            weights = tuple(floats(read(f"layer_{i}", None, None)) for i in range(layers))
-            unet.check(weights, len(mean), count + 1, prior.shape)
-            appearance = Appearance(prior, mean, weights)
-        variance = read("variance_explained", len(shape.modes))
-        return cls(shape, labels, variance, bool(read("sized")), appearance)
 
 
 Template.BUILT_IN = {"ball": Template.ball, "shell": Template.shell, "heart": Template.heart}
@@ -325,3 +319,7 @@ def _built_in(mask: Callable[[int], np.ndarray], ndim: int) -> Template:
 
 def with_labels(regions: np.ndarray, labels: Sequence[int]) -> np.ndarray:
     return np.array([0, *labels], label_dtype(max(labels)))[regions]
+
+
+def segments_of(labels: Sequence[int], known: Mapping[int, Segment] | None) -> dict[int, Segment]:
+    return {label: known[label] for label in labels if known and label in known}

@@ -1,6 +1,6 @@
 """Labelled examples to learn a template from, out of files or out of one labelled image."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,6 +11,7 @@ from ..core import boxes
 from ..core.boxes import Box
 from ..core.errors import InputError
 from ..core.fit import Patch
+from ..core.segments import Segment
 from ..io.units import ratio
 from . import pipeline
 
@@ -26,6 +27,7 @@ class Cutout(NamedTuple):
     mask: np.ndarray
     spacing: tuple[float, ...]
     image: np.ndarray | None
+    segments: Mapping[int, Segment] | None = None  # what its labels stand for
 
 
 def cut_out(
@@ -53,7 +55,8 @@ def from_files(masks: Sequence[Path], images: Sequence[Path] = ()) -> list[Cutou
         for frame, fit in fits.items():
             name = f"{path}, frame {frame}" if mask.geometry.frames else str(path)
             channels = None if image is None else image.channels_first(frame)
-            examples.append(cut_out(name, fit.patch, fit.shape, spacing, channels))
+            cutout = cut_out(name, fit.patch, fit.shape, spacing, channels)
+            examples.append(cutout._replace(segments=mask.segments))
     return examples
 
 
@@ -61,6 +64,7 @@ def learn_steps(
     examples: Sequence[Cutout],
     *,
     template: "Template | None" = None,
+    start: "Template | None" = None,
     modes: int | None = None,
     effort: float = 1.0,
 ) -> Iterator["Learning"]:
@@ -74,7 +78,9 @@ def learn_steps(
         spacings=[example.spacing for example in examples],
         channel_axis=0 if images else None,
         names=[example.name for example in examples],
+        segments={k: v for it in reversed(examples) for k, v in (it.segments or {}).items()},
         template=template,
+        start=start,
         modes=modes,
         effort=effort,
     )

@@ -48,6 +48,7 @@ class TemplateShape:
     topologies: tuple[Topology, ...]  # of each structure
     pitch: float  # the physical distance between nodes; the first lies on the first voxel
     modes: np.ndarray  # (count, ndim, *lattice) displacements of one standard deviation
+    turns: np.ndarray | None = None  # (n, ndim, ndim) how the examples lie in their images
 
     @classmethod
     def of(cls, regions: np.ndarray, spacing: np.ndarray) -> "TemplateShape":
@@ -264,7 +265,8 @@ def regions_of(mask: np.ndarray, name: str) -> tuple[np.ndarray, tuple[int, ...]
         raise InputError(f"the labels of {name} must be whole numbers that are not negative")
     if len(labels) > MAX_STRUCTURES:
         raise InputError(
-            f"{name} has {len(labels)} labels, and a template holds at most {MAX_STRUCTURES}"
+            f"{name} has {len(labels)} labels, and a template holds at most {MAX_STRUCTURES}: if "
+            "they are a crowd of like objects, use `find`, whose result has a `template`"
         )
     found = tuple(int(label) for label in labels)
     return regions_with(crop, found), found, box

@@ -9,7 +9,7 @@ from ...core import boxes
 from ...core.field import Field, floats, transformed
 from ...core.interpolation import splat
 from ...core.kernel import thread_map
-from ...core.poses import jitters, orientations, pose_through, rotations, scales
+from ...core.poses import jitters, orientations, pose_through, rotations, scales, turned_from
 from ..deformation.shape import RegionPoints, TemplateShape, even_indices
 from ..fields import averaged, read_standardised
 from ..scene import TemplateScene
@@ -19,6 +19,7 @@ MAX_SIZE_RATIO = 1.6  # how much larger or smaller than expected an object may b
 POSE_COUNT = {2: 600, 3: 3000}
 ROTATION_COST = 0.01  # what a right angle costs, so that a symmetrical shape stays upright
 REFLECTION_COST = 0.03  # and so that it is mirrored only if that fits better
+USUAL_TURN = 0.15  # one less the cosine of the angle by which patients commonly lie askew
 MIN_POSE_DISTANCE = 0.2  # radii between the points of poses that count as different
 SIZE_COST = 0.5  # what a pose pays for the square of its log size
 SEED_COST = 1.5  # what a seed costs that lies a radius from its structure
@@ -54,6 +55,11 @@ def random_search(
         tried = penalised(candidates.reshape(-1, *poses.shape[1:])).reshape(len(candidates), -1)
         poses, fitnesses = candidates[np.arange(len(candidates)), tried.argmax(1)], tried.max(1)
     return distinct(shape, RankedPoses(poses, fitnesses), keep)
+
+
+def unusual(poses: np.ndarray, turns: np.ndarray) -> np.ndarray:
+    """From 0 for a pose that is turned like one of `turns`, to 1 for one that is far from all."""
+    return 1 - np.exp(-turned_from(poses, turns) / USUAL_TURN)
 
 
 def _part_rotations(rng: np.random.Generator, shape: TemplateShape) -> np.ndarray:
@@ -183,9 +189,16 @@ def poses_by_contrast(scene: TemplateScene, sized: bool) -> RankedPoses:
 
 
 def nodes_on_object(
-    shape: TemplateShape, scores: Field, seeds: RegionPoints | None = None, reflect: bool = False
+    shape: TemplateShape,
+    scores: Field,
+    seeds: RegionPoints | None = None,
+    reflect: bool = False,
+    turn_cost: float = 0,
 ) -> np.ndarray | None:
-    """Nodes that lay the shape on the object that `scores` show; None if they show nothing."""
+    """Nodes that lay the shape on the object that `scores` show; None if they show nothing.
+
+    The shape stays nearly upright, unless a turn gains more than `turn_cost`.
+    """
     mask = scores.values[1:].max(0) > scores.values[0]
     if not mask.any():
         return None
@@ -202,6 +215,7 @@ def nodes_on_object(
         values = scores.at(points)
         gain = (values[inside.regions, :, each].T - values[0]).mean(1)
         gain *= (scales(poses) / scale) ** shape.ndim
+        gain -= turn_cost * unusual(poses, np.eye(shape.ndim)[None])
         return gain if seeds is None else gain - seed_penalty(shape, poses, seeds)
 
     linear = scale * np.eye(shape.ndim)

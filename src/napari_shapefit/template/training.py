@@ -1,0 +1,138 @@
+"""Learning an appearance: the network that serves clicks is tuned to the examples."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.field import Field, blurred, floats, transformed
+from ..core.interpolation import sample
+from ..core.kernel import thread_map
+from ..core.poses import jitters
+from ..nn import unet
+from ..nn.weights import trained
+from .appearance import (
+    Appearance,
+    channel_weights,
+    near_structures,
+    network_input,
+    quantiles,
+    standardised,
+)
+
+STEPS = {2: 190, 3: 100}  # for one example; more examples get more steps
+MOST_EXAMPLES = 30  # beyond which the steps grow no further
+JOINING_STEPS = 0.3  # their share, when new examples join those that a network has learnt
+BATCH = 2
+RATE = 0.012
+JITTER = {2: 0.12, 3: 0.08}  # how far training misplaces an example, in radii
+WARP = {2: 0.09, 3: 0.06}  # how far it bends one
+UNPLACED = 0.25  # the share of samples without the prior, which are misplaced twice as far
+# The cues of the click network that come closest to each kind of input, and their weights.
+_VALUE_CUES, _RANK_CUE, _PRIOR_CUE = {0: 0.7, 2: 0.4}, 10, 8
+
+
+class PosedExample(NamedTuple):
+    """An example, and where the template lies in it."""
+
+    image: Field
+    truth: Field  # each region's share of each grid point
+    pose: np.ndarray  # from the template to the image
+
+
+def training(
+    prior: Field,
+    radius: float,
+    examples: Sequence[PosedExample],
+    effort: float,
+    earlier: Appearance | None = None,
+    known: int = 0,
+) -> Iterator[tuple[float, Appearance]]:
+    """Learn the appearance, and yield it as it improves, with the share of the work done.
+
+    Training goes on from an `earlier` appearance, which has seen the first `known` examples.
+    """
+    ndim, points, count = len(prior.shape), prior.points(), len(examples)
+    inputs = (standardised(e.image.at(transformed(e.pose, points)), prior) for e in examples)
+    mean = floats(sum(inputs) / count)
+    weights = list(earlier.weights) if earlier else _from_click_network(mean, prior)
+    momenta = [np.zeros_like(weight) for weight in weights]
+    share = max(JOINING_STEPS, 1 - known / count) if earlier else 1
+    steps = max(int(effort * share * STEPS[ndim] * min(count, MOST_EXAMPLES) ** 0.6), 1)
+    # New examples get at least a quarter of the samples.
+    rows = [*range(known), *list(range(known, count)) * max(known // (3 * (count - known)), 1)]
+
+    def gradients(weights: unet.Weights, number: int) -> list[np.ndarray]:
+        rng, example = np.random.default_rng(number), examples[rows[-1 - number % len(rows)]]
+        return unet.gradients(weights, *_augmented(rng, example, prior, points, radius))
+
+    unet.keep_memory()
+    order = np.random.default_rng(0).permutation(steps * BATCH)
+    for step, numbers in enumerate(order.reshape(steps, BATCH).tolist()):
+        batch = zip(*thread_map(partial(gradients, weights), numbers), strict=True)
+        momenta = [0.9 * old + sum(new) for old, new in zip(momenta, batch, strict=True)]
+        rate = RATE * min((step + 1) / min(20, steps / 4), 1 - step / steps)
+        weights = list(unet.optimiser_step(weights, momenta, rate))
+        if (steps - step) % 5 == 1:
+            yield step / steps, Appearance(prior, mean, tuple(weights))
+
+
+def _from_click_network(mean: np.ndarray, prior: Field) -> list[np.ndarray]:
+    """Its weights, with a first layer for our inputs and a last one for our regions."""
+    ndim, count = len(prior.shape), len(prior.values)
+    first, *middle, last = trained(ndim)
+    cues = first[:, :-1].reshape(len(first), -1, 3**ndim).swapaxes(0, 1)
+    values = sum(weight * cues[cue] for cue, weight in _VALUE_CUES.items())
+    shares = channel_weights(mean, prior)
+    columns = [
+        *(share * values for share in shares),
+        *(share * cues[_RANK_CUE] for share in shares),
+        *[cues[_PRIOR_CUE] * min(3 / count, 1)] * count,
+        first[:, -1:],
+    ]
+    return [floats(np.hstack(columns)), *middle, floats([0 * last[0], *[last[0] / 2] * count])]
+
+
+def _augmented(
+    rng: np.random.Generator, example: PosedExample, prior: Field, points: np.ndarray, radius: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Inputs and truth of an example as another patient, scanner or first guess might give it."""
+    ndim, extent = len(points), prior.step * prior.shape
+    noise = rng.normal(size=(ndim + 1, *(5,) * ndim))
+    smooth = Field(noise, prior.origin, extent / 4).on(prior.origin, prior.step, prior.shape).values
+    placed = rng.random() > UNPLACED
+    amount = JITTER[ndim] * rng.uniform(0.3, 1.5) * (1 if placed else 2)
+    jitter = jitters(rng, 1, prior.origin + extent / 2, radius, amount)[0]
+    where = transformed(
+        example.pose @ jitter, points + np.float32(WARP[ndim] * radius) * smooth[1:]
+    )
+    coordinates = example.image.grid_coordinates(where)
+    truth = sample(example.truth.values, coordinates)
+    truth *= np.square(truth)  # undoes some of the interpolation's blur
+    truth /= truth.sum(0)
+    values = sample(example.image.values, coordinates)
+    if rng.random() < 0.25:
+        values = blurred(values, rng.uniform(0.4, 1, ndim))
+    near = near_structures(prior)
+    values = floats([_rescanned(rng, channel, near, truth, smooth[0]) for channel in values])
+    return network_input(values, prior, placed), truth
+
+
+def _rescanned(
+    rng: np.random.Generator,
+    channel: np.ndarray,
+    near: np.ndarray,
+    truth: np.ndarray,
+    shading: np.ndarray,
+) -> np.ndarray:
+    """With another response curve, shading, contrast between the regions, and noise."""
+    knots = quantiles(channel[near], 21)
+    knots[[0, -1]] = channel.min(), channel.max()
+    slopes = np.exp(rng.normal(0, 0.5, 7)).repeat([1, 3, 4, 4, 4, 3, 1])
+    levels = np.append(0, np.cumsum(np.diff(knots) * slopes))
+    deviation = max((levels[15] - levels[5]) / 1.35, (levels[-2] - levels[1]) / 60)
+    shade, noise, *offsets = floats(deviation * rng.normal(0, [0.3, 0.15, *[0.2] * len(truth)]))
+    changes = shade * shading + np.einsum("r,r...->...", offsets, truth)
+    changes += noise * rng.standard_normal(channel.shape, np.float32)
+    return np.interp(channel, knots, levels) + changes
