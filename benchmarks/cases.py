@@ -23,6 +23,7 @@ class Case:
     labels: np.ndarray
     box: tuple[slice, ...] | None
     truth: np.ndarray
+    examples: tuple[int, ...] = ()  # in a crowd, the labels of the objects that are given
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -89,6 +90,7 @@ def load(
             if box and "box" in entry
             else None,
             np.isin(truth, entry["values"]).astype(np.uint8) if "values" in entry else truth,
+            tuple(entry.get("examples", ())),
         )
 
     entries = json.loads((folder / "tasks" / f"{task}.json").read_text(encoding="utf-8"))

@@ -117,6 +117,19 @@ def test_objects_of_another_size_count_only_once_one_is_an_example():
     assert f1(sf.find(image, only(truth, 1, 2, 4)).labels, truth) == 1
 
 
+def test_whole_cells_or_their_nuclei_are_found_as_the_examples_are():
+    cells, nuclei = lattice((90, 135), 45, [15, 17]), lattice((90, 135), 45, [7])
+    image = noisy(0.4 * (cells > 0) + 0.6 * (nuclei > 0), 0.04)
+    for truth in (cells, nuclei):
+        assert f1(sf.find(image, only(truth, 1, 2)).labels, truth) == 1
+
+
+def test_objects_that_differ_only_in_roughness():
+    truth = lattice((100, 150), 50, [15])
+    image = noisy(np.zeros(truth.shape)) * np.where(truth, 6, 1)
+    assert f1(sf.find(image, only(truth, 1, 2)).labels, truth) == 1
+
+
 def test_a_rejected_object_teaches_what_to_leave_out():
     truth = lattice((100, 100), 25, [8])
     image = noisy(np.where(truth % 2, 1, 0.65) * (truth > 0), 0.05)
@@ -167,3 +180,13 @@ def test_an_image_that_shows_nothing_gives_the_examples_alone(image, examples):
 def test_bad_input_names_its_cause(options, message):
     with pytest.raises(sf.InputError, match=message):
         sf.find(np.zeros((20, 20)), **{"examples": np.eye(20), **options})
+
+
+def test_examples_guide_a_click_to_their_size_but_not_one_on_another_kind():
+    cells, nuclei = lattice((70, 140), 70, [17]), lattice((70, 140), 70, [6])
+    other = ball(cells.shape, (55, 70), 9)
+    image = noisy(0.5 * (cells > 0) + 0.5 * (nuclei > 0) - 0.5 * other, 0.03)
+    for truth in (cells, nuclei):
+        assert dice(sf.grow(image, [[35, 105]], examples=only(truth, 1)).labels, truth == 2) > 0.9
+    plain = sf.grow(image, [[55, 70]]).labels
+    assert np.array_equal(sf.grow(image, [[55, 70]], examples=only(cells, 1)).labels, plain)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from ..core import boxes
 from ..core.errors import InputError
-from ..core.fit import Fit, Patch, last, patch_of
+from ..core.fit import Fit, Patch, last, objects_of, patch_of
 from ..core.seeds import Seeds, spread_out
 from ..core.volume import Volume
 from ..evidence.alternatives import alternatives
@@ -40,6 +40,7 @@ def grow(
     start: Fit | None = None,
     guess: Fit | None = None,
     barrier: Any = None,
+    examples: ArrayLike | Fit | None = None,
     energy: Energy = "edges",
     polytopes: int | None = None,
     faces: int = 32,
@@ -70,6 +71,10 @@ def grow(
     barrier : array, optional
         Non-zero where other objects are. The result does not enter there, even for a seed: such
         a seed is listed in `fit.unmet`.
+    examples : array or Fit, optional
+        Labels of finished objects of this image. A single click gives an object of about their
+        size, shape and looks if there is one, and else what it gives without them. They are no
+        part of the result.
     energy : {"edges", "chan-vese"}
         The default follows the evidence of the package's network. "chan-vese" is the
         paper's energy of two means, which suits only an even object on an even background.
@@ -116,6 +121,7 @@ def grow_steps(
     start: Fit | None = None,
     guess: Fit | None = None,
     barrier: Any = None,
+    examples: ArrayLike | Fit | None = None,
     energy: Energy = "edges",
     polytopes: int | None = None,
     faces: int = 32,
@@ -124,7 +130,7 @@ def grow_steps(
 
     Parameters
     ----------
-    image, seeds, labels, spacing, channel_axis, box, start, guess, barrier
+    image, seeds, labels, spacing, channel_axis, box, start, guess, barrier, examples
         The image and the prompts, as for `grow`.
     energy, polytopes, faces
         The model's options, as for `grow`.
@@ -136,6 +142,7 @@ def grow_steps(
     """
     volume = Volume(image, spacing, channel_axis)
     limits = boxes.checked(box, volume.shape)
+    finished = objects_of(examples, "examples", volume.shape)
     scene = Scene(
         volume,
         Seeds.checked(seeds, labels, volume.shape, limits),
@@ -143,6 +150,7 @@ def grow_steps(
         barrier,
         patch_of(start, "start", volume.shape),
         patch_of(guess, "guess", volume.shape),
+        examples=finished if finished.labels.any() else None,
     )
     _check_options(energy, polytopes, faces, volume.ndim)
     if scene.seeds.objects:

@@ -58,9 +58,18 @@ def _candidates(target: Target, size: float) -> Iterator[Prediction]:
 
 
 def _enclosing(inner: Prediction) -> list[Prediction]:
-    """What holds `inner`, if anything does.
+    """What holds `inner`, if anything does."""
+    target = round_about(inner)
+    outer = target and search.first_convincing(target)
+    if not outer or search.merit_of(outer) < settings.LOWEST:
+        return []
+    return [filled(search.polished(outer), inner)]
 
-    The network keeps to a clear outline round a click. So it is asked for what lies round `inner`.
+
+def round_about(inner: Prediction) -> Target | None:
+    """Clicks round an outline, if there is room for them.
+
+    The network keeps to a clear outline round a click. So these ask for the thing that holds it.
     """
     target, window = inner.target, inner.window
     gap = max(settings.BEYOND * inner.radius, 2 * window.side)
@@ -69,12 +78,12 @@ def _enclosing(inner: Prediction) -> list[Prediction]:
     points = nearest_voxels(window.origin + blocks * window.step)
     points = points[boxes.contains(target.scene.box, points)]
     if not len(points):
-        return []
-    points = spread_out(points, window.voxel, 2 * inner.mask.ndim)
-    outer = search.first_convincing(target._replace(points=points))
-    if outer is None or search.merit_of(outer) < settings.LOWEST:
-        return []
-    outer = search.polished(outer)
+        return None
+    return target._replace(points=spread_out(points, window.voxel, 2 * inner.mask.ndim))
+
+
+def filled(outer: Prediction, inner: Prediction) -> Prediction:
+    """`outer` with `inner` in it, and without holes."""
     solid = ndi.binary_fill_holes(outer.mask | dilated(inner.on(outer.window) > 0, 3))
     added = dilated(solid & ~outer.mask, 3) & solid
-    return [replace(outer, logits=np.where(added, outer.logits.max(), outer.logits))]
+    return replace(outer, logits=np.where(added, outer.logits.max(), outer.logits))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core import boxes
+from ..core.boxes import Box
 from ..core.directions import ball_radius
 from ..core.field import floats
 from ..core.fit import Patch
@@ -55,16 +56,16 @@ class Looks:
     extent: np.ndarray  # of each channel's usual range
 
     @classmethod
-    def of(cls, volume: Volume) -> "Looks":
-        """A large image's range is that of a few boxes spread over it."""
-        side, count = _SAMPLE[volume.ndim]
+    def of(cls, volume: Volume, part: Box | None = None) -> "Looks":
+        """The range is that of a few boxes spread over the image, or over a `part` of it."""
+        (side, count), part = _SAMPLE[volume.ndim], part or boxes.whole(volume.shape)
         starts = [
-            np.linspace(0, max(n - side, 0), min(-(-n // side), count)).astype(int)
-            for n in volume.shape
+            s.start + np.linspace(0, max(n - side, 0), min(-(-n // side), count)).astype(int)
+            for s, n in zip(part, boxes.shape(part), strict=True)
         ]
-        whole, samples = boxes.whole(volume.shape), []
+        samples = []
         for corner in product(*starts):
-            box = boxes.intersection(boxes.between(corner, np.add(corner, side)), whole)
+            box = boxes.intersection(boxes.between(corner, np.add(corner, side)), part)
             with np.errstate(all="ignore"):
                 means = Window.over(box, volume.spacing, 70_000).mean(volume.read(box))
             samples.append(means.reshape(len(means), -1))

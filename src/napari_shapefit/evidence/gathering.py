@@ -18,6 +18,7 @@ from ..core.window import Window
 from . import settings
 from .corrections import Corrected, corrected
 from .following import anchored, deepest, followed
+from .guidance import guided
 from .prediction import Prediction
 from .scene import Scene
 from .search import find
@@ -77,6 +78,7 @@ def _for_label(scene: Scene, label: int) -> list[Evidence]:
     if earlier:
         return [of_prediction(prediction) for prediction in followed(scene, label)]
     predictions = find(first_target(scene, label))
+    predictions = [guided(prediction) for prediction in predictions]
     if scene.start or not scene.initial.all():
         return of_corrected(scene, label, predictions)
     return [of_prediction(prediction) for prediction in predictions]

@@ -14,6 +14,7 @@ from .descriptors import Descriptor, Looks, describe, stacked
 
 MOST = 256  # examples, and as many rejected objects; the latest count
 _STRAY = 0.25  # a piece of a label that is so much smaller than its largest is no object
+_TEXTURED = 0.85  # the least share of the contrast that lies in the roughness
 _ROUGHNESS_VARIANCE = 4  # it counts for so much less than a channel, as the network hardly sees it
 
 
@@ -74,6 +75,11 @@ class Profile:
     def direction(self) -> np.ndarray:
         """Fisher's discriminant: along it, the examples lie 1 above their surroundings."""
         return self.contrast * self._precision
+
+    @property
+    def by_texture(self) -> bool:
+        """Whether the examples stand out by their roughness rather than by their values."""
+        return bool(self.direction[-1] * self.contrast[-1] > _TEXTURED)
 
     def traits(self, found: Descriptor) -> np.ndarray:
         """(objects, traits) of stacked descriptors, on scales where 1 is a clear difference."""

@@ -14,6 +14,9 @@ from ..core.errors import InputError
 from ..core.fit import Patch
 from ..core.seeds import Seeds
 from ..core.volume import Volume
+from . import settings
+from .descriptors import Looks
+from .profile import Profile
 
 MAX_VOXELS = 2**29  # in the box round one object
 
@@ -42,6 +45,7 @@ class Scene:
     start: Patch | None = None
     guess: Patch | None = None
     weights: Sequence[np.ndarray] | None = None  # of a network other than the package's
+    examples: Patch | None = None  # finished objects, which a new one may be like
 
     def __post_init__(self) -> None:
         if self.start and self.guess:
@@ -62,6 +66,16 @@ class Scene:
         """The mask of each label of `start` or `guess`."""
         patch = self.start or self.guess
         return patch.masks() if patch else {}
+
+    @cached_property
+    def profile(self) -> tuple[Looks, Profile]:
+        """Of the examples that are nearest to the seeds."""
+        assert self.examples
+        middle, masks = self.seeds.points.mean(0), list(self.examples.masks().values())
+        masks.sort(key=lambda mask: np.linalg.norm(boxes.low(mask.box) - middle))
+        near = boxes.padded(masks[0].box, boxes.shape(masks[0].box), boxes.whole(self.volume.shape))
+        looks = Looks.of(self.volume, near)
+        return looks, Profile.of(looks, masks[: settings.GUIDES])
 
     @cached_property
     def labels(self) -> list[int]:

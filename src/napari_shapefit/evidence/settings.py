@@ -65,6 +65,20 @@ GROSS = 0.6  # the Dice with the last answer below which all changes are taken
 # The depth, in radii, from which a seed that adds, or one that removes, starts a new search too.
 DEEP = {True: 0.9, False: 0.4}
 
+# Outlining with examples.
+EXAMPLE_SIZES = (0.7, 1.0, 1.35)  # of the objects that are looked for, against the examples
+EXAMPLE_REACH = 1.9  # of the first window, against that of such an object
+BLOCKS_PER_THICKNESS = 4  # in that window
+EXAMPLE_BLOCKS = {2: (1500, 4000), 3: (6000, 14_000)}  # at least and at most
+EXAMPLE_FINE_BLOCKS = {2: 2500, 3: 12_000}  # of the window that fits the outline
+EXAMPLE_SPILL = 0.05  # how much of it may lie on the window's border
+HOPELESS = -2.0  # the score below which an outline is dropped
+PART = 0.8  # an outline whose radius is below this share of theirs may be a part of an object
+GUIDES = 8  # the most examples that guide a click: the nearest
+# In the log-odds of being like them. A click's outline gives way to one that is clearly more so
+# and has the least likeness; none is sought if that would take more than enough.
+CLEARLY_LIKER, LEAST_LIKENESS, LIKE_ENOUGH = 0.7, 0.0, 2.5
+
 # Following an object to the next frame or slice.
 ROOM = 1.0  # how far its surface may move, in radii
 # It is still there if its outline has at least this contrast, score and Dice with its guess.

@@ -13,11 +13,11 @@ from ..core.boxes import Box
 from ..core.window import Window
 from ..evidence.descriptors import Looks
 from ..evidence.profile import Profile
+from ..evidence.settings import EXAMPLE_SIZES
 
 _BLOCKS_PER_THICKNESS = {2: 4.5, 3: 3.5}
 _TILE = {2: 384, 3: 96}  # blocks a side
-_SIGMAS = (0.27, 0.47, 0.82, 1.43)  # in thicknesses; each two in a row give one scale of blobs
-_SIZES = (0.7, 1.0, 1.35)  # of the objects at each scale, against the examples
+_SIGMAS = (0.27, 0.47, 0.82, 1.43)  # in thicknesses; each two in a row serve one of EXAMPLE_SIZES
 _FAINTEST = 0.025  # blob, as a share of the examples' contrast
 _APART = 1.3  # two centres are at least so many sigmas apart
 
@@ -57,7 +57,7 @@ def centres_in(looks: Looks, profile: Profile, tile: Box) -> Centres:
     points, scales = np.minimum(points, boxes.high(window.box) - 1), scales[order]
     kept = _thinned(points * grid.voxel, _APART * thickness * np.take(_SIGMAS, scales))
     kept &= boxes.contains(tile, points)
-    return Centres(points[kept], np.take(_SIZES, scales[kept]))
+    return Centres(points[kept], np.take(EXAMPLE_SIZES, scales[kept]))
 
 
 def _blobs(

@@ -13,8 +13,8 @@ from scipy.special import expit
 from ..core.errors import InputError
 from ..core.fit import Fit, Patch, last, objects_of
 from ..core.volume import Volume
-from ..evidence import likeness
-from ..evidence.descriptors import Looks, stacked
+from ..evidence.descriptors import Looks
+from ..evidence.guidance import log_odds
 from ..evidence.profile import Profile, objects_in
 from ..evidence.scene import check_barrier
 from ..template.template import Template
@@ -152,9 +152,8 @@ def find_steps(
     for done, tile in enumerate(parts):
         for found, share in candidates_in(looks, profile, tile, known.at):
             if found:
-                masks, descriptors, opinions = zip(*found, strict=True)
-                scores = expit(likeness.log_odds(profile, stacked(descriptors), np.array(opinions)))
-                pairs = map(Outline, masks, scores.tolist())
+                scores = expit(log_odds(profile, found)).tolist()
+                pairs = map(Outline, (candidate.mask for candidate in found), scores)
                 outlines += [outline for outline in pairs if outline.score >= _LEAST_SCORE]
                 step = replace(step, outlines=cache(partial(settled, len(outlines))))
             yield replace(step, progress=(done + share) / len(parts))
