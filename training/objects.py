@@ -177,14 +177,17 @@ def crowd(c: Canvas) -> list[int]:
 
 def two_kinds(c: Canvas) -> list[int]:
     """Separate objects among others that clearly differ in size, in shape or in value."""
-    way, length, value = c.rng.integers(3), c.scale(1, 1.4), c.value(1)
+    way, length, value = c.rng.integers(3 * len(c.image)), c.scale(1, 1.4), c.value(1)
     kinds = [(1.0, length, value), (1.0, length, value)]
     if way == 0:
         kinds[1] = (1 / c.between(2.4, 3.5), length, value)
     elif way == 1:
         kinds[1] = (1.0, length * c.between(2.6, 4), value)
-    else:
-        kinds[1] = (1.0, length, value * c.between(-1, 0.3) + (1 - c.one) * c.between(-1.5, 1.5))
+    elif way == 2:
+        kinds[1] = (1.0, length, c.value(c.between(-1, 0.3)))
+    else:  # in the second channel
+        tint = (1 - c.one) * c.rng.choice([-1, 1]) * c.between(0.6, 1.5)
+        kinds[1] = (1.0, length, value * c.between(0.4, 1.1) + tint)
     labels, first, rough = [], int(c.rng.integers(2)), c.scale(0.01, 0.08)
     for index in range(200):
         size, length, value = kinds[(first + index) % 2]

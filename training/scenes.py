@@ -48,10 +48,12 @@ def crowded(rng: np.random.Generator, ndim: int) -> Labelled:
     """A random scene whose targets are all the objects of one kind, perhaps among others."""
     while True:
         c = Canvas(rng, ndim)
-        if c.chance(0.1):
+        if c.chance(0.12):
+            c = Canvas(rng, ndim, channels=int(rng.integers(1, 3)))
             c.image += c.textured(c.box, 0 * c.one, 0.2)
             targets, spacing = objects.two_kinds(c), c.spacing * [c.layers, 1, 1][:ndim]
             image, masks = _imaged(c, spacing), _masks(c)
+            image = tissues.stained(rng, image) if len(image) == 2 and c.chance(0.6) else image
             return Labelled(image, spacing, masks, [k for k in targets if k in masks], True)
         scene = _tissue(c, None) if c.chance(0.15) else _scene(c)
         if scene.crowd:

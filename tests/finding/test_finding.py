@@ -124,6 +124,12 @@ def test_whole_cells_or_their_nuclei_are_found_as_the_examples_are():
         assert f1(sf.find(image, only(truth, 1, 2)).labels, truth) == 1
 
 
+def test_outlines_reach_as_far_as_the_user_draws_them():
+    drawn = lattice((80, 120), 40, [14])
+    found = sf.find(noisy(lattice((80, 120), 40, [12]) > 0), only(drawn, 1, 2))
+    assert dice(found.labels, drawn) > 0.96
+
+
 def test_objects_that_differ_only_in_roughness():
     truth = lattice((100, 150), 50, [15])
     image = noisy(np.zeros(truth.shape)) * np.where(truth, 6, 1)

@@ -60,6 +60,11 @@ class Window:
         """The index of the blocks that hold the voxels `points`."""
         return tuple(((points - boxes.low(self.box)) // self.step).T)
 
+    def middles(self, blocks: np.ndarray) -> np.ndarray:
+        """The voxels in the middle of `blocks`, whose last axis is that of the coordinates."""
+        voxels = boxes.low(self.box) + blocks * self.step + self.step // 2
+        return np.minimum(voxels, boxes.high(self.box) - 1)
+
     def marked(self, points: np.ndarray) -> np.ndarray:
         """Which blocks hold one of the voxels `points`."""
         result = np.zeros(self.shape, bool)

@@ -36,11 +36,14 @@ class Descriptor(NamedTuple):
     cut: np.ndarray  # 1 if the image's border cuts it, else 0
     inside: np.ndarray  # the mean of each value
     core: np.ndarray  # the same in its deeper half
-    spread: np.ndarray  # their deviation inside
     round_about: np.ndarray  # their mean in its surroundings
-    spread_about: np.ndarray  # and their deviation there
     jump: np.ndarray  # their mean change across the outline, inwards
     evenness: np.ndarray  # that mean over the change's root mean square, from -1 to 1
+    spread: np.ndarray  # the covariance of the values inside
+    spread_about: np.ndarray  # and in its surroundings
+
+
+AXES = (1,) * 7 + (2,) * 5 + (3,) * 2  # of each field, when stacked
 
 
 def stacked(descriptors: Sequence[Descriptor]) -> Descriptor:
@@ -124,11 +127,11 @@ def describe(looks: Looks, mask: Patch) -> Descriptor:
         ),
         inside=values[:, flat].mean(1),
         core=values[:, depth > depth.max() / 2].mean(1),
-        spread=values[:, flat].std(1),
         round_about=values[:, about].mean(1),
-        spread_about=values[:, about].std(1),
         jump=jumps.mean(1),
         evenness=jumps.mean(1) / np.sqrt(np.square(jumps).mean(1) + 1e-12),
+        spread=np.cov(values[:, flat], bias=True),
+        spread_about=np.cov(values[:, about], bias=True),
     )
 
 

@@ -1,18 +1,25 @@
 """Outlining at a click with the help of examples, which say how large the object should be."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage as ndi
 
 from ..core import boxes
+from ..core.directions import ball_radius
 from ..core.fit import Patch
+from ..core.seeds import Seeds
+from ..core.volume import Volume
 from ..core.window import Window
 from . import likeness, settings
 from .alternatives import filled, round_about
 from .descriptors import Descriptor, Looks, describe, stacked
+from .following import deepest
 from .prediction import Prediction, predict
 from .profile import Profile
+from .scene import Scene
 from .window_data import Target
 
 
@@ -76,6 +83,35 @@ def enclosing(inner: Prediction, profile: Profile) -> Prediction | None:
     return outer and filled(outer, inner)
 
 
+def click_at(volume: Volume, point: np.ndarray) -> Target:
+    seeds = Seeds(point[None], np.ones(1, int), np.zeros(1, int))
+    return Target(Scene(volume, seeds, boxes.whole(volume.shape)), 1, seeds.points)
+
+
+def calibrated(looks: Looks, profile: Profile, examples: Sequence[Patch]) -> Profile:
+    """With its `nested` and `margin`, from how clicks in some examples fall short of them."""
+    spacing, shares, gaps = looks.volume.spacing, [], []
+    for mask in examples[: settings.CLICKED_EXAMPLES]:
+        radius = ball_radius(np.count_nonzero(mask.labels) * spacing.prod(), len(spacing))
+        found = at_size(click_at(looks.volume, _most_typical(looks, profile, mask)), profile, 1)
+        shares.append(found.radius / radius if found else 1)
+        gaps.append(radius * (1 - shares[-1]))
+    if np.median(shares) < settings.NESTED:
+        return replace(profile, nested=True)
+    margin = min(*gaps, settings.WIDEST_MARGIN * profile.typical.thickness)
+    return replace(profile, margin=float(margin) if margin > spacing.min() else 0.0)
+
+
+def _most_typical(looks: Looks, profile: Profile, mask: Patch) -> np.ndarray:
+    """A voxel deep in that half of an object which stands out most from the surroundings."""
+    window = Window.over(mask.box, looks.volume.spacing, 4000)
+    image = np.einsum("c,c...->...", profile.direction, looks.on(window))
+    image, shares = ndi.gaussian_filter(image, 1), window.mean(mask.labels)
+    inside = shares >= shares.max()
+    half = inside & (image >= np.median(image[inside]))
+    return window.middles(deepest(Patch(boxes.whole(window.shape), half), window.spacing))
+
+
 def guided(plain: Prediction) -> Prediction:
     """In place of a click's `plain` outline, one that is clearly more like the scene's examples.
 
@@ -84,7 +120,7 @@ def guided(plain: Prediction) -> Prediction:
     target, scene = plain.target, plain.target.scene
     if not scene.examples or scene.boxed or len(target.points) > 1:
         return plain
-    looks, profile = scene.profile
+    looks, profile, examples = scene.guides
 
     def odds(prediction: Prediction) -> float:
         candidate = Candidate.of(looks, prediction)
@@ -94,6 +130,7 @@ def guided(plain: Prediction) -> Prediction:
     if least > settings.LIKE_ENOUGH:
         return plain
     tried = [at_size(target, profile, size) for size in settings.EXAMPLE_SIZES]
-    tried += [enclosing(plain, profile)] if is_part(plain, profile) else []
+    if is_part(plain, profile) and calibrated(looks, profile, examples).nested:
+        tried.append(enclosing(plain, profile))
     best = max(filter(None, tried), key=odds, default=None)
     return best if best and odds(best) >= max(least, settings.LEAST_LIKENESS) else plain

@@ -1,7 +1,7 @@
 """What a few examples say about their kind of object, and how like them an outline is."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,10 +10,11 @@ from scipy import ndimage as ndi
 from ..core.errors import InputError
 from ..core.fit import Patch
 from ..core.volume import Volume
-from .descriptors import Descriptor, Looks, describe, stacked
+from .descriptors import AXES, Descriptor, Looks, describe, stacked
 
 MOST = 256  # examples, and as many rejected objects; the latest count
 _STRAY = 0.25  # a piece of a label that is so much smaller than its largest is no object
+_SHRINKAGE = 0.1  # the share of the mean variance that is added to each
 _TEXTURED = 0.85  # the least share of the contrast that lies in the roughness
 _ROUGHNESS_VARIANCE = 4  # it counts for so much less than a channel, as the network hardly sees it
 
@@ -25,6 +26,8 @@ class Profile:
     descriptors: Descriptor
     wanted: np.ndarray  # for each of them, whether it is an example
     ndim: int
+    nested: bool = False  # whether a click in one gives a part of it, as a nucleus is of its cell
+    margin: float = 0.0  # how far the examples reach beyond the outlines that clicks in them give
 
     @classmethod
     def of(cls, looks: Looks, masks: Sequence[Patch], rejected: Sequence[Patch] = ()) -> "Profile":
@@ -39,7 +42,7 @@ class Profile:
         later = np.where(wanted, wanted[::-1].cumsum()[::-1], (~wanted)[::-1].cumsum()[::-1])
         pairs = zip(self.descriptors, other.descriptors, strict=True)
         descriptors = Descriptor(*(np.concatenate(pair)[later <= MOST] for pair in pairs))
-        return Profile(descriptors, wanted[later <= MOST], self.ndim)
+        return replace(self, descriptors=descriptors, wanted=wanted[later <= MOST])
 
     def check(self, volume: Volume) -> None:
         """Refuse an image with other axes or channels than those of the examples."""
@@ -65,16 +68,18 @@ class Profile:
 
     @cached_property
     def _precision(self) -> np.ndarray:
-        """Weights of the values, under which `contrast` has the length 1."""
-        variance = (self.examples.spread**2 + self.examples.spread_about**2).mean(0)
-        variance = variance + 0.1 * variance.mean() + 1e-12
-        variance[-1] *= _ROUGHNESS_VARIANCE
-        return 1 / variance / (self.contrast**2 @ (1 / variance) + 1e-12)
+        """The inverse of the values' covariance, scaled so that `contrast` has the length 1."""
+        spread = (self.examples.spread + self.examples.spread_about).mean(0)
+        spread[-1, :-1] = spread[:-1, -1] = 0
+        spread += np.eye(len(spread)) * (_SHRINKAGE * np.trace(spread) / len(spread) + 1e-12)
+        spread[-1, -1] *= _ROUGHNESS_VARIANCE
+        precision = np.linalg.inv(spread)
+        return precision / (self.contrast @ precision @ self.contrast + 1e-12)
 
     @cached_property
     def direction(self) -> np.ndarray:
         """Fisher's discriminant: along it, the examples lie 1 above their surroundings."""
-        return self.contrast * self._precision
+        return self._precision @ self.contrast
 
     @property
     def by_texture(self) -> bool:
@@ -85,8 +90,8 @@ class Profile:
         """(objects, traits) of stacked descriptors, on scales where 1 is a clear difference."""
         along = self.direction
 
-        def length(values: np.ndarray) -> np.ndarray:
-            return np.sqrt(values[:, :-1] ** 2 @ self._precision[:-1])
+        def deviation(spread: np.ndarray) -> np.ndarray:
+            return np.sqrt((spread * self._precision)[:, :-1, :-1].sum((1, 2)).clip(0))
 
         def log(values: np.ndarray, floor: float) -> np.ndarray:
             return np.log(np.maximum(values, 0) + floor)
@@ -105,8 +110,8 @@ class Profile:
                 (found.core - found.inside) @ along,
                 log(found.jump @ along, 0.03),
                 2 * found.evenness @ (along * self.contrast),
-                log(length(found.spread), 0.08),
-                log(length(found.spread_about), 0.08),
+                log(deviation(found.spread), 0.08),
+                log(deviation(found.spread_about), 0.08),
             ]
         )
 
@@ -114,7 +119,7 @@ class Profile:
         """(objects, descriptors, traits + 1). The last is that of the colour inside."""
         colour = found.inside[:, None] - self.descriptors.inside
         colour -= (colour @ self.direction)[..., None] * self.contrast
-        across = np.sqrt(colour[..., :-1] ** 2 @ self._precision[:-1])
+        across = np.sqrt((colour @ self._precision * colour)[..., :-1].sum(2).clip(0))
         return np.dstack([self.traits(found)[:, None] - self._traits, across]).clip(-3, 3)
 
     @cached_property
@@ -122,26 +127,26 @@ class Profile:
         return self.traits(self.descriptors)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        return self.descriptors._asdict() | {"wanted": self.wanted, "ndim": np.array(self.ndim)}
+        rest = ("wanted", "ndim", "nested", "margin")
+        return self.descriptors._asdict() | {name: np.array(getattr(self, name)) for name in rest}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Profile":
         """Raises KeyError or ValueError unless `to_arrays` gave them."""
         found = Descriptor(*(arrays[name].astype(float) for name in Descriptor._fields))
-        wanted, first = arrays["wanted"].astype(bool), Descriptor._fields.index("inside")
+        wanted, shape = arrays["wanted"].astype(bool), found.spread.shape
         if not (
-            wanted.ndim == 1
+            shape == (*wanted.shape, shape[-1], shape[-1])
+            and wanted.ndim == 1
             and wanted.any()
-            and found.inside.ndim == 2
-            and all(values.shape == wanted.shape for values in found[:first])
-            and all(
-                values.shape == (len(wanted), found.inside.shape[1]) for values in found[first:]
-            )
-            and all(np.isfinite(values).all() for values in found)
+            and [values.shape for values in found] == [shape[:axes] for axes in AXES]
+            and all(np.isfinite(values).all() for values in (*found, arrays["margin"]))
             and min(found.radius.min(), found.thickness.min(), found.elongation.min()) > 0
         ):
             raise ValueError("the examples' sizes and looks do not fit together")
-        return cls(found, wanted, int(arrays["ndim"]))
+        return cls(
+            found, wanted, int(arrays["ndim"]), bool(arrays["nested"]), float(arrays["margin"])
+        )
 
 
 def objects_in(masks: Sequence[Patch]) -> list[Patch]:

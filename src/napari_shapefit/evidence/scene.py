@@ -16,7 +16,7 @@ from ..core.seeds import Seeds
 from ..core.volume import Volume
 from . import settings
 from .descriptors import Looks
-from .profile import Profile
+from .profile import Profile, objects_in
 
 MAX_VOXELS = 2**29  # in the box round one object
 
@@ -68,14 +68,15 @@ class Scene:
         return patch.masks() if patch else {}
 
     @cached_property
-    def profile(self) -> tuple[Looks, Profile]:
-        """Of the examples that are nearest to the seeds."""
+    def guides(self) -> tuple[Looks, Profile, list[Patch]]:
+        """The looks and the profile of the examples nearest to the seeds, and their masks."""
         assert self.examples
         middle, masks = self.seeds.points.mean(0), list(self.examples.masks().values())
         masks.sort(key=lambda mask: np.linalg.norm(boxes.low(mask.box) - middle))
         near = boxes.padded(masks[0].box, boxes.shape(masks[0].box), boxes.whole(self.volume.shape))
         looks = Looks.of(self.volume, near)
-        return looks, Profile.of(looks, masks[: settings.GUIDES])
+        masks = objects_in(masks[: settings.GUIDES])[: settings.GUIDES]
+        return looks, Profile.of(looks, masks), masks
 
     @cached_property
     def labels(self) -> list[int]:

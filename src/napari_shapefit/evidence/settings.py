@@ -74,6 +74,9 @@ EXAMPLE_FINE_BLOCKS = {2: 2500, 3: 12_000}  # of the window that fits the outlin
 EXAMPLE_SPILL = 0.05  # how much of it may lie on the window's border
 HOPELESS = -2.0  # the score below which an outline is dropped
 PART = 0.8  # an outline whose radius is below this share of theirs may be a part of an object
+CLICKED_EXAMPLES = 3  # show how the network's outlines differ from the user's
+NESTED = 0.7  # if these have less than this share of their radius, objects hold smaller ones
+WIDEST_MARGIN = 0.5  # in thicknesses; else outlines are widened by what those all fall short
 GUIDES = 8  # the most examples that guide a click: the nearest
 # In the log-odds of being like them. A click's outline gives way to one that is clearly more so
 # and has the least likeness; none is sought if that would take more than enough.

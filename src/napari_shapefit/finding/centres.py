@@ -53,8 +53,7 @@ def centres_in(looks: Looks, profile: Profile, tile: Box) -> Centres:
         np.concatenate, zip(*_blobs(image, window, thickness), strict=True)
     )
     order = np.argsort(-strengths, kind="stable")
-    points = boxes.low(window.box) + blocks[order] * window.step + window.step // 2
-    points, scales = np.minimum(points, boxes.high(window.box) - 1), scales[order]
+    points, scales = window.middles(blocks[order]), scales[order]
     kept = _thinned(points * grid.voxel, _APART * thickness * np.take(_SIGMAS, scales))
     kept &= boxes.contains(tile, points)
     return Centres(points[kept], np.take(EXAMPLE_SIZES, scales[kept]))

@@ -14,8 +14,8 @@ from ..core.errors import InputError
 from ..core.fit import Fit, Patch, last, objects_of
 from ..core.volume import Volume
 from ..evidence.descriptors import Looks
-from ..evidence.guidance import log_odds
-from ..evidence.profile import Profile, objects_in
+from ..evidence.guidance import calibrated, log_odds
+from ..evidence.profile import MOST, Profile, objects_in
 from ..evidence.scene import check_barrier
 from ..template.template import Template
 from .candidates import candidates_in
@@ -165,7 +165,7 @@ def _profile(
     looks: Looks, template: Template | None, good: Sequence[Patch], bad: Sequence[Patch]
 ) -> Profile:
     if not template:
-        return Profile.of(looks, good, bad)
+        return calibrated(looks, Profile.of(looks, good, bad), objects_in(good[-MOST:]))
     if not template.profile:
         raise InputError(
             "the template does not know how its objects look: learn it with images, or save the "
