@@ -46,7 +46,7 @@ def _candidate(looks: Looks, profile: Profile, centres: Centres, row: int) -> Ca
     prediction = at_size(target, profile, centres.sizes[row])
     if prediction and profile.nested and is_part(prediction, profile):
         prediction = enclosing(prediction, profile) or prediction
-    return prediction and Candidate.of(looks, _widened(prediction, profile.margin))
+    return Candidate.of(looks, _widened(prediction, profile.margin)) if prediction else None
 
 
 def _widened(prediction: Prediction, margin: float) -> Prediction:
