@@ -1,7 +1,7 @@
 """Set up this checkout in .venv, then open it or test it. Needs only Python 3.11 or newer.
 
     python run.py view [IMAGE]     open napari with Segment, on a sample if no image is given
-    python run.py test [ARGS]      run the tests; ARGS go to pytest
+    python run.py test [ARGS]      run all tests in two processes, or pytest with ARGS
     python run.py check            run ruff, mypy and import-linter
 
 On Debian and Ubuntu it also installs the system libraries that Qt needs, if they are missing.
@@ -101,7 +101,7 @@ def main(action: str = "", *arguments: str) -> None:
             print("There is no display, so napari opens on a virtual screen.", flush=True)
         call(*screen(headless), PYTHON, "-m", "napari_shapefit", "view", *arguments, cwd=Path())
     elif action == "test":
-        call(*screen(LINUX), PYTHON, "-m", "pytest", *arguments)
+        call(*screen(LINUX), PYTHON, "-m", "pytest", *(arguments or ["-n2", "--dist=loadgroup"]))
     else:
         call(PYTHON, "-m", "ruff", "check", ".")
         call(PYTHON, "-m", "ruff", "format", "--check", ".")
