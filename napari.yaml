@@ -44,8 +44,15 @@ contributions:
     - command: napari-shapefit.read
       accepts_directories: true
       filename_patterns:
-        ["*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.dcm", "*.tif", "*.tiff",
-         "*.zarr", "*.fcsv", "*.json", "*.shapefit-case"]
+        ["*.nii", "*.nii.gz", "*.hdr", "*.hdr.gz", "*.img", "*.img.gz", "*.mgz", "*.mgh",
+         "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.tif", "*.tiff", "*.btf", "*.tf8", "*.tf2",
+         "*.companion.ome", "*.lsm", "*.svs", "*.czi", "*.lif", "*.nd2", "*.zarr",
+         "*.fcsv", "*.json", "*.shapefit-case", "*#[0-9]", "*.dcm", "*.dic", "*.dicom", "*.ima",
+         # DICOM files also end in a number or have no suffix. With "*", napari would ask which
+         # reader to use for every picture.
+         "*.[0-9]", "*[0-9][0-9]", "[!.]", "[!.][!.]", "[!.][!.][!.]", "[!.][!.][!.][!.]",
+         "[!.][!.][!.][!.][!.]", "[!.][!.][!.][!.][!.][!.]", "[!.][!.][!.][!.][!.][!.][!.]",
+         "[!.][!.][!.][!.][!.][!.][!.][!.]", "*[!.][!.][!.][!.][!.][!.][!.][!.][!.]"]
   writers:
     - command: napari-shapefit.write_labels
       display_name: NIfTI
@@ -63,6 +70,10 @@ contributions:
       display_name: OME-Zarr
       layer_types: [labels]
       filename_extensions: [.ome.zarr, .zarr]
+    - command: napari-shapefit.write_labels
+      display_name: ImageJ ROIs, QuPath GeoJSON, DICOM SEG
+      layer_types: [labels]
+      filename_extensions: [.zip, .geojson, .dcm]
   sample_data:
     - {key: cell, display_name: Cell (2D), command: napari-shapefit.cell}
     - {key: nuclei_3d, display_name: Nuclei (3D), command: napari-shapefit.nuclei_3d}

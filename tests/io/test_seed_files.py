@@ -32,7 +32,7 @@ def read(tmp_path):
         "Seeds of mouse 7\n\nlabel\taxis-1\taxis-0\n2\t20\t10.5\n\n0\t40\t30\n",
         ' "axis-0" , axis-1 , label,\n"10,5", 20, 2,\n# checked\n30, 40, 0,\n',
         "axis-0 axis-1 label\n10.5  20 2\n30 40 0\n",
-        "index,axis-0,axis-1,label\n#1,10.5,20,2\n#2,30,40,0\nTotal,40.5,60,2\n",
+        "index,axis-0,axis-1,label\n#1,10.5,20,2\n#2,30,40,0\n",
         "x,y,label\n20,10.5,2\n40,30,0\n",
     ],
 )
@@ -40,8 +40,22 @@ def test_the_same_seeds_however_they_were_saved(read, text):
     assert read(text) == ([[10.5, 20], [30, 40]], [2, 0])
 
 
-def test_grouped_thousands_are_read_where_they_are_clear(read):
-    assert read("X;Y\n1.040,25;1 040,5\n", None) == ([[1040.5, 1040.25]], [1])
+def test_only_fijis_own_summary_is_passed_over(read):
+    summary = "".join(f"{n},{it},9,9\n" for n, it in enumerate(["Mean", "SD", "Min", "Max"], 2))
+    assert read(f" ,Label,X,Y\n1,a.tif,2,3\n{summary}") == ([[3, 2]], [1])
+    assert read("name,x,y\nMin,2,3\nMax,4,5\n") == ([[3, 2], [5, 4]], [1, 1])
+
+
+def test_the_cell_counter_has_its_own_columns_and_always_pixels(read):
+    text = "Type,Slice,X,Y,Value,C-pos,Z-pos,T-pos,X(micron),Y(micron),Z(micron)\n"
+    stack = io.Geometry.regular((12, 50, 60), 0.5, unit="µm")
+    assert read(f"{text}2,9,10,20,99,1,5,1,5,10,2\n", stack) == ([[4, 20, 10]], [2])
+
+
+def test_a_corrected_size_moves_no_seed(read):
+    assert read(" ,X,Y\n1,10.5,5.5\n", FLAT.with_spacing("0.5um")) == ([[5.5, 10.5]], [1])
+    assert read(" ,X,Y\n1,6.3,3.3\n", CALIBRATED.with_spacing("2um")) == ([[11, 21]], [1])
+    assert read("X (µm),Y (µm)\n6,3\n", FLAT.with_spacing("0.5um")) == ([[6, 12]], [1])
 
 
 def test_an_axis_of_channels_in_naparis_points_is_dropped(read):
@@ -76,7 +90,7 @@ def test_slicer_points_are_in_the_scanners_world(read, system, sign):
     named = list(zip(world, ["F-1", "Background-1", "3"], strict=True))
     fcsv = f"# Markups fiducial file version = 5.2\n# CoordinateSystem = {system}\n"
     fcsv += "# columns = id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID\n"
-    fcsv += "".join(f"1,{x},{y},{z},0,0,0,1,1,1,0,{name},,,2,0\n" for (x, y, z), name in named)
+    fcsv += "".join(f"1,{x},{y},{z},0,0,0,1,1,1,0,{name},,\r,2,0\n" for (x, y, z), name in named)
     points = [{"position": at, "label": name} for at, name in named]
     points.append({"position": "", "positionStatus": "undefined"})
     markups = json.dumps({"markups": [{"coordinateSystem": system, "controlPoints": points}]})
@@ -101,6 +115,11 @@ def test_slicer_points_are_in_the_scanners_world(read, system, sign):
         ("axis-0,axis-1,label\n1,2,tumour\n", FLAT, "'tumour'"),
         ("x,y,label\n1,2,tumour\n3,4,background\n", FLAT, "'tumour'"),
         ("axis-0,axis-1\n1,2\n50,2\n", FLAT, "seed 2 .* outside"),
+        ("X;Y\n1.040,25;2\n", FLAT, "plain number"),
+        ("index,axis-0,axis-1\n1,2,3\nTotal,2,3\n", FLAT, "line 3: this sums up"),
+        ('x,y,note\n1,2,"big\n3,4,small\n', FLAT, "never closed"),
+        ("x,y\n1,2\n# 3,4\n", FLAT, "line 3"),
+        ("X (µm),Y (µm)\n1,2\n", FLAT, "no voxel size"),
         ("X,Y\n1,2\n", STACK, "2 coordinates"),
         ("X,Y\n6.3,3.3\n", CALIBRATED, "pixels or lengths"),
         ("index,shape-type,vertex-index,axis-0,axis-1\n0,line,0,1,2\n", FLAT, "Shapes layer"),

@@ -96,6 +96,8 @@ def when(frame: int, geometry: "Geometry") -> Row:
     """The columns that say which frame a row is from; none for a still image."""
     if geometry.frames is None:
         return {}
+    if len(geometry.times) == geometry.frames:
+        return {"frame": frame, "seconds": geometry.times[frame]}
     return {"frame": frame} | ({"seconds": frame * geometry.interval} if geometry.interval else {})
 
 

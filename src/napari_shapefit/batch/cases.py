@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import InputError
+from ..io import formats
 from ..io import seeds as seed_files
-from ..io.formats import is_zarr, stem, suffix
+from ..io.formats import stem, suffix
 from ..io.tables import read_table
 from .layout import is_result
 
@@ -83,21 +84,26 @@ def check_names(cases: list[Case]) -> None:
 def _in_folder(folder: Path, pattern: str, output: Path | None) -> list[Case]:
     if not pattern or Path(pattern).is_absolute():
         raise InputError(f"the pattern must be relative to {folder}; got {pattern!r}")
-    paths = [
-        path
-        for path in sorted(folder.glob(pattern))
-        if not path.name.startswith(".") and _is_image(path)
-        if output is None or not is_result(path, output)
-    ]
+    paths, taken = [], set()
+    for path in sorted(folder.glob(pattern)):
+        hidden = path.name.startswith(".") or (output is not None and is_result(path, output))
+        if hidden or path in taken or not _is_image(path, named=pattern != "*"):
+            continue
+        taken.update(formats.companions(path))  # an image of many files is one case
+        count = len(formats.images_in(path))
+        paths += [path.with_name(f"{path.name}#{n + 1}") for n in range(count)] or [path]
     return [Case(name, (path,)) for name, path in zip(_names(paths, folder), paths, strict=True)]
 
 
-def _is_image(path: Path) -> bool:
-    if path.is_dir() and not is_zarr(path):
-        from ..io.dicom import holds_dicom
-
-        return holds_dicom(path)
-    return path.is_dir() or bool(suffix(path))
+def _is_image(path: Path, named: bool) -> bool:
+    """A folder of numbered pictures may be anything, so it needs seeds or to be `named`."""
+    kind = formats.format_of(path)
+    if kind == "slices":
+        meant = named or _seeds_of(Case("", (path,)), None)
+        return bool(meant and formats.module(kind).series_in(path))
+    if kind == "dicom" and not path.is_dir():
+        return path.is_file() and formats.is_dicom(path) and formats.module(kind).is_image(path)
+    return True
 
 
 def _names(paths: list[Path], root: Path) -> list[str]:

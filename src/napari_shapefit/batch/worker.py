@@ -10,7 +10,7 @@ from .. import __version__, io
 from ..core.atomic import atomic
 from ..core.errors import InputError
 from ..core.fit import Fit
-from ..io.formats import mask_suffix, stem, suffix
+from ..io.formats import companions, file_of, mask_suffix, numbered, stem, suffix
 from ..io.image import EAGER_BYTES
 from ..io.records import Record
 from ..workflows import pipeline
@@ -41,6 +41,8 @@ class Settings:
         Voxel sizes in place of the files', such as "2,0.8,0.8mm".
     mask_format : str, optional
         The masks' suffix. By default it suits each image.
+    resample : bool
+        Interpolate channels that lie on other grids onto the first image's.
     """
 
     template: Path | None = None
@@ -51,6 +53,7 @@ class Settings:
     axes: str | None = None
     spacing: str | None = None
     mask_format: str | None = None
+    resample: bool = False
 
 
 class Outcome(NamedTuple):
@@ -89,14 +92,16 @@ def failure(name: str, error: BaseException) -> Outcome:
 def _run(case: Case, output: Path, settings: Settings, overwrite: bool, redo_outdated: bool) -> str:
     old = _earlier_record(Record.path(output, case.name), overwrite)
     sources = map(_digest, [*case.images, case.seeds, settings.template])
-    inputs = hashlib.sha256(repr([*sources, *astuple(settings)[1:-1]]).encode()).hexdigest()
+    inputs = _digest_of([*sources, *astuple(settings)[1:7]])  # those that change a result
+    others = [part for image in case.images for part in sorted(companions(image))]
+    parts = _digest_of([_digest(part) if part.exists() else None for part in others])
     if old and not overwrite and (mask := output / old.mask).exists():
-        if old.inputs != inputs:
+        if old.inputs != inputs or old.parts not in (parts, None):
             raise InputError(
                 f"its image, seeds or settings have changed: move {mask} away to redo this case, "
                 "or give --overwrite to redo all"
             )
-        old = _refreshed(old, case, output)
+        old = _refreshed(old, case, output, parts)
         if old.corrected:
             return "corrected"
         if release.is_current(old):
@@ -106,7 +111,7 @@ def _run(case: Case, output: Path, settings: Settings, overwrite: bool, redo_out
 
     if case.seeds is None and settings.template is None:
         raise InputError("it has no seeds file, and no template was given")
-    image = pipeline.load(case.images, settings.axes, settings.spacing)
+    image = pipeline.load(case.images, settings.axes, settings.spacing, settings.resample)
     ending = settings.mask_format or mask_suffix(case.images[0], image.geometry)
     mask = output / layout.MASKS / (case.name + ending)
     if mask.exists() and not overwrite and not (old and mask == output / old.mask):
@@ -137,6 +142,8 @@ def _run(case: Case, output: Path, settings: Settings, overwrite: bool, redo_out
             digest=_digest(mask_draft),
             release=__version__,
             weights=release.weights_digest(),
+            template=str(settings.template) if settings.template else None,
+            parts=parts,
         )
         save_overlay(overlay_draft, fits, image)
         _measured(record, fits, image, pipeline.table(fits, image, segments)).save(record_draft)
@@ -165,21 +172,21 @@ def _paths(case: Case) -> tuple[list[str], str | None]:
     return [str(image.absolute()) for image in case.images], seeds
 
 
-def _refreshed(old: Record, case: Case, output: Path) -> Record:
+def _refreshed(old: Record, case: Case, output: Path, parts: str) -> Record:
     """Bring a finished case's record and overlay up to date with its files, without fitting."""
     mask, overlay = output / old.mask, layout.overlay_path(output, case.name)
     images, seeds = _paths(case)
-    record = replace(old, images=images, seeds=seeds, digest=_digest(mask))
-    edited = record.digest != old.digest
+    record = replace(old, images=images, seeds=seeds, digest=_digest(mask), parts=parts)
+    edited, spread = record.digest != old.digest, parts != _digest_of([])
     if edited or load_overlay(overlay) is None:
-        image = pipeline.load(case.images, old.axes, old.spacing)
+        image = pipeline.load(case.images, old.axes, old.spacing, resample=True)
         layers = io.read_layers(mask, on=image.geometry)
         fits = pipeline.fits_of(pipeline.overlaid(layers))
         save_overlay(overlay, fits, image)
         if edited:
             rows = pipeline.mask_table(layers, image)
             record = replace(_measured(record, fits, image, rows), corrected=True)
-    if edited or (images, seeds) != (old.images, old.seeds):
+    if edited or (images, seeds) != (old.images, old.seeds) or (old.parts is None and spread):
         record.save(Record.path(output, case.name))
     return record
 
@@ -198,14 +205,20 @@ def _set_aside(mask: Path, folder: Path) -> None:
         mask.rename(next(folder / name for name in names if not (folder / name).exists()))
 
 
+def _digest_of(values: list) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()
+
+
 def _digest(path: Path | None) -> str:
     """Of the contents of a file or folder; of sizes and times only, if it is very large."""
+    if path is not None and (number := numbered(path)[1]):
+        return f"{_digest(file_of(path))}#{number}"
     if path is None or not path.exists():
         return str(path)
     files = sorted(p for p in path.rglob("*") if p.is_file()) if path.is_dir() else [path]
     states = [(state.st_size, state.st_mtime_ns) for state in map(Path.stat, files)]
     if sum(size for size, _ in states) > EAGER_BYTES:
-        return hashlib.sha256(repr(states).encode()).hexdigest()
+        return _digest_of(states)
     digest = hashlib.sha256()
     for file in files:
         with file.open("rb") as stream:

@@ -25,8 +25,10 @@ def view(
     seeds: Annotated[Path | None, Option(help=opt.SEEDS)] = None,
 ) -> None:
     """Open napari with the Segment widget."""
+    from ..io.formats import file_of
+
     for path in filter(None, [*(images or []), labels, seeds]):
-        if not path.exists():
+        if not file_of(path).exists():
             raise InputError(f"cannot read {path}: there is no such file or folder")
     screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
     if sys.platform == "linux" and not any(map(os.environ.get, screens)):
@@ -46,6 +48,7 @@ def grow(
     each: opt.Each = False,
     propagate: opt.Propagate = False,
     channel: opt.Channels = None,
+    resample: opt.Resample = False,
     axes: opt.Axes = None,
     spacing: opt.Spacing = None,
     energy: Annotated[str, Option(help="edges, or the paper's chan-vese.")] = "edges",
@@ -59,7 +62,7 @@ def grow(
     from ..workflows.outputs import check_outputs
 
     check_outputs([output, table], [*paths, seeds], overwrite)
-    loaded = pipeline.load(paths, axes, spacing)
+    loaded = pipeline.load(paths, axes, spacing, resample)
     io.masks.writer(output, loaded.geometry)
     steps = pipeline.method(None, loaded.geometry.ndim, energy=energy, polytopes=polytopes)
     _save(
@@ -83,6 +86,7 @@ def deform(
     ] = None,
     propagate: opt.Propagate = False,
     channel: opt.Channels = None,
+    resample: opt.Resample = False,
     axes: opt.Axes = None,
     spacing: opt.Spacing = None,
     overwrite: opt.Overwrite = False,
@@ -94,7 +98,7 @@ def deform(
     from ..workflows.outputs import check_outputs
 
     check_outputs([output, table], [*paths, seeds, template, probability], overwrite)
-    loaded = pipeline.load(paths, axes, spacing)
+    loaded = pipeline.load(paths, axes, spacing, resample)
     io.masks.writer(output, loaded.geometry)
     steps = pipeline.method(
         template,

@@ -16,6 +16,10 @@ Channels = Annotated[
     list[Path] | None,
     Option("--channel", metavar="IMAGE", help="Another image on the same grid; may be repeated."),
 ]
+Resample = Annotated[
+    bool,
+    Option("--resample", help="Interpolate channels that lie on other grids onto the image's."),
+]
 Axes = Annotated[
     str | None, Option(help="The image's axes if its file has them wrong, such as tyx or czyx.")
 ]

@@ -16,6 +16,9 @@ def measure(
     labels: opt.Mask,
     image: Annotated[Path | None, Option(help="Adds each channel's intensities.")] = None,
     channel: opt.Channels = None,
+    resample: opt.Resample = False,
+    axes: opt.Axes = None,
+    spacing: opt.Spacing = None,
     output: Csv = None,
     overwrite: opt.Overwrite = False,
 ) -> None:
@@ -26,9 +29,8 @@ def measure(
     from ..workflows.outputs import check_outputs
 
     check_outputs([output], [labels, *paths], overwrite)
-    loaded = pipeline.load(paths) if paths else None
-    layers = io.read_layers(labels, on=loaded.geometry if loaded else None)
-    rows = pipeline.mask_table(layers, loaded or io.Image(None, layers[0].geometry))
+    layers, loaded = pipeline.load_measured(labels, paths, axes, spacing, resample)
+    rows = pipeline.mask_table(layers, loaded)
     if not rows:
         raise InputError(f"{labels} holds no object")
     if output:

@@ -68,6 +68,7 @@ def batch(
     mirror: opt.Mirror = False,
     axes: opt.Axes = None,
     spacing: opt.Spacing = None,
+    resample: opt.Resample = False,
     workers: Annotated[
         int | None, Option(min=0, help="Local processes; one per core by default, 0 for none.")
     ] = None,
@@ -87,7 +88,9 @@ def batch(
     from ..batch.report import left_out
 
     found = find_cases(cases, pattern, seeds, output)
-    settings = Settings(template, stiffness, mirror, each, propagate, axes, spacing, mask_format)
+    settings = Settings(
+        template, stiffness, mirror, each, propagate, axes, spacing, mask_format, resample
+    )
     running = run_batch(
         found,
         output,

@@ -18,6 +18,12 @@ _TOLERANCE = 0.25  # voxels by which any corner of two grids may differ
 
 def regridded(data: Any, source: Geometry, target: Geometry, name: object) -> Any:
     """A mask or a channel on the grid `target`, which may be flipped, transposed or cropped."""
+    if (source.ndim, target.ndim) == (2, 3) and source.sliced:  # a crop to one slice
+        steps = target.in_unit(source.unit).affine[:3, :3]
+        affine = source.affine.copy()
+        affine[:3, 2] = steps[:, abs(affine[:3, 2] @ (steps / np.hypot.reduce(steps))).argmax()]
+        data = np.expand_dims(data, int(source.frames is not None))
+        source = replace(source, shape=(1, *source.shape), affine=affine)
     mapping = None
     if (source.ndim, source.frames) == (target.ndim, target.frames):
         mappings = (_mapping(*pair) for pair in product(_readings(source), _readings(target)))
@@ -82,6 +88,18 @@ def resampled(image: "Image", target: Geometry, name: object = "the image") -> "
     axes = [0] * bool(target.frames) + [*range(2, len(shape))] + [1] * bool(image.channels)
     data = view(Planes(shape, np.float32, 2, volume)[...], axes)
     return replace(image, data=data, geometry=target, coarser=())
+
+
+def axes_like(source: Geometry, target: Geometry) -> str | None:
+    """The `axes` that give a scan of the same place in other planes the planes of `target`."""
+    if not (source.patient and target.patient and source.ndim == target.ndim == 3):
+        return None
+    source = source.in_unit(target.unit)
+    cosines = abs((source.affine[:3, :3] / source.sizes).T @ (target.affine[:3, :3] / target.sizes))
+    letters = "".join("xyz"[column] for column in cosines.argmax(1)[::-1])
+    corners = target.to_voxels(source.to_world(np.array([(0, 0, 0), source.shape]) - 0.5))
+    meet = (corners.max(0) > 0).all() and (corners.min(0) < target.shape).all()
+    return letters if meet and letters != "zyx" and cosines.max(1).min() > 0.95 else None
 
 
 def _readings(grid: Geometry) -> list[Geometry]:

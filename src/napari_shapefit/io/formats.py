@@ -35,13 +35,15 @@ WRITTEN = {
     ".png": "picture",
 }
 # Written for other programs, and no images.
-EXPORTED = {".zip": "imagej_rois", ".geojson": "geojson"}
+EXPORTED = {".zip": "imagej_rois", ".geojson": "geojson", ".dcm": "dicom.seg_writing"}
 READ = WRITTEN | {".nhdr": "nrrd", ".mhd": "metaimage"}
 READ |= dict.fromkeys([".hdr", ".img", ".hdr.gz", ".img.gz", ".mgz", ".mgh"], "nifti")
 READ |= dict.fromkeys([".ome.btf", ".btf", ".ome.tf8", ".tf8", ".ome.tf2", ".tf2"], "tiff")
+READ |= dict.fromkeys([".companion.ome", ".lsm", ".svs"], "tiff")
+READ |= {".czi": "czi", ".lif": "lif", ".nd2": "nd2"}
 READ |= dict.fromkeys([".jpg", ".jpeg", ".bmp"], "picture")
 # The formats in which a file may hold separate images, and those that may span several files.
-_COLLECTIONS = ("dicom", "tiff", "ome_zarr", "czi", "lif", "nd2")
+_COLLECTIONS = ("dicom", "tiff", "ome_zarr", "czi", "lif", "nd2", "slices")
 _SPREAD = ("dicom", "tiff", "nrrd", "metaimage", "nifti")
 
 
@@ -56,7 +58,7 @@ class Sparse(NamedTuple):
 def numbered(path: PathLike) -> tuple[Path, int | None]:
     """The file and the number in a name such as 'a.lif#2', which means its second image."""
     path = Path(path)
-    match = re.fullmatch(r"(.+)#(\d{1,9})", path.name)
+    match = re.fullmatch(r"(.+)#([1-9]\d{0,8})", path.name)
     if match is None or os.path.lexists(path):
         return path, None
     return path.with_name(match[1]), int(match[2])
@@ -97,8 +99,16 @@ def is_zarr(path: Path) -> bool:
 
 
 def is_dicom(path: Path) -> bool:
+    """By its mark, by its name or, in an old file without a preamble, by its first tag."""
     with path.open("rb") as file:
-        return file.read(132)[128:] == b"DICM" or path.suffix.lower() == ".dcm"
+        head = file.read(132)
+    bare = re.match(rb"[\x02\x08]\0[\0-\x18]\0(UL|OB|CS|DA|UI|.\0\0\0)", head, re.DOTALL)
+    return head[128:] == b"DICM" or bool(bare) or path.suffix.lower() == ".dcm"
+
+
+def holds_dicom(folder: Path) -> bool:
+    """Whether a file in or below `folder` looks like DICOM."""
+    return any(is_dicom(path) for path in folder.rglob("[!.]*") if path.is_file())
 
 
 def read_image(path: PathLike, *, axes: str | None = None) -> Image:
@@ -131,7 +141,7 @@ def read(path: Path, request: Request) -> Image:
     if not file.exists():
         raise InputError(f"cannot read {file}: there is no such file or folder")
     try:
-        name, request = format_of(file), request._replace(number=number)
+        name, request = format_of(file), request._replace(number=number or request.number)
         if name == "dicom" and file.is_file() and not is_dicom(file):
             raise InputError(f"it is not DICOM, and its name ends in none of {', '.join(READ)}")
         if name not in _COLLECTIONS:
@@ -145,6 +155,18 @@ def read(path: Path, request: Request) -> Image:
     except Exception as error:  # a damaged file makes each library raise errors of its own
         reason = " ".join(str(error).split()) or type(error).__name__
         raise InputError(f"cannot read {path}, which may be damaged: {reason}") from error
+
+
+def images_in(path: Path) -> list[str]:
+    """The names of the separate images in a microscope's file; none if it is one, or unreadable."""
+    if format_of(path) in _COLLECTIONS[1:-1]:
+        try:
+            read(path, Request(number=0))
+        except SeveralImages as error:
+            return error.names if len(error.names) > 1 else []
+        except InputError:  # which reading it will report
+            pass
+    return []
 
 
 def module(name: str) -> Any:
@@ -174,5 +196,5 @@ def companions(path: Path) -> list[Path]:
 
 def format_of(path: Path) -> str:
     if path.is_dir():
-        return "ome_zarr" if is_zarr(path) else "dicom"
+        return "ome_zarr" if is_zarr(path) else "dicom" if holds_dicom(path) else "slices"
     return READ.get(suffix(path), "dicom")

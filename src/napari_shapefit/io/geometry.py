@@ -12,6 +12,9 @@ from numpy.typing import ArrayLike
 from ..core.volume import checked_spacing
 from .units import parsed_spacing, ratio
 
+# The `header` of an image whose origin is a stage position, which Fiji's coordinates leave out.
+STAGE = "stage"
+
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
@@ -39,6 +42,8 @@ class Geometry:
         The unit of y and x in a volume whose slice step is unknown. `unit` is then None.
     located : bool
         Whether the file says where the image lies.
+    times : tuple of float
+        Each frame's seconds since the first, if they are unevenly apart.
     uncorrected : Geometry or None
         The file's own grid, if the user has given other voxel sizes.
     """
@@ -53,6 +58,7 @@ class Geometry:
     header: Any = field(default=None, repr=False)
     plane_unit: str | None = None
     located: bool = True
+    times: tuple[float, ...] = field(default=(), repr=False)
     uncorrected: "Geometry | None" = field(default=None, repr=False)
 
     @classmethod
@@ -292,6 +298,8 @@ class Geometry:
         fields = {"unit": self.unit, "patient": self.patient, "interval": self.interval}
         if self.plane_unit:
             fields["plane_unit"] = self.plane_unit
+        if self.times:
+            fields["times"] = self.times
         if was := self.uncorrected:
             fields["uncorrected"] = {"affine": was.affine.tolist(), "unit": was.unit}
         grid = {"shape": self.shape, "affine": self.affine.tolist(), "sliced": self.sliced}
@@ -320,13 +328,15 @@ class Geometry:
             affine=np.array(fields["affine"]),
             plane_unit=fields.get("plane_unit"),
             located=True,
+            times=tuple(fields.get("times", ())),
             **{key: fields[key] for key in ("unit", "patient", "interval")},
         )
         if was := fields.get("uncorrected"):
             original = replace(noted, affine=np.array(was["affine"]), unit=was["unit"])
             noted = replace(noted, uncorrected=original)
         for own in (self.in_unit(noted.unit), self):
-            if np.allclose(noted.spacing, own.spacing, rtol=1e-4, atol=0):
+            known = slice(bool(noted.plane_unit), None)
+            if np.allclose(noted.spacing[known], own.spacing[known], rtol=1e-4, atol=0):
                 if placed:
                     return replace(noted, affine=own.affine)
                 if tuple(fields["shape"]) == self.shape:

@@ -21,7 +21,7 @@ EAGER_BYTES = 2**29
 class Request(NamedTuple):
     """What a reader is asked for: the user's `axes`, and the `number` of one image, from 1.
 
-    `on` is the grid for which a mask is read, which contours need.
+    The number 0 asks only for their names. `on` is a mask's grid, which contours need.
     """
 
     axes: str | None = None
@@ -33,7 +33,7 @@ class Request(NamedTuple):
         """The index of the image that is meant, among those that a file holds."""
         if not names:
             raise InputError("it holds no image")
-        if self.number is None and len(names) > 1:
+        if self.number == 0 or (self.number is None and len(names) > 1):
             raise SeveralImages(names)
         if self.number is not None and not 1 <= self.number <= len(names):
             raise InputError(f"it holds {len(names)} image(s), so there is no #{self.number}")
@@ -139,6 +139,18 @@ def guessed_axes(shape: Sequence[int]) -> str:
     return "".join(letters)
 
 
+def timing(times: Sequence[float]) -> dict[str, Any]:
+    """A geometry's `interval` and `times`, from the seconds at which its frames were taken."""
+    steps = np.diff(times)
+    if not (len(steps) and (steps > 0).all()):
+        return {}
+    spread = abs(steps / steps.mean() - 1).max()
+    return {
+        "interval": round(float(steps.mean()), 9) if spread < 0.1 else None,
+        "times": tuple(np.subtract(times, times[0]).round(6).tolist()) if spread > 1e-3 else (),
+    }
+
+
 def scan_unit(named: str | None, affine: np.ndarray) -> str | None:
     """A scanner's world is in mm, unless the grid is the one that programs write by default."""
     return named or (None if np.array_equal(abs(affine), np.eye(4)) else "mm")
@@ -171,9 +183,13 @@ def arranged(
         axes = asked.lower()
         if len(axes) != len(own):
             raise InputError(f"its axes are {own!r}, so axes {asked!r} needs {len(own)} letters")
-        moved = [a != b for a, b in zip(own, axes, strict=True) if {a, b} & set("zyx")]
-        if geometry.get("patient") and any(moved):
-            raise InputError(f"its header fixes the spatial axes: they are as in {own!r}")
+        renamed = {b: a for a, b in zip(own, axes, strict=True) if {a, b} & set("zyx") and a != b}
+        if geometry.get("patient") and renamed:
+            if not set(renamed) == set(renamed.values()) <= set("zyx"):
+                raise InputError(f"its header fixes the spatial axes: they are as in {own!r}")
+            # In another order, each voxel keeps its place in the patient.
+            affine = affine[:, [*("xyz".index(renamed.get(axis, axis)) for axis in "xyz"), 3]]
+            geometry["header"] = None
     if len(set(axes)) < len(axes) or not set("yx") <= set(axes) <= set(AXES):
         raise InputError(
             f"cannot use {axes!r} as the axes of shape {tuple(shape[i] for i in kept)}: "
@@ -192,5 +208,5 @@ def arranged(
         affine[:3, 2] *= grid.sizes[0] / grid.sizes[2]
         grid = replace(grid, affine=affine, unit=None, plane_unit=grid.unit)
     if "t" not in own or "t" not in axes:
-        grid = replace(grid, interval=None)
+        grid = replace(grid, interval=None, times=())
     return Image(levels[0], grid, tuple(names), rgb and count in (3, 4), tuple(levels[1:]))

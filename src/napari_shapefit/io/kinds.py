@@ -8,28 +8,39 @@ import numpy as np
 
 from . import formats
 from .image import Image
+from .records import Record
 
 _MASK_NAME = re.compile(r"(^|[^a-z])(labels?|masks?|seg|segmentation)($|[^a-z])")
 
 
 def needs_our_reader(path: Path) -> bool:
     """Whether it has geometry or markups that a plain image reader would lose."""
-    if formats.is_zarr(path):
-        from .ome_zarr import is_ome
-
-        return is_ome(path)
-    if path.is_dir():
-        from .dicom import holds_dicom
-
-        return holds_dicom(path)
-    kind = formats.READ.get(formats.suffix(path))
+    if formats.numbered(path)[1]:
+        return True
+    kind = formats.format_of(path)
+    if kind == "ome_zarr":
+        return formats.module(kind).is_ome(path)
+    if kind == "slices":
+        return bool(formats.module(kind).series_in(path))
     if kind == "tiff":
-        from .tiff import is_plain
-
-        return not is_plain(path)
-    if path.suffix.lower() == ".json":
-        return b'"markups"' in path.read_bytes()
+        return not formats.module(kind).is_plain(path)
+    if path.suffix.lower() in (".json", ".fcsv"):
+        return path.suffix.lower() == ".fcsv" or b'"markups"' in path.read_bytes()
+    if kind == "dicom":
+        return path.is_dir() or path.suffix == Record.SUFFIX or formats.is_dicom(path)
     return kind != "picture"
+
+
+def is_dicom_mask(path: Path) -> bool:
+    """Whether it is a SEG or an RTSTRUCT, whose grid may depend on the image's."""
+    dicom = path.is_file() and formats.format_of(path) == "dicom" and formats.is_dicom(path)
+    return dicom and not formats.module("dicom").is_image(path)
+
+
+def masks_in(path: Path) -> list[Path]:
+    """The masks that lie inside an image's folder."""
+    inside = formats.format_of(formats.file_of(path)) == "ome_zarr"
+    return formats.module("ome_zarr").masks_in(path) if inside else []
 
 
 def is_mask(image: Image, path: Path) -> bool:

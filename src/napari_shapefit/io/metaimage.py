@@ -21,7 +21,7 @@ _LONGEST = 480  # bytes in a field that ITK can read again
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
+def _quietly() -> Iterator[None]:
     """Keep ITK's warnings off the terminal, and its source code's paths out of errors."""
     shown = sitk.ProcessObject.GetGlobalWarningDisplay()
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
@@ -33,11 +33,7 @@ def quietly() -> Iterator[None]:
         sitk.ProcessObject.SetGlobalWarningDisplay(shown)
 
 
-def tag(file: sitk.Image | sitk.ImageFileReader, key: str, default: str = "") -> str:
-    return file.GetMetaData(key).strip() if file.HasMetaDataKey(key) else default
-
-
-def affine_of(file: sitk.Image | sitk.ImageFileReader) -> np.ndarray:
+def _affine(file: sitk.Image) -> np.ndarray:
     ndim = file.GetDimension()
     space = min(ndim, 3)
     steps = np.reshape(file.GetDirection(), (ndim, ndim)) * file.GetSpacing()
@@ -50,9 +46,9 @@ def affine_of(file: sitk.Image | sitk.ImageFileReader) -> np.ndarray:
 def read(path: Path, request: Request) -> Image:
     fields, start, files = _header(path)
     _check_complete(path, fields, start, files)
-    with quietly():
+    with _quietly():
         file = sitk.ReadImage(path, imageIO="MetaImageIO")
-    data, affine = sitk.GetArrayFromImage(file), affine_of(file)
+    data, affine = sitk.GetArrayFromImage(file), _affine(file)
     found = "?tzyx"[-file.GetDimension() :] + "c" * (file.GetNumberOfComponentsPerPixel() > 1)
     image = arranged(
         [data],
@@ -85,7 +81,7 @@ def write(
     notes = slicer.fields_of([labels], segments) if segments else {}
     notes["shapefit"] = geometry.note().replace(", ", ",")
     if len(notes["shapefit"]) > _LONGEST:
-        notes["shapefit"] = replace(geometry, uncorrected=None).note()
+        notes["shapefit"] = replace(geometry, uncorrected=None, times=()).note()
     fields = {
         "ObjectType": "Image",
         "NDims": ndim,

@@ -72,7 +72,7 @@ def write(
 ) -> None:
     file = nifti_of(labels, geometry)
     file.header.set_intent("label")
-    if segments or geometry.plane_unit or geometry.uncorrected:
+    if segments or geometry.plane_unit or geometry.uncorrected or geometry.times:
         note = _NOTE + note_of(geometry, segments).encode()
         file.header.extensions.append(nib.nifti1.Nifti1Extension("comment", note))
     save(path, file)
@@ -100,7 +100,7 @@ def nifti_of(data: np.ndarray, geometry: Geometry) -> nib.Nifti1Image:
         header["descrip"] = _NO_PATIENT if source["descrip"] == _NO_PATIENT else b""
     else:
         if geometry.unit not in _UNITS:
-            geometry = geometry.in_unit("mm" if geometry.unit == "cm" else "µm")
+            geometry = geometry.in_unit("mm" if geometry.unit in ("cm", "inch") else "µm")
         # A quaternion cannot hold a tilted gantry's shear, and ITK opens no file without one.
         header.set_qform(_LPS @ (geometry.unsheared if geometry.sheared else geometry).affine, 1)
         header.set_sform(_LPS @ geometry.affine, 1)

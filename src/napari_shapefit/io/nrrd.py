@@ -14,11 +14,12 @@ from ..core.errors import InputError
 from ..core.segments import Segment
 from . import slicer
 from .geometry import Geometry
-from .image import Image, Request, arranged, scan_unit
+from .image import Image, Request, arranged, scan_unit, timing
 from .units import length_unit, ratio, seconds
 
 _TO_LPS = {"ras": (-1, -1, 1), "las": (1, -1, 1), "lps": (1, 1, 1), "scannerxyz": (1, 1, 1)}
 _SPACE = ("domain", "space", "???", "none")
+_ASCII = {"µm": "um", "Å": "angstrom"}
 _COLOURS = ("rgb-color", "rgba-color", "3-color", "4-color")
 # A source's `Geometry.header`. ITK and Slicer take its lengths for mm, whatever unit it names.
 _OWN_UNIT = "NRRD"
@@ -160,26 +161,27 @@ def _placement(header: dict[str, Any], letters: str) -> dict[str, Any]:
         "patient": bool(signs),
         "located": "space origin" in header or bool(mins.any()),
         "step_known": "space directions" in header or bool(spacings[space[-1]]),
-        "interval": _interval(header, letters.find("t"), spacings, units),
+        **_timing(header, letters.find("t"), spacings, units),
         "header": _OWN_UNIT,
     }
 
 
-def _interval(header: dict[str, Any], axis: int, spacings: Any, units: list[str]) -> float | None:
+def _timing(header: dict[str, Any], axis: int, spacings: Any, units: list[str]) -> dict[str, Any]:
     if axis < 0:
-        return None
+        return {}
     if header.get(f"axis {axis} index type") == "numeric":
-        steps = np.diff(np.array(header.get(f"axis {axis} index values", "").split(), float))
-        even = len(steps) and np.allclose(steps, steps[0], rtol=0.01)
-        return seconds(steps[0], units[axis]) if even else None
-    return seconds(spacings[axis], units[axis])
+        values = header.get(f"axis {axis} index values", "").split()
+        return timing([float(it) * (seconds(1, units[axis]) or 0) for it in values])
+    if (step := _directions(header)[axis]) is not None:  # in a space of four dimensions
+        return {"interval": seconds(step[-1], header.get("space units", [""])[-1])}
+    return {"interval": seconds(spacings[axis], units[axis])}
 
 
 def _write(
     path: Path, data: np.ndarray, geometry: Geometry, kind: str | None, fields: dict[str, str]
 ) -> None:
     """`kind` is that of a fourth axis: 'list' for the fastest, or 'time' for the slowest."""
-    grid = geometry if isinstance(geometry.header, str) else geometry.in_unit("mm")
+    grid = geometry if geometry.header is _OWN_UNIT else geometry.in_unit("mm")
     ndim = data.ndim - bool(kind)
 
     def vector(values: np.ndarray) -> str:
@@ -201,7 +203,7 @@ def _write(
         f"space origin: {vector(grid.affine[:, 3])}",
     ]
     if grid.unit:
-        lines.append("space units:" + f' "{grid.unit.replace("µ", "u")}"' * ndim)
+        lines.append("space units:" + f' "{_ASCII.get(grid.unit, grid.unit)}"' * ndim)
     lines += [f"{key}:={it}" for key, it in (fields | {"shapefit": geometry.note()}).items()]
     with path.open("wb") as file:  # pynrrd cannot write names beyond ASCII
         file.write("\n".join([*lines, "\n"]).encode())

@@ -13,39 +13,51 @@ from ..core import boxes
 from ..core.boxes import Box
 from ..core.errors import InputError
 from ..core.segments import Segment
-from .formats import Sparse
+from .formats import Sparse, is_zarr, numbered
 from .geometry import Geometry
-from .image import Image, Request, arranged, note_of
-from .units import UNIT_NAMES, length_unit, ratio
-
-_SECONDS = {"millisecond": 1e-3, "second": 1, "minute": 60, "hour": 3600}
+from .image import Image, Request, arranged, guessed_axes, note_of
+from .units import UNIT_NAMES, length_unit, ratio, seconds
 
 
 def is_ome(path: Path) -> bool:
     node = zarr.open(path, mode="r")
-    return isinstance(node, zarr.Group) and "multiscales" in _image_group(node)[1]
+    return isinstance(node, zarr.Group) and bool(_images(node))
+
+
+def masks_in(path: Path) -> list[Path]:
+    """The folders of the labels that lie inside an image."""
+    folder, number = numbered(path)
+    root = zarr.open(folder, mode="r")
+    images = _images(root) if isinstance(root, zarr.Group) else []
+    found = _masks(images[(number or 1) - 1]) if images else []
+    return [folder / mask.path for mask in found]
 
 
 def read(path: Path, request: Request) -> Image:
     node = zarr.open(path, mode="r")
     if isinstance(node, zarr.Array):
-        return arranged(
-            [node], "?" * (node.ndim - 4) + "tzyx"[-node.ndim :], request.axes, np.eye(4)
-        )
-    group, attributes = _image_group(node)
-    if "multiscales" not in attributes:
-        raise InputError("it is no OME-Zarr image; in a plate, open the folder of one field")
+        request.pick([path.name])
+        found = "?????tzyx"[-node.ndim :] if request.as_labels else guessed_axes(node.shape)
+        return arranged([node], found, request.axes, np.eye(4), located=False)
+    groups = _images(node)
+    if not groups:
+        raise InputError("it is no OME-Zarr image")
+    if request.as_labels:
+        groups = [mask for group in groups for mask in _masks(group) or [group]]
+    group = groups[request.pick([it.path for it in groups])]
+    attributes = _attributes(group)
     scales = attributes["multiscales"][0]
     described = [{"name": a} if isinstance(a, str) else a for a in scales.get("axes", "tczyx")]
     kinds = {"time": "t", "channel": "c"}
     found = "".join(kinds.get(a.get("type", ""), a["name"][0].lower()) for a in described)
     units = {axis: a.get("unit", "") for axis, a in zip(found, described, strict=True)}
 
-    scale, shift = np.ones(len(found)), np.zeros(len(found))
+    scale, shift, located = np.ones(len(found)), np.zeros(len(found)), False
     for owner in (scales["datasets"][0], scales):
         for step in owner.get("coordinateTransformations", []):
             factor = step.get("scale", 1)
             scale, shift = scale * factor, shift * factor + step.get("translation", 0)
+            located |= "translation" in step
     unit = length_unit(units.get("x"))
     affine = np.eye(4)
     for i, axis in enumerate("xyz"):
@@ -60,10 +72,12 @@ def read(path: Path, request: Request) -> Image:
         affine,
         names=[c.get("label", "") for c in attributes.get("omero", {}).get("channels", [])],
         unit=unit,
-        interval=float(scale[found.find("t")]) * _SECONDS.get(units.get("t", ""), 0) or None,
+        step_known=not unit or bool(length_unit(units.get("z"))),
+        located=located,
+        interval=seconds(scale[found.find("t")], units.get("t")),
     )
-    if "image-label" in attributes:
-        image = replace(image, segments=_segments(attributes["image-label"]))
+    if "image-label" in attributes or _is_listed(path / group.path):
+        image = replace(image, segments=_segments(attributes.get("image-label", {})))
     return image.with_note(group.attrs.get("shapefit"))
 
 
@@ -74,8 +88,11 @@ def write(
     segments: Mapping[int, Segment],
 ) -> None:
     """Write version 0.4, which every reader knows. Only the chunks that hold labels take space."""
-    unit = {"unit": UNIT_NAMES[geometry.unit]} if geometry.unit else {}
+    known = geometry.unit or geometry.plane_unit
+    unit = {"unit": UNIT_NAMES[known]} if known else {}
     axes = [{"name": name, "type": "space", **unit} for name in "zyx"[-geometry.ndim :]]
+    if geometry.plane_unit:
+        del axes[0]["unit"]
     scale, shift = list(geometry.spacing), geometry.affine[: geometry.ndim, 3][::-1].tolist()
     chunks = [64] * 3 if geometry.ndim == 3 else [512] * 2
     if geometry.frames is not None:
@@ -132,12 +149,30 @@ def _by_chunk(
         yield box, block[boxes.within(box, whole)]
 
 
-def _image_group(group: Any) -> tuple[Any, dict[str, Any]]:
-    """The group that holds the image, and its OME attributes."""
-    attributes = group.attrs.get("ome", dict(group.attrs))
-    if "bioformats2raw.layout" in attributes and "0" in group:
-        return _image_group(group["0"])
-    return group, attributes
+def _attributes(group: Any) -> dict[str, Any]:
+    return group.attrs.get("ome", dict(group.attrs))
+
+
+def _images(group: Any) -> list[Any]:
+    """The groups that hold images: itself, or a plate's fields, a converted file's series."""
+    attributes = _attributes(group)
+    if "multiscales" in attributes:
+        return [group]
+    listed = attributes.get("plate", {}).get("wells") or attributes.get("well", {}).get("images")
+    names = [it["path"] for it in listed or ()] or attributes.get("labels", [])
+    if not names and "bioformats2raw.layout" in attributes:
+        names = sorted(filter(str.isdigit, group.group_keys()), key=int)
+    return [image for name in names for image in _images(group[name])]
+
+
+def _is_listed(path: Path) -> bool:
+    """Whether the group above lists this one as labels."""
+    above = path.absolute().parent
+    return is_zarr(above) and path.name in _attributes(zarr.open(above, mode="r")).get("labels", ())
+
+
+def _masks(image: Any) -> list[Any]:
+    return _images(image["labels"]) if "labels" in image else []
 
 
 def _segments(described: dict[str, Any]) -> dict[int, Segment]:

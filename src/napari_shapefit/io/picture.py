@@ -13,17 +13,29 @@ from ..core.segments import Segment
 from .geometry import Geometry
 from .image import Image, Request, arranged
 
+_BIT_DEPTH = 24  # its place in a PNG file
+
 
 def read(path: Path, request: Request) -> Image:
-    with PIL.Image.open(path) as file:
+    encoded = path.read_bytes()
+    with PIL.Image.open(BytesIO(encoded)) as file:
+        file.verify()  # PNG's checksums, which decoding passes over
+    with PIL.Image.open(BytesIO(encoded)) as file:
+        if file.format == "PNG" and getattr(file, "n_frames", 1) > 1:
+            raise InputError("it is an animation: save it as a TIFF stack")
         # In a mask with a palette, the labels are the palette's indices.
         if file.mode in ("1", "L", "I", "I;16", "F") or (request.as_labels and file.mode == "P"):
             data = np.array(file)
+        elif file.format == "PNG" and encoded[_BIT_DEPTH] == 16:  # Pillow would keep 8 bits
+            from imagecodecs import png_decode
+
+            data = png_decode(encoded)
+            data = data[..., : 3 if data.shape[-1] > 2 else 1]
         else:
             data = np.array(file.convert("RGB"))
     if data.ndim == 3 and (data == data[..., :1]).all():
         data = data[..., 0].copy()
-    return arranged([data], "yxc"[: data.ndim], request.axes, np.eye(4), rgb=True)
+    return arranged([data], "yxc"[: data.ndim], request.axes, np.eye(4), rgb=True, located=False)
 
 
 def write(path: Path, labels: np.ndarray, _: Geometry, __: Mapping[int, Segment]) -> None:

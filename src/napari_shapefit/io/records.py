@@ -9,14 +9,15 @@ from ..core.atomic import atomic
 from ..core.errors import InputError
 from .tables import read_text
 
-VERSION = 2
+VERSION = 3
 
 
 @dataclass(frozen=True)
 class Record:
     """`mask` is relative to the batch's folder; `inputs` and `digest` tell when files change.
 
-    `release` and `weights` say what fitted the mask.
+    `release` and `weights` say what fitted the mask. `parts` is a digest of the other files that
+    hold the images' voxels. It and `template` are unknown in a record from before version 3.
     """
 
     SUFFIX: ClassVar = ".shapefit-case"
@@ -33,6 +34,8 @@ class Record:
     corrected: bool = False
     rows: list[dict[str, Any]] = field(default_factory=list)
     traits: dict[str, float] = field(default_factory=dict)
+    template: str | None = None
+    parts: str | None = None
 
     @classmethod
     def path(cls, output: Path, name: str) -> Path:

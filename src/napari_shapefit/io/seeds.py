@@ -12,13 +12,13 @@ import numpy as np
 from ..core import boxes
 from ..core.errors import InputError
 from ..core.seeds import MAX_LABEL
-from .geometry import Geometry
+from .geometry import STAGE, Geometry
 from .tables import TextTable, read_table, read_text
 from .units import length_unit, ratio
 
 SUFFIXES = (".mrk.json", ".json", ".fcsv", ".csv", ".tsv", ".txt")
 _PIXELS = ("px", "pixel", "pixels", "voxel", "voxels")
-_SUMMARIES = {"mean", "sd", "min", "max", "total", "sum", "average"}  # rows that are no points
+_FIJI_SUMMARY = ("Mean", "SD", "Min", "Max")  # the rows that Summarize adds
 _TO_LPS = {"LPS": (1, 1, 1), "1": (1, 1, 1), "RAS": (-1, -1, 1), "0": (-1, -1, 1)}
 
 
@@ -32,7 +32,7 @@ def read_seeds(
     path : path
         The file.
     geometry : Geometry, optional
-        The grid of the image that they mark.
+        The grid of the image that they mark. Voxel sizes that were corrected do not move them.
 
     Returns
     -------
@@ -40,7 +40,7 @@ def read_seeds(
         Voxel coordinates in array order, after the frame if `geometry` has a time axis. With no
         `geometry` they are the file's own numbers in that order, and Slicer's are in LPS.
     labels : (n,) array
-        From a `label` column, Fiji's counter plus 1, or the name of a Slicer point; otherwise 1.
+        From a `label` column, Fiji's counter or type, or the name of a Slicer point; otherwise 1.
 
     Raises
     ------
@@ -50,11 +50,10 @@ def read_seeds(
     path = Path(path)
     if is_markups(path):
         world, labels = _json(path) if path.suffix.lower() == ".json" else _fcsv(path)
-        points = world[:, ::-1] if geometry is None else geometry.to_voxels(world)
+        points = world[:, ::-1] if geometry is None else _from_slicer(world, geometry)
     else:
         table = read_table(path, _is_header, "the columns axis-0, axis-1 (napari) or X, Y (Fiji)")
-        rows = {n: r for n, r in table.rows.items() if not _SUMMARIES & set(map(str.lower, r[:2]))}
-        table = replace(table, rows=rows)
+        table = _without_summary(table)
         points = _napari(table) if "axis0" in table.columns else _fiji(table, geometry)
         labels = _labels(table)
     if not len(points):
@@ -65,6 +64,28 @@ def read_seeds(
 def is_markups(path: Path) -> bool:
     """Whether the file is Slicer's, and so in a scanner's coordinates."""
     return path.suffix.lower() in (".json", ".fcsv")
+
+
+def _without_summary(table: TextTable) -> TextTable:
+    last = list(table.rows)[-4:]
+    if len(last) == 4 and all(
+        it in table.rows[n][:2] for it, n in zip(_FIJI_SUMMARY, last, strict=True)
+    ):
+        return replace(table, rows=dict(list(table.rows.items())[:-4]))
+    for line in last[-1:]:
+        if {"total", "sum", "mean", "average"} & {text.lower() for text in table.rows[line]}:
+            raise InputError(f"{table.path}, line {line}: this sums up the rows, so delete it")
+    return table
+
+
+def _from_slicer(world: np.ndarray, geometry: Geometry) -> np.ndarray:
+    """Slicer converts NIfTI's units to mm, but takes those of other formats for mm as they are."""
+    filed = geometry.uncorrected or geometry
+    readings = [filed.in_unit("mm").to_voxels(world)]
+    if not filed.patient or isinstance(filed.header, str):
+        readings.append(filed.to_voxels(world))
+    shape = (1, *geometry.shape)[-3:]
+    return next((points for points in readings if _inside(points, shape).all()), readings[0])
 
 
 def _on_grid(points: np.ndarray, geometry: Geometry, path: Path) -> np.ndarray:
@@ -114,26 +135,41 @@ def _napari(table: TextTable) -> np.ndarray:
 
 def _fiji(table: TextTable, geometry: Geometry | None) -> np.ndarray:
     names = [name for axis in "zyx" if (name := _coordinate(table.columns, axis))]
-    if "slice" in table.columns:
+    # The Cell Counter's Slice counts channels and frames too.
+    counted = ("zpos", "tpos") if "zpos" in table.columns else ("slice", "frame")
+    if counted[0] in table.columns:
         names = names[-2:]
+    elif geometry and len(geometry.full_shape) == 4 and len(names) == 2:
+        raise InputError(f"{table.path} has no column Slice or Z, but the image has slices")
     points = np.transpose([table.numbers(name) for name in names])
+    if all(units := [_unit(name) for name in names]):
+        points = points * [ratio(unit, units[-1]) for unit in units]
     if geometry is not None and len(points) and len(names) <= geometry.ndim:
         points = _in_voxels(points, names[-1], table, geometry)
-    for counted in ("slice", "frame"):
-        if counted in table.columns:
-            points = np.insert(points, 0, np.subtract(table.numbers(counted), 1), axis=1)
+    for column in counted:
+        if column in table.columns:
+            points = np.insert(points, 0, np.subtract(table.numbers(column), 1), axis=1)
     return points
 
 
 def _in_voxels(points: np.ndarray, column: str, table: TextTable, geometry: Geometry) -> np.ndarray:
     """Fiji writes pixels or, for a calibrated image, lengths, and does not say which."""
-    count = points.shape[1]
-    origin = 0 if geometry.patient else geometry.affine[:count, 3][::-1]
-    scaled = (points * ratio(_unit(column), geometry.unit) - origin) / geometry.spacing[-count:]
-    if column[1:] in _PIXELS or abs(scaled - points).max() < 0.5:
+    count, named, filed = points.shape[1], _unit(column), geometry.uncorrected or geometry
+    if column[1:] in _PIXELS or (not named and {"type", "slice", "value"} <= set(table.columns)):
         return points
-    if _unit(column):
+    if filed.unit or filed.plane_unit or not named:
+        geometry = filed
+    unit = geometry.unit or (geometry.plane_unit if count == 2 else None)
+    if named and not unit:
+        raise InputError(
+            f"the seeds in {table.path} are in {named}, but the image has no voxel size"
+        )
+    origin = 0 if geometry.patient or geometry.header is STAGE else geometry.affine[:count, 3][::-1]
+    scaled = (points * ratio(named, unit) - origin) / geometry.spacing[-count:]
+    if named:
         return scaled
+    if abs(scaled - points).max() < 0.5:
+        return points
     as_pixels, as_lengths = (_inside(p, geometry.shape[-count:]).all() for p in (points, scaled))
     if not (as_pixels and as_lengths):
         return scaled if as_lengths else points
@@ -144,7 +180,7 @@ def _in_voxels(points: np.ndarray, column: str, table: TextTable, geometry: Geom
         return scaled  # Fiji's own table, which follows the calibration
     raise InputError(
         f"X and Y in {table.path} could be pixels or lengths: name the columns 'X (px)' and "
-        f"'Y (px)', or 'X ({geometry.unit or 'mm'})' and 'Y ({geometry.unit or 'mm'})'"
+        f"'Y (px)', or 'X ({unit or 'mm'})' and 'Y ({unit or 'mm'})'"
     )
 
 
@@ -159,6 +195,8 @@ def _labels(table: TextTable) -> np.ndarray:
         values = np.array(table.numbers(names[0]))
     elif "counter" in table.columns:
         values = np.add(table.numbers("counter"), 1)
+    elif {"type", "slice", "value"} <= set(table.columns):  # the Cell Counter's
+        values = np.array(table.numbers("type"))
     else:
         values = np.ones(len(table.rows))
     for line, value in zip(table.rows, values.tolist(), strict=True):
@@ -191,7 +229,8 @@ def _in_lps(points: object, system: str, path: Path) -> np.ndarray:
 
 
 def _fcsv(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    text = read_text(path)
+    # A return before a comma is the end of a description that was pasted in.
+    text = re.sub(r"\r\n?", "\n", read_text(path, newline="").replace("\r,", ","))
     system = re.search(r"CoordinateSystem\s*=\s*(\w*)", text, re.IGNORECASE)
     if system is None:
         raise InputError(f"{path} lacks the line '# CoordinateSystem = LPS' (or RAS)")
@@ -208,16 +247,19 @@ def _json(path: Path) -> tuple[np.ndarray, np.ndarray]:
     text = read_text(path)
     try:
         placed = [
-            (point, markup.get("coordinateSystem", "LPS"))
+            (point, markup.get("coordinateSystem", "LPS"), markup.get("coordinateUnits", "mm"))
             for markup in json.loads(text)["markups"]
             for point in markup.get("controlPoints", [])
             if point.get("positionStatus") not in ("undefined", "missing", "preview")
         ]
-        points = [_in_lps(point["position"], system, path) for point, system in placed]
+        points = [
+            _in_lps(point["position"], system, path) * ratio(length_unit(np.ravel(unit)[0]), "mm")
+            for point, system, unit in placed
+        ]
         world = np.reshape(points, (len(placed), 3))
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is no 3D Slicer markups file: {reason}") from None
-    return world, _named_labels([str(point.get("label", "")) for point, _ in placed])
+    return world, _named_labels([str(point.get("label", "")) for point, *_ in placed])

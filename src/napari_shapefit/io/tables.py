@@ -4,7 +4,7 @@ import csv
 import math
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,9 +12,10 @@ from ..core.atomic import atomic
 from ..core.errors import InputError
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, newline: str | None = None) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig", newline=newline) as file:
+            return file.read()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError:
@@ -59,17 +60,17 @@ def read_table(
     path: Path, is_header: Callable[[Collection[str]], bool], wanted: str, text: str | None = None
 ) -> TextTable:
     """The rows below the first line that `is_header` accepts; `wanted` describes such a line."""
-    lines = (read_text(path) if text is None else text).splitlines(keepends=True)
+    lines = (read_text(path) if text is None else text).split("\n")
     try:
         for start, line in enumerate(lines[:100]):
-            for delimiter in ",;\t| ":
-                columns = [_name(text) for text in next(_split_lines([line], delimiter))[1]]
+            for delimiter in ",;\t ":
+                names = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                columns = [_name(text) for text in names]
                 if is_header(columns):
                     rows = {
                         start + 1 + number: row
                         for number, row in _split_lines(lines[start + 1 :], delimiter)
-                        if any(row) and not _is_comment(row)
-                        if [_name(text) for text in row] != columns
+                        if any(row) and not _is_comment(row, delimiter)
                     }
                     if delimiter != " " or not rows or len(next(iter(rows.values()))) > 1:
                         return _checked(TextTable(path, delimiter, columns, rows))
@@ -109,21 +110,26 @@ def write_table(
         writer.writerows([_formatted(row.get(name, "")) for name in columns] for row in rows)
 
 
-def _split_lines(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    return ((reader.line_num, [text.strip() for text in row]) for row in reader)
+def _split_lines(lines: list[str], delimiter: str) -> list[tuple[int, list[str]]]:
+    # A quote that is never closed would take in all later rows, and with them this last one.
+    ended = [*(f"{line}\n" for line in lines), "end"]
+    reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=True)
+    rows = [(reader.line_num, [text.strip() for text in row]) for row in reader]
+    if rows.pop()[1] != ["end"]:
+        raise csv.Error("a quotation mark is never closed")
+    return rows
 
 
-def _is_comment(row: list[str]) -> bool:
-    return row[0].startswith(("#", "```")) and (row[0][1:2] in ("", " ") or not any(row[1:]))
+def _is_comment(row: list[str], delimiter: str) -> bool:
+    """A line of words after '# '. One that has a number in a later column is a row."""
+    words = delimiter == " " or all(math.isnan(_number(text)) for text in row[1:])
+    return words and row[0][:2].strip() == "#"
 
 
 def _number(text: str) -> float:
-    """With a point or a comma for decimals, and perhaps the other one or spaces for thousands."""
-    if grouped := re.fullmatch(r"([-+]?\d{1,3}(?:([.,\s])\d{3})+)((?!\2)[.,]\d+)", text):
-        text = grouped[1].replace(grouped[2], "") + grouped[3]
+    """With a point or a comma for decimals."""
     try:
-        return float(text.replace(",", ".").replace("\u2212", "-"))
+        return float(text.replace(",", "."))
     except ValueError:
         return math.nan
 

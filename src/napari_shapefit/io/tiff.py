@@ -1,69 +1,104 @@
-"""ImageJ, OME and plain TIFF, through tifffile."""
+"""ImageJ, OME, Zeiss LSM, Aperio and plain TIFF, through tifffile."""
 
+import math
+import re
 import struct
 from collections.abc import Mapping
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
+from numpy.polynomial.polynomial import polyval
 
 from ..core.errors import InputError
 from ..core.segments import Segment
+from . import ome_xml
 from .geometry import Geometry
-from .image import EAGER_BYTES, Image, Request, arranged, note_of
-from .units import MICRONS, length_unit, ratio
+from .image import EAGER_BYTES, Image, Request, arranged, guessed_axes, note_of
+from .units import MICRONS, length_unit, ratio, seconds
+from .views import Planes, mapped, view
 
-_SECONDS = {"ms": 1e-3, "msec": 1e-3, "s": 1, "sec": 1, "min": 60, "h": 3600, "hr": 3600}
+Series = Any  # tifffile's TiffPageSeries
+
+_LETTERS = {"T": "t", "Z": "z", "Y": "y", "X": "x", "C": "c", "S": "c", "E": "c"}
+_POSITIONS = "RMP"  # tifffile's letters for regions, tiles and LSM's stage positions
+_EXTRAS = ("thumbnail", "label", "macro", "label image", "macro image")  # of a slide scanner
+_PACKING = {1: 1, 32773: 128, 8: 1032, 32946: 1032, 5: 4096}  # the most that each compression gains
+_RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "µm"}
+# ImageJ's calibration functions beyond the polynomials, by their number.
+_CURVES: dict[int, Any] = {
+    4: lambda x, a, b: a * np.exp(b * x),
+    5: lambda x, a, b: a * x**b,
+    6: lambda x, a, b: a * np.log(b * np.maximum(x, 0.5)),
+    7: lambda x, a, b, c, d: d + (a - d) / (1 + (x / c) ** b),
+}
 
 
 def is_plain(path: Path) -> bool:
-    """Whether the file says nothing about its axes and voxel size."""
+    """Whether it is one whole picture or stack, with nothing that a plain reader would miss."""
     with tifffile.TiffFile(path) as file:
-        return not (file.is_imagej or file.is_ome)
+        if (
+            file.is_imagej
+            or file.is_ome
+            or len(file.series) > 1
+            or _described(file).keys() - {"step_known"}
+        ):
+            return False
+        _check_complete(file, series := file.series[0])
+        usual = ("yx", "zyx", "yxc", "zyxc") if _is_rgb(series) else ("yx", "zyx", "tzyx")
+        return _axes(file, series, False) in usual
 
 
 def read(path: Path, request: Request) -> Image:
-    with tifffile.TiffFile(path) as file:
-        if _is_cut_short(file):
-            raise InputError("the file ends before its last plane: was it copied completely?")
-        series = file.series[0]
-        describe = _ome if file.is_ome else _imagej if file.is_imagej else _plain
-        affine, note, others = describe(file)
-        found = _axes(series.axes, series.shape)
-        rgb = "S" in series.axes and series.keyframe.photometric != tifffile.PHOTOMETRIC.MINISBLACK
-        if series.nbytes <= EAGER_BYTES:
-            levels: list[Any] = [series.asarray()]
+    master, xml = ome_xml.master(path, _own_xml(path))
+    # Micro-Manager's own index has neither voxel sizes nor the positions' names.
+    flags: dict[str, Any] = {"omexml": xml, "is_mmstack": False} if xml else {}
+    with tifffile.TiffFile(master, **flags) as file:
+        if _is_cut_short(file) or not file.series:
+            raise _cut_short()
+        series, index, pages = _chosen(file, path, request)
+        for part in pages or [series]:
+            _check_complete(file, part)
+        if series.kind == "ome":
+            described = ome_xml.described(ome_xml.image_of(master, xml, file.series, series))
         else:
-            import zarr
-
-            stores = [
-                tifffile.imread(path, aszarr=True, level=n) for n in range(len(series.levels))
-            ]
-            levels = [zarr.open(store, mode="r") for store in stores]
-    image = arranged(levels, found, request.axes, affine, rgb=rgb, **others)
-    return image.with_note(note)
+            described = _described(file)
+        found, levels = _axes(file, series, request.as_labels), _levels(file, series, pages, flags)
+    if pages:
+        found = "z" + found
+        if levels[0].ndim == 3 and not request.as_labels:
+            found = guessed_axes(levels[0].shape)
+    kept = [axis for axis in range(len(found)) if axis not in index]
+    levels = [view(level, kept, index) for level in levels]
+    if calibration := described.pop("calibration", None):
+        levels = [mapped(level, calibration) for level in levels]
+    note, found = described.pop("note", None), "".join(found[axis] for axis in kept)
+    described.setdefault("affine", np.eye(4))
+    described.setdefault("located", False)
+    return arranged(levels, found, request.axes, rgb=_is_rgb(series), **described).with_note(note)
 
 
 def write(
     path: Path, labels: np.ndarray, geometry: Geometry, segments: Mapping[int, Segment]
 ) -> None:
     axes = "T" * (geometry.frames is not None) + "ZYX"[-geometry.ndim :]
-    sizes = dict(zip("XYZ", geometry.spacing[::-1], strict=False))
+    sizes = dict(zip("XY" if geometry.plane_unit else "XYZ", geometry.spacing[::-1], strict=False))
+    unit = geometry.unit or geometry.plane_unit or "pixel"
     metadata: dict[str, Any] = {"axes": axes}
     options: dict[str, Any] = {"resolution": (1 / sizes["X"], 1 / sizes["Y"])}
     if ".ome." in path.name.lower() or labels.itemsize > 2:  # ImageJ has no wider integers
         metadata["Description"] = f"shapefit={note_of(geometry, segments)}"
         for axis, size in sizes.items():
             metadata[f"PhysicalSize{axis}"] = size
-            metadata[f"PhysicalSize{axis}Unit"] = geometry.unit or "pixel"
+            metadata[f"PhysicalSize{axis}Unit"] = "in" if unit == "inch" else unit
         if geometry.interval:
             metadata["TimeIncrement"] = geometry.interval
         options |= {"ome": True, "photometric": "minisblack", "resolutionunit": "none"}
     else:
-        metadata["unit"] = (geometry.unit or "pixel").replace("µm", "micron")
+        metadata["unit"] = {"µm": "micron", "Å": "angstrom"}.get(unit, unit)
         metadata |= {"spacing": sizes["Z"]} if "Z" in sizes else {}
         metadata |= {"finterval": geometry.interval} if geometry.interval else {}
         metadata["shapefit"] = note_of(geometry, segments)
@@ -78,9 +113,61 @@ def write(
 
 def companions(path: Path) -> list[Path]:
     """The files over which an OME-TIFF is spread."""
+    return ome_xml.files(path, _own_xml(path))
+
+
+def _own_xml(path: Path) -> str | None:
+    if path.suffix.lower() == ".ome":
+        return path.read_text(encoding="utf-8")
     with tifffile.TiffFile(path) as file:
-        parts = ElementTree.fromstring(file.ome_metadata or "<OME/>").iterfind(".//{*}UUID")
-    return [path.parent / name for part in parts if (name := part.get("FileName"))]
+        return file.ome_metadata
+
+
+def _chosen(
+    file: tifffile.TiffFile, path: Path, request: Request
+) -> tuple[Series, dict[int, int], list[Series]]:
+    """The series that is meant and its position, or else all, if each is a plane of one stack."""
+    found = [it for it in file.series if (it.name or "").lower() not in _EXTRAS]
+    found = [it for it in found if not it.keyframe.is_reduced] or file.series[:1]
+    if file.is_lsm:
+        found = found[:1]
+    if found[0].kind == "ome" and len(found) > 1:  # each position may have a file of its own
+        own = [it for it in found if any(p and p.parent.filename == path.name for p in it.pages)]
+        found = own or found
+    kinds = {(it.kind, it.shape, it.dtype, it.name, len(it)) for it in found}
+    if len(found) > 1 and len(kinds) == 1 and found[0].kind == "shaped" and len(found[0]) == 1:
+        request.pick([path.name])
+        return found[0], {}, found
+    choices = []
+    for series in found:
+        apart = [n for n, axis in enumerate(series.axes) if axis in _POSITIONS[: 2 + file.is_lsm]]
+        if (count := math.prod(series.shape[n] for n in apart)) > 2**16:
+            raise _cut_short()
+        name = series.name or " x ".join(map(str, series.shape))
+        for n, at in enumerate(np.ndindex(*(series.shape[axis] for axis in apart)), 1):
+            label = f"{name} position {n}" if count > 1 else name
+            choices.append((label, series, dict(zip(apart, at, strict=True))))
+    _, series, index = choices[request.pick([it[0] for it in choices])]
+    return series, index, []
+
+
+def _levels(
+    file: tifffile.TiffFile, series: Series, pages: list[Series], flags: dict[str, Any]
+) -> list[Any]:
+    path = file.filehandle.path
+    if series.nbytes * (len(pages) or 1) <= EAGER_BYTES:
+        return [np.stack([it.asarray() for it in pages]) if pages else series.asarray()]
+    if pages:
+        plane = partial(tifffile.imread, path, is_shaped=False)
+        return [Planes((len(pages), *series.shape), series.dtype, 1, lambda n: plane(key=n))]
+    import zarr
+
+    store = partial(tifffile.imread, path, aszarr=True, series=file.series.index(series), **flags)
+    return [zarr.open(store(level=n), mode="r") for n in range(len(series.levels))]
+
+
+def _cut_short() -> InputError:
+    return InputError("the file ends before its last plane: was it copied completely?")
 
 
 def _is_cut_short(file: tifffile.TiffFile) -> bool:
@@ -92,51 +179,94 @@ def _is_cut_short(file: tifffile.TiffFile) -> bool:
     return offset >= file.filehandle.size
 
 
-def _axes(axes: str, shape: tuple[int, ...]) -> str:
+def _check_complete(file: tifffile.TiffFile, series: Series) -> None:
+    """tifffile fills in planes that are missing, and falls back on fewer axes."""
+    key = series.keyframe
+    claimed = (file.shaped_metadata or [{}])[0].get("shape") if len(file.series) == 1 else None
+    if (
+        (file.is_imagej and series.kind not in ("imagej", "ome", "mmstack"))
+        or (claimed and math.prod(claimed) > series.size)
+        or math.prod(key.chunked) > len(key.dataoffsets)
+    ):
+        raise _cut_short()
+    chunk = math.prod(key.chunks) * key.bitspersample / 8
+    if not key.is_jfif and chunk > max(key.databytecounts) * _PACKING.get(key.compression, 2**20):
+        raise _cut_short()
+    if series.kind != "ome" and series.dataoffset is not None:
+        if series.dataoffset + series.nbytes > file.filehandle.size:
+            raise _cut_short()
+        return
+    if any(page is None for page in series.pages) or len(series) * key.size < series.size:
+        raise InputError("some of its planes are missing: is one of its files gone?")
+    for page in series.pages:
+        if np.add(page.dataoffsets, page.databytecounts).max() > page.parent.filehandle.size:
+            raise _cut_short()
+
+
+def _is_rgb(series: Series) -> bool:
+    return "S" in series.axes and series.keyframe.photometric != tifffile.PHOTOMETRIC.MINISBLACK
+
+
+def _axes(file: tifffile.TiffFile, series: Series, as_labels: bool) -> str:
     """Our letters for tifffile's. Axes that it cannot name are slices, then frames."""
-    named = [{"S": "c"}.get(axis, axis.lower()) if axis in "TZYXCS" else "?" for axis in axes]
+    axes, shape = series.axes, series.shape
+    stated = series.kind == "shaped" and "axes" in (file.shaped_metadata or [{}])[0]
+    plain = series.kind in ("shaped", "uniform", "generic") and not stated
+    if plain and not (axes.endswith("S") and _is_rgb(series)):
+        if not as_labels:
+            return guessed_axes(shape)
+        axes = axes.replace("S", "Q") if series.kind == "shaped" and axes[-1] != "S" else axes
+    named = [_LETTERS.get(axis, "!" if axis in _POSITIONS + "AHL" else "?") for axis in axes]
     spare = [axis for axis in "zt" if axis not in named]
     for i in reversed(range(len(named))):
         if named[i] == "?" and shape[i] > 1 and spare:
             named[i] = spare.pop(0)
-    return "".join(named)
+    return "".join(named).replace("!", "?")
 
 
-def _pixel_size(file: tifffile.TiffFile) -> list[float]:
-    return [1 / dots if dots else 1.0 for dots in file.pages.first.resolution]
-
-
-def _plain(file: tifffile.TiffFile) -> tuple[np.ndarray, str | None, dict[str, Any]]:
-    # Dots per inch are a printer's setting; dots per centimetre come from microscopes.
+def _described(file: tifffile.TiffFile) -> dict[str, Any]:
+    """The keywords of `arranged`, a mask's `note`, and the values' `calibration`."""
     page = file.pages.first
-    if page.resolutionunit != tifffile.RESUNIT.CENTIMETER or min(page.resolution) < 200:
-        return np.eye(4), None, {}
-    x, y = np.multiply(_pixel_size(file), MICRONS["cm"])
-    return np.diag([x, y, x, 1]), None, {"unit": "µm"}
+    sizes = [1 / dots if dots else 1.0 for dots in page.resolution]
+    if file.is_imagej:
+        return _imagej(file.imagej_metadata or {}, sizes)
+    if tags := file.lsm_metadata:
+        x, y, z = (tags[f"VoxelSize{axis}"] * 1e6 for axis in "XYZ")
+        placement = {"affine": np.diag([x or 1, y or 1, z or 1, 1]), "step_known": z > 0}
+        return placement | {"unit": "µm" if x else None, "interval": tags["TimeIntervall"] or None}
+    if file.is_svs and (size := re.search(r"\|\s*MPP = ([\d.]+)", page.description)):
+        x = y = float(size[1])
+    else:
+        unit = _RESOLUTION_UNITS.get(page.resolutionunit)
+        x, y = np.multiply(sizes, MICRONS[unit] if unit else np.inf)
+        if max(x, y) > (10 if unit == "inch" else 50):  # the setting for a printer or a screen
+            return {"step_known": False}
+    return {"affine": np.diag([x, y, x, 1]), "unit": "µm", "step_known": False}
 
 
-def _imagej(file: tifffile.TiffFile) -> tuple[np.ndarray, str | None, dict[str, Any]]:
-    tags = file.imagej_metadata or {}
+def _imagej(tags: dict[str, Any], sizes: list[float]) -> dict[str, Any]:
     unit = length_unit(tags.get("unit"))
-    sizes = [*_pixel_size(file), abs(float(tags.get("spacing", 1))) or 1.0]
+    sizes = [*sizes, abs(float(tags.get("spacing", 1))) or 1.0]  # ImageJ leaves a step of 1 out
     affine = np.eye(4)
     for i, axis in enumerate("xyz"):
         affine[i, i] = sizes[i] * ratio(length_unit(tags.get(f"{axis}unit")), unit)
         affine[i, 3] = -float(tags.get(f"{axis}origin", 0)) * affine[i, i]
-    interval = tags.get("finterval", 0) * _SECONDS.get(tags.get("tunit", "sec"), 0)
-    return affine, tags.get("shapefit"), {"unit": unit, "interval": interval or None}
-
-
-def _ome(file: tifffile.TiffFile) -> tuple[np.ndarray, str | None, dict[str, Any]]:
-    image = ElementTree.fromstring(file.ome_metadata or "").findall("{*}Image")[0]
-    pixels = image.findall("{*}Pixels")[0]
-    units = {axis: length_unit(pixels.get(f"PhysicalSize{axis}Unit", "µm")) for axis in "XYZ"}
-    sizes = [float(pixels.get(f"PhysicalSize{a}", 0)) * ratio(units[a], units["X"]) for a in "XYZ"]
-    affine = np.diag([size or sizes[0] or 1.0 for size in sizes] + [1.0])
-    seconds = _SECONDS.get(pixels.get("TimeIncrementUnit", "s"), 0)
-    others = {
-        "unit": units["X"] if sizes[0] else None,
-        "interval": float(pixels.get("TimeIncrement", 0)) * seconds or None,
-        "names": [channel.get("Name", "") for channel in pixels.findall("{*}Channel")],
+    described: dict[str, Any] = {
+        "affine": affine,
+        "unit": unit,
+        "located": bool(affine[:3, 3].any()),
     }
-    return affine, image.findtext("{*}Description", "").partition("shapefit=")[2], others
+
+    described["interval"] = seconds(tags.get("finterval", 0), tags.get("tunit", "sec"))
+    terms = [float(tags[f"c{n}"]) for n in range(5) if f"c{n}" in tags]
+    if terms and tags.get("cf") in range(8):
+        described["calibration"] = partial(_calibrated, tags["cf"], terms)
+    return described | {"note": tags.get("shapefit")}
+
+
+def _calibrated(function: int, terms: list[float], values: np.ndarray) -> np.ndarray:
+    if terms == [-32768, 1] and values.dtype == np.uint16:  # how ImageJ stores signed values
+        return (values ^ 0x8000).view(np.int16)
+    x = values.astype(np.float32)
+    result = _CURVES[function](x, *terms) if function in _CURVES else polyval(x, terms)
+    return np.asarray(result, np.float32)

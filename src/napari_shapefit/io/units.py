@@ -6,16 +6,21 @@ from string import ascii_letters
 from ..core.errors import InputError
 
 MICRONS = {"nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
+MICRONS |= {"pm": 1e-6, "Å": 1e-4, "inch": 25400.0}
 UNIT_NAMES = {
     "nm": "nanometer",
     "µm": "micrometer",
     "mm": "millimeter",
     "cm": "centimeter",
     "m": "meter",
+    "pm": "picometer",
+    "Å": "angstrom",
+    "inch": "inch",
 }
 _SPELLINGS = {name: unit for unit, name in UNIT_NAMES.items()} | dict.fromkeys(
     ["um", "μm", "\\u00b5m", "micron"], "µm"
 )
+_SPELLINGS |= {"å": "Å", "\\u00c5": "Å", "in": "inch"}
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "usec": 1e-6, "microsecond": 1e-6, "ms": 1e-3}
 _SECONDS |= {"msec": 1e-3, "millisecond": 1e-3, "s": 1, "sec": 1, "second": 1, "min": 60}
 _SECONDS |= {"minute": 60, "h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 86400}

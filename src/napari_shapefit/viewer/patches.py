@@ -13,6 +13,7 @@ import PIL.Image
 import PIL.ImageDraw
 from napari.components import Dims, ViewerModel
 from napari.layers import Labels, Layer
+from npe2 import PluginManager
 from qtpy.QtWidgets import QOpenGLWidget, QWidget
 
 from ..editing.arrays import sparse
@@ -35,6 +36,12 @@ def restore(layer: Layer) -> None:
             it for it in layer.mouse_drag_callbacks if not isinstance(it, _Replacement)
         ]
         layer.mode = "pan_zoom"
+
+
+def prefer_our_writers() -> None:
+    """Make File > Save offer a calibrated format first. npe2's order is that of the disk."""
+    writers = PluginManager.instance()._contrib._writers
+    writers.sort(key=lambda entry: not entry[-1].command.startswith("napari-shapefit."))
 
 
 def unwrapped(proxied: Any) -> Any:

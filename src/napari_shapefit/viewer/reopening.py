@@ -13,6 +13,7 @@ from ..editing.document import Document
 from ..editing.images import SourceImage
 from ..editing.saving.work_file import Work
 from ..editing.state import Snapshot
+from ..io.formats import file_of
 from .hooks.readers import open_path
 from .layers import roles
 from .layers.image import ImageLink, calibrate, path_of, source_of
@@ -66,9 +67,11 @@ def _find(viewer: ViewerModel, folder: Path, wanted: SourceImage) -> Image | Non
         return match(viewer.open_sample(*origin["sample"]))
     # Readers differ in the voxels that they make of a file, such as in colours of a grey PNG.
     readers = dict.fromkeys([origin.get("reader"), None, "napari"])
-    for place, reader in ((it, reader) for it in places if it.exists() for reader in readers):
+    for place, reader in (
+        (it, reader) for it in places if file_of(it).exists() for reader in readers
+    ):
         with suppress(Exception):  # another reader may do
-            own = partial(open_path, viewer, axes=origin.get("file_axes"))
+            own = partial(open_path, viewer, axes=origin.get("file_axes"), overlay=False)
             layers = viewer.open(place, plugin=reader) if reader else own(place)
             if (image := match(layers)) is not None:
                 return image

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..io.formats import companions
+from ..io.formats import companions, file_of
 
 
 def check_outputs(
@@ -36,7 +36,7 @@ def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> No
     replacing = any(map(identity, outputs))  # finding an input's parts takes time
     parts: dict[object, Path] = {}
     holders: dict[object, Path] = {}
-    for path in dict.fromkeys(filter(None, inputs)):
+    for path in dict.fromkeys(map(file_of, filter(None, inputs))):
         for part in [path, *_parts(path)] if replacing else [path]:
             parts.setdefault(identity(part), path)
             for folder in _folders_above(part):

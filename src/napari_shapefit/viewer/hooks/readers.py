@@ -4,6 +4,7 @@ Voxels keep the file's order, so a layer's data coordinates are those of seed fi
 command line. The layer's `scale` is the spacing, and its `affine` holds the flips.
 """
 
+import html
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,10 +20,13 @@ from ... import io
 from ...core.errors import InputError
 from ...editing.state import Structure
 from ...io import formats, kinds, seeds
+from ...io.alignment import axes_like
+from ...io.image import SeveralImages
 from ...io.records import Record
 from ...io.units import UNIT_NAMES
 from ...io.views import view
 from ...workflows import pipeline
+from .. import patches
 from ..layers import geometry, roles, structures
 from ..layers.image import file_geometry, grid_of
 
@@ -43,25 +47,65 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None
 
 
 def read(
-    path: str | os.PathLike[str], labels: bool = False, axes: str | None = None
+    path: str | os.PathLike[str],
+    labels: bool = False,
+    axes: str | None = None,
+    overlay: bool = True,
 ) -> list[LayerData]:
-    """The layers in any file that the plugin knows. With `labels`, it must be a mask."""
+    """The layers in any file that the plugin knows. With `labels`, it must be a mask.
+
+    With `overlay`, a scan takes the planes of an open one of the same place.
+    """
+    patches.prefer_our_writers()
     path = Path(path).absolute()
+    try:
+        return _read(path, labels, axes, overlay)
+    except SeveralImages as error:
+        if (number := _ask_which(path, error.names)) is None:
+            raise
+        return _read(path.with_name(f"{path.name}#{number}"), labels, axes, overlay)
+
+
+def _ask_which(path: Path, names: list[str]) -> int | None:
+    """The number of the image that the user picks. Without a window on show, nobody is asked."""
+    from qtpy.QtWidgets import QApplication, QInputDialog
+
+    if (window := QApplication.activeWindow()) is None:
+        shown = (it for it in QApplication.topLevelWidgets() if it.isVisible())
+        if (window := next(shown, None)) is None:
+            return None
+    items = [f"{number}: {name}" for number, name in enumerate(names, 1)]
+    question = f"<p>{html.escape(path.name)} holds {len(names)} images. Which one?</p>"
+    item, chosen = QInputDialog.getItem(window, "Open", question, items, 0, False)
+    return items.index(item) + 1 if chosen else None
+
+
+def _read(path: Path, labels: bool, axes: str | None, overlay: bool) -> list[LayerData]:
     if path.suffix == Record.SUFFIX:
         return _case(path)
+    under = _top_image()
     if path.name.lower().endswith(seeds.SUFFIXES):
-        return [_points(path, _top_image())]
-    image = None if labels else io.read_image(path, axes=axes)
+        return [_points(path, under)]
+    grid = None if under is None else file_geometry(under)
+    image = None if labels or kinds.is_dicom_mask(path) else io.read_image(path, axes=axes)
     if image is None or kinds.is_mask(image, path):
-        return _mask(path, _top_image())
-    return layers_of(image, formats.stem(path), path, axes)
+        return _mask(path, grid)
+    if overlay and axes is None and grid and (letters := axes_like(image.geometry, grid)):
+        with suppress(InputError):  # frames and channels would need letters too
+            image, axes = io.read_image(path, axes=letters), letters
+    layers = layers_of(image, formats.stem(path), path, axes)
+    return layers + [it for mask in kinds.masks_in(path) for it in _mask(mask, image.geometry)]
 
 
 def open_path(
-    viewer: ViewerModel, path: str | os.PathLike[str], labels: bool = False, axes: str | None = None
+    viewer: ViewerModel,
+    path: str | os.PathLike[str],
+    labels: bool = False,
+    axes: str | None = None,
+    overlay: bool = True,
 ) -> list[Layer]:
     """Add the layers in a file to `viewer`."""
-    return [viewer.add_layer(Layer.create(*layer)) for layer in read(path, labels, axes)]
+    return [viewer.add_layer(Layer.create(*layer)) for layer in read(path, labels, axes, overlay)]
 
 
 def layers_of(
@@ -110,9 +154,9 @@ def _top_image() -> Image | None:
     return next(reversed(roles.choices(viewer, Image)), None) if viewer else None
 
 
-def _mask(path: Path, under: Layer | None) -> list[LayerData]:
-    """A mask on the grid of the image `under` if it belongs there, and otherwise on its own."""
-    if under is not None and (grid := file_geometry(under)):
+def _mask(path: Path, grid: io.Geometry | None) -> list[LayerData]:
+    """A mask on an image's `grid` if it belongs there, and otherwise on its own."""
+    if grid is not None:
         with suppress(InputError):
             return [_labels(mask, path) for mask in io.read_layers(path, grid)]
     return [_labels(mask, path) for mask in io.read_layers(path)]
@@ -154,12 +198,12 @@ def _case(path: Path) -> list[LayerData]:
     """A batch's case: its image, and its mask to correct."""
     record = Record.load(path)
     files = [Path(name) for name in record.images]
+    images = [pipeline.load([file], record.axes, record.spacing) for file in files]
     layers = []
-    for file in files:
-        image = pipeline.load([file], record.axes, record.spacing)
+    for file, image in zip(files, images, strict=True):
         layers += layers_of(image, formats.stem(file), file, record.axes)
     mask = path.parent.parent / record.mask
-    for n, part in enumerate(io.read_layers(mask, on=image.geometry)):
+    for n, part in enumerate(io.read_layers(mask, on=images[0].geometry)):
         data, keywords, kind = _labels(part, mask)
         keywords["metadata"] |= {roles.TO_CORRECT: n == 0, roles.BATCH_MASK: str(mask)}
         layers.append((data, keywords | {"name": f"{path.stem} labels"}, kind))
