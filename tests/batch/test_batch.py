@@ -130,9 +130,9 @@ def test_a_template_and_the_layout_of_a_record(study, tmp_path):
     record = json.loads((tmp_path / "cases/c0.shapefit-case").read_text())
     assert list(record) == [
         *["version", "images", "seeds", "axes", "spacing", "mask", "inputs", "digest"],
-        *["release", "weights", "corrected", "rows", "traits"],
+        *["release", "weights", "corrected", "rows", "traits", "template", "parts"],
     ]
-    assert (record["version"], record["mask"]) == (2, "masks/c0.nii.gz")
+    assert (record["version"], record["mask"]) == (3, "masks/c0.nii.gz")
     assert record["rows"][0]["area"] == pytest.approx(np.pi * 100, rel=0.1)
 
 

@@ -1,8 +1,10 @@
 """Opening, painting and saving files in the real window."""
 
 import json
+from pathlib import Path
 
 import nibabel as nib
+import npe2
 import nrrd
 import numpy as np
 import PIL.Image
@@ -13,7 +15,7 @@ import zarr
 from file_tools import DIRECTIONS, lps_affine, noisy, write_dicom, write_itk, write_points
 from napari.layers import Labels
 from numpy.testing import assert_allclose, assert_array_equal
-from qtpy.QtWidgets import QFileDialog
+from qtpy.QtWidgets import QFileDialog, QInputDialog
 from shapes import ball, dice
 from viewer_tools import wait
 
@@ -162,3 +164,49 @@ def test_a_batchs_case_is_corrected_and_saved_back(user, viewer, tmp_path, monke
 def test_samples_open_calibrated(viewer, key):
     image, *_ = viewer.open_sample(PLUGIN, key)
     assert np.ptp(image.data) > 0 and str(image.units[-1]).endswith("meter")
+
+
+def test_a_scan_in_other_planes_overlays_the_first(viewer, tmp_path):
+    axial = sitk.ReadImage(write_itk(tmp_path / "a.nii", noisy(BALL), lps_affine(np.eye(3))))
+    sitk.WriteImage(sitk.DICOMOrient(axial, "PIL"), tmp_path / "s.nii")
+    first, second = (viewer.open(tmp_path / name, plugin=PLUGIN)[0] for name in ("a.nii", "s.nii"))
+    places = [it.data_to_world(np.argwhere(it.data > 110).mean(0)) for it in (first, second)]
+    assert_allclose(*places, atol=1e-4)
+
+
+def test_the_user_picks_one_of_a_files_images(viewer, tmp_path, monkeypatch):
+    with tifffile.TiffWriter(tmp_path / "a.ome.tif") as file:
+        for n in (1, 2):
+            file.write(np.full((5, 5), n, np.uint8), metadata={"Name": f"well {n}"})
+    monkeypatch.setattr(QInputDialog, "getItem", lambda *asked: (asked[3][1], True))
+    (layer,) = viewer.open(tmp_path / "a.ome.tif", plugin=PLUGIN)
+    assert layer.data[0, 0] == 2 and layer.metadata["path"].endswith("a.ome.tif#2")
+
+
+def test_overlapping_segments_and_the_labels_in_a_zarr_are_labels_layers(tmp_path):
+    segments = {1: sf.Segment("tumour"), 2: sf.Segment("core", parent=1)}
+    sf.write_labels(tmp_path / "m.seg.nrrd", [BALL, 2 * BALL], None, segments)
+    layers = readers.read(tmp_path / "m.seg.nrrd")
+    assert [keywords["features"]["name"] for _, keywords, _ in layers] == [["tumour"], ["core"]]
+
+    sf.write_labels(path := tmp_path / "a.zarr", BALL)
+    group = zarr.open_group(path)
+    group.attrs.put({"multiscales": group.attrs["multiscales"]})
+    group.create_group("labels", attributes={"labels": ["cells"]})
+    sf.write_labels(tmp_path / "cells.zarr", BALL)
+    (tmp_path / "cells.zarr").rename(path / "labels/cells")
+    assert [kind for _, _, kind in readers.read(path)] == ["image", "labels"]
+
+
+def test_napari_offers_the_plugin_for_dicom_under_any_name_and_first_for_saving(viewer, tmp_path):
+    manager = npe2.PluginManager()
+    manager.register(npe2.PluginManifest.from_file(Path(__file__).parents[2] / "napari.yaml"))
+    ours = ["1.DCM", "1.IMA", "IM1", "A3F9BC0D", "MR.1.2.3", "CT.1.840.1137", "a.ome.btf"]
+    names = [*ours, "a.png", "cell12.jpg", "a.csv", "a.mp4"]
+    assert [name for name in names if list(manager.iter_compatible_readers([name]))] == ours
+
+    manager = npe2.PluginManager.instance()
+    manager.disable(PLUGIN)
+    manager.enable(PLUGIN)  # which puts it last
+    viewer.open(hyperstack(tmp_path / "a.tif"), plugin=PLUGIN)
+    assert next(manager.iter_compatible_writers(["labels"])).command.startswith(PLUGIN)

@@ -87,7 +87,7 @@ def _in_folder(folder: Path, pattern: str, output: Path | None) -> list[Case]:
     paths, taken = [], set()
     for path in sorted(folder.glob(pattern)):
         hidden = path.name.startswith(".") or (output is not None and is_result(path, output))
-        if hidden or path in taken or not _is_image(path, named=pattern != "*"):
+        if hidden or path in taken or not _is_image(path, named=pattern.endswith("/")):
             continue
         taken.update(formats.companions(path))  # an image of many files is one case
         count = len(formats.images_in(path))
@@ -96,7 +96,7 @@ def _in_folder(folder: Path, pattern: str, output: Path | None) -> list[Case]:
 
 
 def _is_image(path: Path, named: bool) -> bool:
-    """A folder of numbered pictures may be anything, so it needs seeds or to be `named`."""
+    """A folder of numbered pictures may be anything, so it needs seeds or the pattern '*/'."""
     kind = formats.format_of(path)
     if kind == "slices":
         meant = named or _seeds_of(Case("", (path,)), None)

@@ -56,7 +56,8 @@ def is_result(path: Path, output: Path) -> bool:
         return False
     match path.resolve().relative_to(output.resolve()).parts:
         case [name]:
-            return _SHEET_NAME.fullmatch(name) is not None
+            own = name in (MASKS, RECORDS, REPLACED) and holds_batch(output)
+            return own or _SHEET_NAME.fullmatch(name) is not None
         case [folder, name, *_] if folder == MASKS or (folder == RECORDS and name.endswith(".png")):
             return Record.path(output, stem(name)).exists()
         case [folder, *_]:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ..core.atomic import DRAFT_PREFIX
 from ..core.errors import InputError
-from ..io.formats import WRITTEN
+from ..io.formats import WRITTEN, suffix
 from ..io.units import parsed_spacing
 from ..workflows.outputs import protect_inputs
 from ..workflows.pipeline import load_template
@@ -95,7 +95,7 @@ def _prepare(output: Path, cases: Sequence[Case], settings: Settings, overwrite:
     inputs = [path for case in cases for path in (*case.images, case.seeds, case.table)]
     summaries = layout.summaries(output)
     results = layout.case_files(output, (case.name for case in cases))
-    protect_inputs([*summaries, *results], [*inputs, settings.template])
+    protect_inputs([*summaries, *results], [*inputs, settings.template, settings.examples])
     if not overwrite and not layout.holds_batch(output):
         for path in filter(Path.exists, summaries):
             raise InputError(f"{path} exists: name another folder for the results")
@@ -114,15 +114,27 @@ def _checked(settings: Settings, cases: Sequence[Case]) -> Settings:
         settings = replace(settings, mask_format="." + settings.mask_format.lower().lstrip("."))
         if settings.mask_format not in WRITTEN:
             raise InputError(f"the masks' format must be one of {', '.join(WRITTEN)}")
+    if settings.examples is not None:
+        if settings.template is not None:
+            raise InputError("give --template to deform one object or --examples to find all")
+        if suffix(settings.examples) or not load_template(settings.examples, 2).profile:
+            raise InputError(
+                f"{settings.examples} does not tell how objects look in other images: give a "
+                "template from `shapefit find --save-template` or `shapefit learn --images`"
+            )
+        return replace(settings, examples=Path(settings.examples).absolute())
     if settings.template is None:
         if not any(case.seeds for case in cases):
             raise InputError(
                 "no case has a seeds file: put NAME.csv beside each image, name their folder "
-                "with --seeds, or give --template"
+                "with --seeds, or give --template or --examples"
             )
         return settings
 
-    load_template(settings.template, 2)
+    loaded = load_template(settings.template, 2)
+    if loaded.profile and not (loaded.has_appearance or any(case.seeds for case in cases)):
+        # It came from finding, and could not be deformed without seeds.
+        return _checked(replace(settings, template=None, examples=settings.template), cases)
     template = Path(settings.template)
     return replace(settings, template=template.absolute() if template.exists() else template)
 

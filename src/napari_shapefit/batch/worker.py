@@ -43,6 +43,10 @@ class Settings:
         The masks' suffix. By default it suits each image.
     resample : bool
         Interpolate channels that lie on other grids onto the first image's.
+    examples : path, optional
+        A template file. All objects like its own are found, and seeds are not used.
+    threshold : float, optional
+        The least score of such an object.
     """
 
     template: Path | None = None
@@ -54,6 +58,8 @@ class Settings:
     spacing: str | None = None
     mask_format: str | None = None
     resample: bool = False
+    examples: Path | None = None
+    threshold: float | None = None
 
 
 class Outcome(NamedTuple):
@@ -91,8 +97,10 @@ def failure(name: str, error: BaseException) -> Outcome:
 
 def _run(case: Case, output: Path, settings: Settings, overwrite: bool, redo_outdated: bool) -> str:
     old = _earlier_record(Record.path(output, case.name), overwrite)
+    case = case._replace(seeds=None) if settings.examples else case
     sources = map(_digest, [*case.images, case.seeds, settings.template])
-    inputs = _digest_of([*sources, *astuple(settings)[1:7]])  # those that change a result
+    finding = [_digest(settings.examples), settings.threshold] if settings.examples else []
+    inputs = _digest_of([*sources, *astuple(settings)[1:7], *finding])
     others = [part for image in case.images for part in sorted(companions(image))]
     parts = _digest_of([_digest(part) if part.exists() else None for part in others])
     if old and not overwrite and (mask := output / old.mask).exists():
@@ -101,7 +109,7 @@ def _run(case: Case, output: Path, settings: Settings, overwrite: bool, redo_out
                 f"its image, seeds or settings have changed: move {mask} away to redo this case, "
                 "or give --overwrite to redo all"
             )
-        old = _refreshed(old, case, output, parts)
+        old = _refreshed(old, case, output, settings, parts)
         if old.corrected:
             return "corrected"
         if release.is_current(old):
@@ -109,20 +117,14 @@ def _run(case: Case, output: Path, settings: Settings, overwrite: bool, redo_out
         if not redo_outdated:
             return "outdated"
 
-    if case.seeds is None and settings.template is None:
+    if not (case.seeds or settings.template or settings.examples):
         raise InputError("it has no seeds file, and no template was given")
     image = pipeline.load(case.images, settings.axes, settings.spacing, settings.resample)
     ending = settings.mask_format or mask_suffix(case.images[0], image.geometry)
     mask = output / layout.MASKS / (case.name + ending)
     if mask.exists() and not overwrite and not (old and mask == output / old.mask):
         raise InputError(f"{mask} exists and is not this batch's: give --overwrite to replace it")
-    options = {"stiffness": settings.stiffness, "mirror": settings.mirror}
-    steps = pipeline.method(
-        settings.template, image.geometry.ndim, **(options if settings.template else {})
-    )
-    fits = pipeline.segment(
-        image, case.seeds, steps, each=settings.each, propagate=settings.propagate
-    )
+    fits = _fits(case, image, settings)
     segments = pipeline.segments_of(settings.template, image.geometry.ndim)
 
     # Nothing old goes before all three new files are complete. They appear from the innermost
@@ -142,7 +144,9 @@ def _run(case: Case, output: Path, settings: Settings, overwrite: bool, redo_out
             digest=_digest(mask_draft),
             release=__version__,
             weights=release.weights_digest(),
-            template=str(settings.template) if settings.template else None,
+            template=str(template)
+            if (template := settings.template or settings.examples)
+            else None,
             parts=parts,
         )
         save_overlay(overlay_draft, fits, image)
@@ -155,6 +159,20 @@ def _run(case: Case, output: Path, settings: Settings, overwrite: bool, redo_out
         else:
             _set_aside(earlier, output / layout.REPLACED)
     return "done"
+
+
+def _fits(case: Case, image: io.Image, settings: Settings) -> dict[int, Fit]:
+    if settings.examples:
+        from ..workflows.finding import find_all
+
+        return find_all(image, settings.examples, settings.threshold).fits
+    options = {"stiffness": settings.stiffness, "mirror": settings.mirror}
+    steps = pipeline.method(
+        settings.template, image.geometry.ndim, **(options if settings.template else {})
+    )
+    return pipeline.segment(
+        image, case.seeds, steps, each=settings.each, propagate=settings.propagate
+    )
 
 
 def _earlier_record(path: Path, overwrite: bool) -> Record | None:
@@ -172,7 +190,7 @@ def _paths(case: Case) -> tuple[list[str], str | None]:
     return [str(image.absolute()) for image in case.images], seeds
 
 
-def _refreshed(old: Record, case: Case, output: Path, parts: str) -> Record:
+def _refreshed(old: Record, case: Case, output: Path, settings: Settings, parts: str) -> Record:
     """Bring a finished case's record and overlay up to date with its files, without fitting."""
     mask, overlay = output / old.mask, layout.overlay_path(output, case.name)
     images, seeds = _paths(case)
@@ -184,7 +202,8 @@ def _refreshed(old: Record, case: Case, output: Path, parts: str) -> Record:
         fits = pipeline.fits_of(pipeline.overlaid(layers))
         save_overlay(overlay, fits, image)
         if edited:
-            rows = pipeline.mask_table(layers, image)
+            usual = pipeline.segments_of(settings.template, image.geometry.ndim)
+            rows = pipeline.mask_table(layers, image, usual)
             record = replace(_measured(record, fits, image, rows), corrected=True)
     if edited or (images, seeds) != (old.images, old.seeds) or (old.parts is None and spread):
         record.save(Record.path(output, case.name))

@@ -20,6 +20,7 @@ app = typer.Typer(
 app.command()(fitting.view)
 app.command()(fitting.grow)
 app.command()(fitting.deform)
+app.command()(fitting.find)
 app.command()(studies.learn)
 app.command()(studies.batch)
 app.command()(results.measure)

@@ -1,4 +1,4 @@
-"""The commands for one image: view, grow and deform."""
+"""The commands for one image: view, grow, deform and find."""
 
 import os
 import sys
@@ -109,6 +109,40 @@ def deform(
     )
     fits = pipeline.segment(loaded, seeds, steps, propagate=propagate)
     _save(fits, loaded, output, table, pipeline.segments_of(template, loaded.geometry.ndim))
+
+
+def find(
+    image: opt.Image,
+    examples: Annotated[
+        Path, Option(help="A mask with a few objects of this image, or a template file.")
+    ],
+    output: opt.Output,
+    table: opt.Table = None,
+    save_template: Annotated[
+        Path | None, Option(help="Also write what was learnt, for other images and for batch.")
+    ] = None,
+    threshold: opt.Threshold = None,
+    channel: opt.Channels = None,
+    resample: opt.Resample = False,
+    axes: opt.Axes = None,
+    spacing: opt.Spacing = None,
+    overwrite: opt.Overwrite = False,
+) -> None:
+    """Find every object that is like a few examples."""
+    paths = [image, *(channel or [])]
+    from .. import io
+    from ..workflows import finding, pipeline
+    from ..workflows.outputs import check_outputs
+
+    check_outputs([output, table, save_template], [*paths, examples], overwrite)
+    if save_template and io.formats.suffix(save_template):
+        raise InputError(f"{save_template} would pass for an image: end its name in .shapefit")
+    loaded = pipeline.load(paths, axes, spacing, resample)
+    io.masks.writer(output, loaded.geometry)
+    found = finding.find_all(loaded, examples, threshold)
+    _save(found.fits, loaded, output, table, found.segments)
+    if save_template:
+        found.template.save(save_template)
 
 
 def _save(

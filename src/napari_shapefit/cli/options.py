@@ -32,6 +32,10 @@ Each = Annotated[bool, Option("--each", help="Make every seed an object of its o
 Propagate = Annotated[
     bool, Option("--propagate", help="Carry the objects through the frames that have no seeds.")
 ]
+Threshold = Annotated[
+    float | None,
+    Option(min=0, max=1, help="The least score of a found object; higher finds fewer."),
+]
 Stiffness = Annotated[float, Option(help="Higher keeps closer to the template's shape.")]
 Mirror = Annotated[bool, Option("--mirror", help="Use the template's mirror image.")]
 SEEDS = "Points from napari (CSV), Fiji (CSV) or 3D Slicer (.fcsv, .mrk.json)."

@@ -55,6 +55,11 @@ def batch(
     ],
     output: Annotated[Path, Option("--output", "-o", help="The folder for the results.")],
     template: Annotated[Path | None, Option(help=f"{opt.TEMPLATE} Without it, grow.")] = None,
+    examples: Annotated[
+        Path | None,
+        Option(help="A template file whose objects to find, all of them, without seeds."),
+    ] = None,
+    threshold: opt.Threshold = None,
     seeds: Annotated[
         Path | None, Option(help="The folder of seed files, if they are not beside the images.")
     ] = None,
@@ -89,7 +94,17 @@ def batch(
 
     found = find_cases(cases, pattern, seeds, output)
     settings = Settings(
-        template, stiffness, mirror, each, propagate, axes, spacing, mask_format, resample
+        template,
+        stiffness,
+        mirror,
+        each,
+        propagate,
+        axes,
+        spacing,
+        mask_format,
+        resample,
+        examples,
+        threshold,
     )
     running = run_batch(
         found,

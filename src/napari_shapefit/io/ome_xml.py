@@ -50,10 +50,10 @@ def files(path: Path, xml: str | None) -> list[Path]:
         return []
     pointers = fromstring(xml).iterfind("{*}BinaryOnly")
     found = [path.with_name(it.attrib["MetadataFile"]) for it in pointers]
-    for image in fromstring(master(path, xml)[1] or xml).iterfind("{*}Image"):
-        named = _named(image, path)
-        found += named if path in named or path.suffix.lower() == ".ome" else []
-    return list(dict.fromkeys(found))
+    root = fromstring(master(path, xml)[1] or xml)
+    sets = [_named(image, path) for image in root.iterfind("{*}Image")]
+    own = [named for named in sets if path in named] or [_named(root, path)]
+    return list(dict.fromkeys([*found, *(file for named in own for file in named)]))
 
 
 def image_of(path: Path, xml: str | None, every: Sequence[Any], series: Any) -> Element:

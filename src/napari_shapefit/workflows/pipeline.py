@@ -128,17 +128,13 @@ def load_template(source: Path | str, ndim: int) -> Any:
         return Template.BUILT_IN[str(source)](ndim)
     if suffix(source):
         mask = io.read_labels(source)
-        return Template.from_labels(np.asarray(mask.data), mask.spacing)
+        return Template.from_labels(np.asarray(mask.data), mask.spacing, segments=mask.segments)
     return Template.load(source)
 
 
 def segments_of(template: Path | str | None, ndim: int) -> Mapping[int, io.Segment]:
     """The names, colours and parents that a template gives to its results."""
-    if template is None:
-        return {}
-    if suffix(template):
-        return io.read_labels(template).segments or {}
-    return getattr(load_template(template, ndim), "segments", {})
+    return {} if template is None else load_template(template, ndim).segments
 
 
 def load_probability(path: Path, geometry: io.Geometry) -> Any:
@@ -218,10 +214,12 @@ def overlaid(layers: Sequence[io.Image]) -> io.Image:
     return replace(layers[0], data=data)
 
 
-def mask_table(layers: Sequence[io.Image], image: io.Image) -> list[dict[str, Any]]:
-    """`table` for all the layers of a mask, by frame and label."""
+def mask_table(
+    layers: Sequence[io.Image], image: io.Image, usual: Mapping[int, io.Segment] | None = None
+) -> list[dict[str, Any]]:
+    """`table` for all the layers of a mask, which has the `usual` segments if it names none."""
     segments = {label: it for layer in layers for label, it in (layer.segments or {}).items()}
-    rows = [row for layer in layers for row in table(fits_of(layer), image, segments)]
+    rows = [row for layer in layers for row in table(fits_of(layer), image, segments or usual)]
     return sorted(rows, key=lambda row: (row.get("frame", 0), row["label"]))
 
 
