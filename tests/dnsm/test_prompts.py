@@ -25,6 +25,23 @@ def test_a_box_alone_gives_the_object_in_it(truth):
     assert dice(fit.labels, truth) > 0.95
 
 
+def test_a_click_in_a_colony_gives_one_rod():
+    y, x = np.indices((240, 240))
+    across, along = (y - 120 + 9.5) % 19 - 9.5, (x - 120 + 29) % 58 - 29
+    rods = np.hypot(across, (abs(along) - 19).clip(0)) < 8.5
+    rods &= (abs(y - 120) < 66) & (abs(x - 120) < 87)
+    pieces = ndi.label(rods)[0]
+    image = noisy(ndi.gaussian_filter(rods * 1.0, 1.7), 0.03)
+    assert dice(sf.grow(image, [[120, 125]]).labels, pieces == pieces[120, 120]) > 0.85
+
+
+def test_a_box_gives_the_cell_or_the_nucleus_that_fills_it():
+    cell, nucleus = ball((80, 80), (40, 40), 22), ball((80, 80), (40, 40), 12)
+    image = noisy(0.3 * cell + 0.7 * nucleus, 0.03)
+    for truth, box in ((cell, np.s_[17:64, 17:64]), (nucleus, np.s_[27:54, 27:54])):
+        assert dice(sf.grow(image, [[40, 40]], box=box).labels, truth) > 0.95
+
+
 def test_a_box_alone_may_be_the_whole_image():
     truth = DISC[box_round(DISC, 3)]
     assert dice(sf.grow(noisy(truth), box=np.s_[:, :]).labels, truth) > 0.95

@@ -4,11 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage as ndi
 
-from ..core import boxes
-from ..core.field import dilated
-from ..core.seeds import nearest_voxels, spread_out
 from . import search, settings
 from .prediction import Prediction
 from .window_data import Target
@@ -45,7 +41,7 @@ def _candidates(target: Target, size: float) -> Iterator[Prediction]:
     if not rough:
         return
     same = min(rough, key=lambda prediction: abs(np.log(_size(prediction) / size)))
-    outer = _enclosing(same)
+    outer = list(filter(None, [search.enclosing(same)]))
     rough = sorted(rough + outer, key=search.merit_of, reverse=True)
     seen = [size]
     for prediction in rough:
@@ -55,35 +51,3 @@ def _candidates(target: Target, size: float) -> Iterator[Prediction]:
             yield prediction if prediction in outer else search.polished(prediction)
     for shift in settings.SHIFTS:
         yield replace(same, logits=same.logits + np.float32(shift))
-
-
-def _enclosing(inner: Prediction) -> list[Prediction]:
-    """What holds `inner`, if anything does."""
-    target = round_about(inner)
-    outer = target and search.first_convincing(target)
-    if not outer or search.merit_of(outer) < settings.LOWEST:
-        return []
-    return [filled(search.polished(outer), inner)]
-
-
-def round_about(inner: Prediction) -> Target | None:
-    """Clicks round an outline, if there is room for them.
-
-    The network keeps to a clear outline round a click. So these ask for the thing that holds it.
-    """
-    target, window = inner.target, inner.window
-    gap = max(settings.BEYOND * inner.radius, 2 * window.side)
-    away = ndi.distance_transform_edt(~inner.mask, window.spacing)
-    blocks = np.argwhere((away >= gap) & (away < gap + window.spacing.max()))
-    points = nearest_voxels(window.origin + blocks * window.step)
-    points = points[boxes.contains(target.scene.box, points)]
-    if not len(points):
-        return None
-    return target._replace(points=spread_out(points, window.voxel, 2 * inner.mask.ndim))
-
-
-def filled(outer: Prediction, inner: Prediction) -> Prediction:
-    """`outer` with `inner` in it, and without holes."""
-    solid = ndi.binary_fill_holes(outer.mask | dilated(inner.on(outer.window) > 0, 3))
-    added = dilated(solid & ~outer.mask, 3) & solid
-    return replace(outer, logits=np.where(added, outer.logits.max(), outer.logits))

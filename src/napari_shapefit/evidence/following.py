@@ -11,7 +11,6 @@ from ..core.fit import Patch
 from ..core.seeds import Seeds
 from ..core.window import Window
 from . import settings
-from .filters import outline_contrast
 from .prediction import Prediction, predict
 from .scene import Scene
 from .search import find, polished
@@ -69,11 +68,8 @@ def followed(scene: Scene, label: int) -> list[Prediction]:
         was = window.mean(piece.on(window.box))
         prediction = predict(Target(shown, label, seeds.points), window, 2 * was - 1)
         overlap = 2 * was[prediction.mask].sum() / (was.sum() + prediction.mask.sum())
-        contrast = outline_contrast(
-            prediction.data.rows, prediction.mask.ravel(), prediction.data.shape
-        )
         there = (
-            contrast > settings.LEAST_CONTRAST
+            prediction.contrast > settings.LEAST_CONTRAST
             and prediction.score > settings.LEAST_SCORE
             and overlap > settings.LEAST_OVERLAP
         )

@@ -14,8 +14,8 @@ from ..core.seeds import Seeds
 from ..core.volume import Volume
 from ..core.window import Window
 from . import likeness, settings
-from .alternatives import filled, round_about
 from .descriptors import Descriptor, Looks, describe, stacked
+from .enclosing import filled, round_about
 from .following import deepest
 from .prediction import Prediction, predict
 from .profile import Profile
@@ -76,7 +76,7 @@ def is_part(prediction: Prediction, profile: Profile) -> bool:
     return bool(prediction.radius < settings.PART * profile.typical.radius)
 
 
-def enclosing(inner: Prediction, profile: Profile) -> Prediction | None:
+def whole_of(inner: Prediction, profile: Profile) -> Prediction | None:
     """The outline of the examples' size round `inner`, if there is one."""
     target = round_about(inner)
     outer = target and at_size(target, profile, 1)
@@ -131,6 +131,6 @@ def guided(plain: Prediction) -> Prediction:
         return plain
     tried = [at_size(target, profile, size) for size in settings.EXAMPLE_SIZES]
     if is_part(plain, profile) and calibrated(looks, profile, examples).nested:
-        tried.append(enclosing(plain, profile))
+        tried.append(whole_of(plain, profile))
     best = max(filter(None, tried), key=odds, default=None)
     return best if best and odds(best) >= max(least, settings.LEAST_LIKENESS) else plain

@@ -30,6 +30,7 @@ class Prediction:
     logits: np.ndarray  # the log of the odds that each block is inside
     score: float  # the log of the odds that the outline is right
     confidence: float  # an estimate of its Dice
+    support: float = 1.0  # in a search, the share of the windows that show an object of its size
 
     @cached_property
     def chances(self) -> np.ndarray:
@@ -82,6 +83,11 @@ class Prediction:
             if reached and size > settings.THIN
         )
         return on_border / np.count_nonzero(self.mask) ** (1 - 1 / self.mask.ndim)
+
+    @property
+    def contrast(self) -> float:
+        """The image's change across the outline, over that inside it."""
+        return filters.outline_contrast(self.data.rows, self.mask.ravel(), self.data.shape)
 
     @property
     def voxels(self) -> Patch:

@@ -15,7 +15,7 @@ from ..core.errors import InputError
 from ..core.seeds import spread_out
 from ..core.window import Window
 from . import settings
-from .filters import outline_contrast
+from .enclosing import filled, round_about
 from .prediction import Prediction, predict
 from .window_data import Target
 
@@ -29,8 +29,33 @@ def find(target: Target) -> list[Prediction]:
         target.points
     )
     if len(predictions) < 2 or (nested and best.score > settings.FAIR):
-        return [polished(best)]
+        return [_filling_box(polished(best))]
     return predictions
+
+
+def _filling_box(inner: Prediction) -> Prediction:
+    """A clear object that fills the user's box and holds `inner`, if that is only a part of it."""
+    scene, (least, most) = inner.target.scene, settings.PART_OF_BOX
+    if not (scene.boxed and len(scene.labels) == 1 and least < _spans(inner).mean() < most):
+        return inner
+    outer = enclosing(inner)
+    if not outer or outer.score < settings.FAIR or _spans(outer).min() < settings.FILLED:
+        return inner
+    return outer if outer.contrast > settings.EDGE else inner
+
+
+def enclosing(inner: Prediction) -> Prediction | None:
+    """What holds `inner`, if anything does."""
+    target = round_about(inner)
+    outer = first_convincing(target) if target else None
+    if not outer or merit_of(outer) < settings.LOWEST:
+        return None
+    return filled(polished(outer), inner)
+
+
+def _spans(prediction: Prediction) -> np.ndarray:
+    """The share of each side of the scene's box that the outline spans."""
+    return np.divide(boxes.shape(prediction.bounds), boxes.shape(prediction.target.scene.box))
 
 
 def _separately(target: Target, joint: Prediction) -> list[Prediction]:
@@ -58,13 +83,13 @@ def _largest_radius(prediction: Prediction) -> float:
 
 def polished(prediction: Prediction) -> Prediction:
     """The object of a rough prediction, on a window that fits it."""
-    ndim = prediction.mask.ndim
+    ndim, support = prediction.mask.ndim, prediction.support
     for _ in range(settings.POLISHES):
         window = prediction.window_round(settings.MARGIN[ndim], settings.FINE_BLOCKS[ndim])
         last, prediction = prediction, predict(prediction.target, window, prediction.on(window))
         if prediction.spill < settings.SPILL and prediction.radius < settings.SETTLED * last.radius:
             break
-    return prediction
+    return replace(prediction, confidence=prediction.confidence * support**settings.SUPPORT_POWER)
 
 
 def _lie_apart(target: Target, joint: Prediction) -> bool:
@@ -90,8 +115,7 @@ def _in_box(target: Target) -> Prediction:
     So if the outline is doubted or leaves much of the box empty, clicks near its sides are tried.
     """
     best, box = _best(target), target.scene.box
-    filled = (np.divide(boxes.shape(best.bounds), boxes.shape(box)) >= settings.FILLED).all()
-    if filled and best.score >= settings.DOUBTED[best.mask.ndim]:
+    if _spans(best).min() >= settings.FILLED and best.score >= settings.DOUBTED[best.mask.ndim]:
         return best
     ways = np.vstack([np.eye(len(box)), -np.eye(len(box))])
     points = (boxes.low(box) + (0.5 + 0.36 * ways) * boxes.shape(box)).astype(int)
@@ -106,8 +130,7 @@ def _best(target: Target) -> Prediction:
         seeds = target.points.tolist()
         where = f"all round the seed at {seeds[0]}" if seeds else "in the box"
         raise InputError(f"the image is constant or NaN {where}, so there is no outline to find")
-    data, mask = best.data, best.mask.ravel()
-    if best.score < settings.FAIR and outline_contrast(data.rows, mask, data.shape) < settings.EDGE:
+    if best.score < settings.FAIR and best.contrast < settings.EDGE:
         rough = first_convincing(target._replace(texture=True))
         if rough and merit_of(rough) > settings.SURE:
             return rough
@@ -121,10 +144,16 @@ def first_convincing(target: Target, enough: Box | None = None) -> Prediction | 
     counts only as far as the narrower ones have failed to convince. The first window that holds
     the box `enough` is the last.
     """
-    predictions, likely, unconvinced = [], [], 0.0
+    predictions: list[Prediction] = []
+    likely, unconvinced = [], 0.0
     ndim = target.scene.volume.ndim
     for prediction in predictions_of(target):
-        odds = settings.SLOPE * (max(merit_of(prediction), settings.LOWEST) - settings.SURE)
+        merit, gain = merit_of(prediction), 0.0
+        if predictions:
+            gain = settings.STABLE_GAIN[ndim] * _stability(predictions[-1], prediction)
+            growth = prediction.radius / predictions[-1].radius / settings.GROWTH
+            unconvinced -= settings.LEAP_COST[ndim] * max(np.log(growth), 0)
+        odds = settings.SLOPE * (max(merit + gain, settings.LOWEST) - settings.SURE)
         unconvinced -= np.logaddexp(0, odds)
         predictions.append(prediction)
         likely.append(unconvinced + odds)
@@ -134,11 +163,22 @@ def first_convincing(target: Target, enough: Box | None = None) -> Prediction | 
         passed = (
             len(likely) - np.argmax(likely) > settings.PATIENCE[ndim] and prediction.spill < 0.1
         )
-        if unconvinced < max(likely) or (best.score > settings.FAIR and (speck or passed)):
+        # An outline that leads only for being stable is averaged with one more.
+        settled = unconvinced < max(likely) and not (
+            best is prediction and gain and merit < settings.SURE
+        )
+        if settled or (best.score > settings.FAIR and (speck or passed)):
             break
         if enough and boxes.intersection(enough, prediction.window.box) == enough:
             break
     return _blended(predictions, np.array(likely)) if predictions else None
+
+
+def _stability(narrow: Prediction, wide: Prediction) -> float:
+    """From 0 to 1: how well an outline has stayed the same as its window grew."""
+    was = narrow.on(wide.window) > 0
+    dice = 2 * np.count_nonzero(was & wide.mask) / (was.sum() + wide.mask.sum())
+    return float(np.interp(dice, settings.STABLE, (0, 1)))
 
 
 def _blended(predictions: list[Prediction], likely: np.ndarray) -> Prediction:
@@ -147,12 +187,10 @@ def _blended(predictions: list[Prediction], likely: np.ndarray) -> Prediction:
     Their scores are often close, and the mean does not tip from one to another.
     """
     best = predictions[likely.argmax()]
-    ndim = best.mask.ndim
-    alike = [
-        i
-        for i, v in enumerate(predictions)
-        if 1 / settings.ALIKE[ndim] < v.radius / best.radius < settings.ALIKE[ndim]
-    ]
+    ndim, ratios = best.mask.ndim, np.array([p.radius for p in predictions]) / best.radius
+    same = np.maximum(ratios, 1 / ratios) < settings.SAME
+    best = replace(best, support=float(softmax(likely / settings.SUPPORT_TEMPERATURE)[same].sum()))
+    alike = np.flatnonzero(np.maximum(ratios, 1 / ratios) < settings.ALIKE[ndim]).tolist()
     if len(alike) == 1:
         return best
     shares = softmax(likely[alike] / settings.TEMPERATURE[ndim]).astype(np.float32)
@@ -184,7 +222,7 @@ def merit_of(prediction: Prediction) -> float:
             at_seeds[len(at_seeds) // part]
         )
     if scene.boxed and len(scene.labels) == 1:
-        spans = np.divide(boxes.shape(prediction.bounds), boxes.shape(scene.box))
+        spans = _spans(prediction)
         merit -= settings.SMALL_COST * (
             1 - np.exp(-20 * np.mean(np.log(spans / spans.clip(settings.FILLED, 1)) ** 2))
         )

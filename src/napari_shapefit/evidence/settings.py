@@ -20,11 +20,17 @@ GROWTH = 1.7  # from one reach to the next
 MOST_VOXELS = 2**27  # in any window but the first
 BOX_MARGIN = 0.18  # of the window round a user's box, as a share of its sides
 FILLED = 0.7  # the least share of each side of that box which its object should span
+# Between these mean shares, the seeds' outline may be a part of that object. Below, the box is a
+# mere limit.
+PART_OF_BOX = (0.35, 0.65)
 
 # Choosing among their outlines, on the scale of a prediction's score.
 SURE, FAIR, LOWEST = 1.9, 0.0, -3.0
 SLOPE = 2.5  # from there to the log of the odds that the search has found its object
 WIDER_COST = {2: 0.8, 3: 0.15}  # on that scale, for each window against the one before
+LEAP_COST = {2: 4.0, 3: 0.0}  # and for each factor e by which the outline has outgrown the windows
+STABLE_GAIN = {2: 1.2, 3: 0.0}  # for an outline that is the same as on the window before
+STABLE = (0.5, 0.9)  # the Dice between the two from which it gains, and at which it gains all
 # What an outline loses if it is cut off, unlikely at a seed, small for its box, or coarse.
 SPILL_COST, SEED_COST, SMALL_COST, COARSE_COST = 6.0, {2: 4.0, 3: 8.0}, 1.5, 0.7
 BORDER_COST = 5.0  # and if the image cuts it off, as it does a whole head or limb
@@ -42,6 +48,10 @@ ALIKE = {2: 1.8, 3: 2.2}  # the ratio of radii up to which two outlines show the
 TEMPERATURE = {2: 6, 3: 9}  # evens out their shares
 # In log-odds: where they disagree, overlap is best a little below even odds.
 BLEND_BIAS = {2: 0.3, 3: 0.5}
+
+# The confidence falls with this power of the share of windows that show the same object.
+SUPPORT_POWER, SUPPORT_TEMPERATURE = 0.2, 4
+SAME = 1.3  # the ratio of radii up to which they do
 
 # The last look, on a window that fits the object.
 MARGIN = {2: 0.35, 3: 0.5}  # of that window, in radii

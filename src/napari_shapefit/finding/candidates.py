@@ -11,7 +11,7 @@ from ..core.boxes import Box
 from ..core.field import signed_distances
 from ..core.kernel import thread_map
 from ..evidence.descriptors import Looks
-from ..evidence.guidance import Candidate, at_size, click_at, enclosing, is_part
+from ..evidence.guidance import Candidate, at_size, click_at, is_part, whole_of
 from ..evidence.prediction import Prediction
 from ..evidence.profile import Profile
 from .centres import Centres, centres_in
@@ -45,7 +45,7 @@ def _candidate(looks: Looks, profile: Profile, centres: Centres, row: int) -> Ca
     target = click_at(copy(looks.volume), centres.points[row])
     prediction = at_size(target, profile, centres.sizes[row])
     if prediction and profile.nested and is_part(prediction, profile):
-        prediction = enclosing(prediction, profile) or prediction
+        prediction = whole_of(prediction, profile) or prediction
     return Candidate.of(looks, _widened(prediction, profile.margin)) if prediction else None
 
 
