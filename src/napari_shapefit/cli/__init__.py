@@ -7,7 +7,7 @@ import sys
 import typer
 
 from ..core.errors import InputError
-from . import fitting, results, studies
+from . import fitting, results, startup, studies
 
 app = typer.Typer(
     help="Outline cells, tumours and organs in 2D and 3D from a few seeds or a template.",
@@ -34,7 +34,8 @@ def main() -> None:
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # what matters becomes an error
     # Searching the imported libraries for garbage, as they load and again at exit, would take a
     # fifth of a small fit's time.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
+    startup.trim_imports(sys.argv[1:])
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core.runtime import rtsys
 
 from .sources import source_digest
 
@@ -32,7 +34,15 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     index = compiled._cache._cache_file
     index._source_stamp = source_digest(function.__module__, Path(function.__code__.co_filename))
     _INDEXES.setdefault(function.__module__, []).append(index)
+    compiled._cache.load_overload = partial(_load_cached, compiled._cache)
     return compiled
+
+
+def _load_cached(cache: Any, signature: Any, context: Any) -> Any:
+    """As numba does, but without importing all that it can compile, which outlasts a small fit."""
+    rtsys.initialize(context)
+    with cache._guard_against_spurious_io_errors():
+        return cache._load_overload(signature, context)
 
 
 def cached(package: str) -> bool:

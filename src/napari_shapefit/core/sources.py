@@ -8,6 +8,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 
+@cache
 def source_digest(module: str, file: Path) -> str:
     """A digest of `module` in `file` and of all that it imports from its own top-level package."""
     top = module.partition(".")[0]
@@ -27,6 +28,7 @@ def source_digest(module: str, file: Path) -> str:
     return hashlib.sha256(repr(sorted(digests.items())).encode()).hexdigest()
 
 
+@cache
 def _file_of(module: str, root: Path) -> Path | None:
     base = root.joinpath(*module.split("."))
     return next((p for p in (base / "__init__.py", base.with_suffix(".py")) if p.is_file()), None)
