@@ -4,29 +4,19 @@ import gc
 import logging
 import sys
 
-import typer
+import click
 
 from ..core.errors import InputError
 from . import fitting, results, startup, studies
 
-app = typer.Typer(
+app = click.Group(
     help="Outline cells, tumours and organs in 2D and 3D from a few seeds or a template.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    commands=[
+        *(fitting.view, fitting.grow, fitting.deform, fitting.find, studies.learn, studies.batch),
+        *(results.measure, results.mesh, results.evaluate, studies.sample),
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
-app.command()(fitting.view)
-app.command()(fitting.grow)
-app.command()(fitting.deform)
-app.command()(fitting.find)
-app.command()(studies.learn)
-app.command()(studies.batch)
-app.command()(results.measure)
-app.command()(results.mesh)
-app.command()(results.evaluate)
-app.command()(studies.sample)
 
 
 def main() -> None:
@@ -47,10 +37,12 @@ def run(arguments: list[str]) -> int:
         status = app(
             _with_options_repeated(arguments) or ["--help"], "shapefit", standalone_mode=False
         )
-    except (InputError, OSError, typer.TyperException) as error:
+    except (InputError, OSError, click.ClickException) as error:
         message = error.format_message() if hasattr(error, "format_message") else str(error)
         print("shapefit:", " ".join(message.split()), file=sys.stderr)
         status = getattr(error, "exit_code", 1)
+    except click.Abort:  # Ctrl+C
+        status = 130
     return status or 0
 
 

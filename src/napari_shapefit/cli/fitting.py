@@ -5,9 +5,9 @@ import sys
 from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from typer import Argument, Option
+from click import argument, command, option
 
 from ..core.errors import InputError
 from . import options as opt
@@ -17,17 +17,18 @@ if TYPE_CHECKING:
     from ..io import Image, Segment
 
 
-def view(
-    images: Annotated[
-        list[Path] | None, Argument(help="Images, or a batch's case; a sample if none is given.")
-    ] = None,
-    labels: Annotated[Path | None, Option(help="A mask to correct.")] = None,
-    seeds: Annotated[Path | None, Option(help=opt.SEEDS)] = None,
-) -> None:
-    """Open napari with the Segment widget."""
+@command()
+@argument("images", type=opt.PATH, nargs=-1)
+@option("--labels", type=opt.PATH, help="A mask to correct.")
+@option("--seeds", type=opt.PATH, help=opt.SEEDS)
+def view(images: tuple[Path, ...], labels: Path | None, seeds: Path | None) -> None:
+    """Open napari with the Segment widget.
+
+    IMAGES: Images, or a batch's case; a sample if none is given.
+    """
     from ..io.formats import file_of
 
-    for path in filter(None, [*(images or []), labels, seeds]):
+    for path in filter(None, [*images, labels, seeds]):
         if not file_of(path).exists():
             raise InputError(f"cannot read {path}: there is no such file or folder")
     screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
@@ -37,26 +38,43 @@ def view(
         raise InputError("napari needs Qt: pip install 'napari[pyqt6]'")
     from ..viewer import launch
 
-    launch.view(*(images or []), labels=labels, seeds=seeds)
+    launch.view(*images, labels=labels, seeds=seeds)
 
 
+@command()
+@argument("image", type=opt.PATH)
+@option("--seeds", type=opt.PATH, required=True, help=opt.SEEDS)
+@opt.output
+@opt.table
+@opt.each
+@opt.propagate
+@opt.channel
+@opt.resample
+@opt.axes
+@opt.spacing
+@option("--energy", default="edges", help="edges, or the paper's chan-vese.")
+@option("--polytopes", type=int, help="A fixed number of them per object.")
+@opt.overwrite
 def grow(
-    image: opt.Image,
-    seeds: Annotated[Path, Option(help=opt.SEEDS)],
-    output: opt.Output,
-    table: opt.Table = None,
-    each: opt.Each = False,
-    propagate: opt.Propagate = False,
-    channel: opt.Channels = None,
-    resample: opt.Resample = False,
-    axes: opt.Axes = None,
-    spacing: opt.Spacing = None,
-    energy: Annotated[str, Option(help="edges, or the paper's chan-vese.")] = "edges",
-    polytopes: Annotated[int | None, Option(help="A fixed number of them per object.")] = None,
-    overwrite: opt.Overwrite = False,
+    image: Path,
+    seeds: Path,
+    output: Path,
+    table: Path | None,
+    each: bool,
+    propagate: bool,
+    channel: tuple[Path, ...],
+    resample: bool,
+    axes: str | None,
+    spacing: str | None,
+    energy: str,
+    polytopes: int | None,
+    overwrite: bool,
 ) -> None:
-    """Grow objects from seeds."""
-    paths = [image, *(channel or [])]
+    """Grow objects from seeds.
+
+    IMAGE: An image file, or a DICOM or Zarr folder.
+    """
+    paths = [image, *channel]
     from .. import io
     from ..workflows import pipeline
     from ..workflows.outputs import check_outputs
@@ -73,26 +91,42 @@ def grow(
     )
 
 
+@command()
+@argument("image", type=opt.PATH)
+@option("--template", type=opt.PATH, required=True, help=opt.TEMPLATE)
+@opt.output
+@option("--seeds", type=opt.PATH, help=opt.SEEDS)
+@opt.table
+@opt.stiffness
+@opt.mirror
+@option("--probability", type=opt.PATH, help="A classifier's output, from 0 to 1, to fit to.")
+@opt.propagate
+@opt.channel
+@opt.resample
+@opt.axes
+@opt.spacing
+@opt.overwrite
 def deform(
-    image: opt.Image,
-    template: Annotated[Path, Option(help=opt.TEMPLATE)],
-    output: opt.Output,
-    seeds: Annotated[Path | None, Option(help=opt.SEEDS)] = None,
-    table: opt.Table = None,
-    stiffness: opt.Stiffness = 1.0,
-    mirror: opt.Mirror = False,
-    probability: Annotated[
-        Path | None, Option(help="A classifier's output, from 0 to 1, to fit to.")
-    ] = None,
-    propagate: opt.Propagate = False,
-    channel: opt.Channels = None,
-    resample: opt.Resample = False,
-    axes: opt.Axes = None,
-    spacing: opt.Spacing = None,
-    overwrite: opt.Overwrite = False,
+    image: Path,
+    template: Path,
+    output: Path,
+    seeds: Path | None,
+    table: Path | None,
+    stiffness: float,
+    mirror: bool,
+    probability: Path | None,
+    propagate: bool,
+    channel: tuple[Path, ...],
+    resample: bool,
+    axes: str | None,
+    spacing: str | None,
+    overwrite: bool,
 ) -> None:
-    """Deform a template onto an image."""
-    paths = [image, *(channel or [])]
+    """Deform a template onto an image.
+
+    IMAGE: An image file, or a DICOM or Zarr folder.
+    """
+    paths = [image, *channel]
     from .. import io
     from ..workflows import pipeline
     from ..workflows.outputs import check_outputs
@@ -111,25 +145,45 @@ def deform(
     _save(fits, loaded, output, table, pipeline.segments_of(template, loaded.geometry.ndim))
 
 
+@command()
+@argument("image", type=opt.PATH)
+@option(
+    "--examples",
+    type=opt.PATH,
+    required=True,
+    help="A mask with a few objects of this image, or a template file.",
+)
+@opt.output
+@opt.table
+@option(
+    "--save-template",
+    type=opt.PATH,
+    help="Also write what was learnt, for other images and for batch.",
+)
+@opt.threshold
+@opt.channel
+@opt.resample
+@opt.axes
+@opt.spacing
+@opt.overwrite
 def find(
-    image: opt.Image,
-    examples: Annotated[
-        Path, Option(help="A mask with a few objects of this image, or a template file.")
-    ],
-    output: opt.Output,
-    table: opt.Table = None,
-    save_template: Annotated[
-        Path | None, Option(help="Also write what was learnt, for other images and for batch.")
-    ] = None,
-    threshold: opt.Threshold = None,
-    channel: opt.Channels = None,
-    resample: opt.Resample = False,
-    axes: opt.Axes = None,
-    spacing: opt.Spacing = None,
-    overwrite: opt.Overwrite = False,
+    image: Path,
+    examples: Path,
+    output: Path,
+    table: Path | None,
+    save_template: Path | None,
+    threshold: float | None,
+    channel: tuple[Path, ...],
+    resample: bool,
+    axes: str | None,
+    spacing: str | None,
+    overwrite: bool,
 ) -> None:
-    """Find every object that is like a few examples."""
-    paths = [image, *(channel or [])]
+    """Find every object that is like a few examples.
+
+    IMAGE: An image file, or a DICOM or Zarr folder.
+    """
+    paths = [image, *channel]
     from .. import io
     from ..workflows import finding, pipeline
     from ..workflows.outputs import check_outputs

@@ -4,40 +4,44 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+import click
+from click import FloatRange, option
 
-Image = Annotated[Path, Argument(metavar="IMAGE", help="An image file, or a DICOM or Zarr folder.")]
-Mask = Annotated[Path, Argument(metavar="LABELS", help="A mask file.")]
-Output = Annotated[Path, Option("--output", "-o", help="Where to write; the suffix is the format.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
-Channels = Annotated[
-    list[Path] | None,
-    Option("--channel", metavar="IMAGE", help="Another image on the same grid; may be repeated."),
-]
-Resample = Annotated[
-    bool,
-    Option("--resample", help="Interpolate channels that lie on other grids onto the image's."),
-]
-Axes = Annotated[
-    str | None, Option(help="The image's axes if its file has them wrong, such as tyx or czyx.")
-]
-Spacing = Annotated[
-    str | None,
-    Option(help="Voxel sizes in place of the file's: 0.5um, or z,y,x as in 2,0.8,0.8mm."),
-]
-Table = Annotated[Path | None, Option(help="Also write the measurements to this CSV file.")]
-Each = Annotated[bool, Option("--each", help="Make every seed an object of its own.")]
-Propagate = Annotated[
-    bool, Option("--propagate", help="Carry the objects through the frames that have no seeds.")
-]
-Threshold = Annotated[
-    float | None,
-    Option(min=0, max=1, help="The least score of a found object; higher finds fewer."),
-]
-Stiffness = Annotated[float, Option(help="Higher keeps closer to the template's shape.")]
-Mirror = Annotated[bool, Option("--mirror", help="Use the template's mirror image.")]
+PATH = click.Path(path_type=Path, readable=False)
+output = option(
+    "--output", "-o", type=PATH, required=True, help="Where to write; the suffix is the format."
+)
+table = option("--table", type=PATH, help="Also write the measurements to this CSV file.")
+threshold = option(
+    "--threshold",
+    type=FloatRange(0, 1),
+    help="The least score of a found object; higher finds fewer.",
+)
+channel = option(
+    "--channel",
+    type=PATH,
+    multiple=True,
+    metavar="IMAGE",
+    help="Another image on the same grid; may be repeated.",
+)
+resample = option(
+    "--resample",
+    is_flag=True,
+    help="Interpolate channels that lie on other grids onto the image's.",
+)
+axes = option("--axes", help="The image's axes if its file has them wrong, such as tyx or czyx.")
+spacing = option(
+    "--spacing", help="Voxel sizes in place of the file's: 0.5um, or z,y,x as in 2,0.8,0.8mm."
+)
+overwrite = option("--overwrite", is_flag=True, help="Replace files that exist.")
+stiffness = option("--stiffness", default=1.0, help="Higher keeps closer to the template's shape.")
+mirror = option("--mirror", is_flag=True, help="Use the template's mirror image.")
+propagate = option(
+    "--propagate", is_flag=True, help="Carry the objects through the frames that have no seeds."
+)
+each = option("--each", is_flag=True, help="Make every seed an object of its own.")
+csv = option("--output", "-o", type=PATH, help="A CSV file for every column.")
 SEEDS = "Points from napari (CSV), Fiji (CSV) or 3D Slicer (.fcsv, .mrk.json)."
 TEMPLATE = "A template file, a mask file, or one of: ball, shell, heart."
 

@@ -2,28 +2,38 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Argument, Option
+from click import argument, command, option
 
 from ..core.errors import InputError
 from . import options as opt
 
-Csv = Annotated[Path | None, Option("--output", "-o", help="A CSV file for every column.")]
 
-
+@command()
+@argument("labels", type=opt.PATH)
+@option("--image", type=opt.PATH, help="Adds each channel's intensities.")
+@opt.channel
+@opt.resample
+@opt.axes
+@opt.spacing
+@opt.csv
+@opt.overwrite
 def measure(
-    labels: opt.Mask,
-    image: Annotated[Path | None, Option(help="Adds each channel's intensities.")] = None,
-    channel: opt.Channels = None,
-    resample: opt.Resample = False,
-    axes: opt.Axes = None,
-    spacing: opt.Spacing = None,
-    output: Csv = None,
-    overwrite: opt.Overwrite = False,
+    labels: Path,
+    image: Path | None,
+    channel: tuple[Path, ...],
+    resample: bool,
+    axes: str | None,
+    spacing: str | None,
+    output: Path | None,
+    overwrite: bool,
 ) -> None:
-    """Measure the objects in a mask, in physical units."""
-    paths = [path for path in [image, *(channel or [])] if path]
+    """Measure the objects in a mask, in physical units.
+
+    LABELS: A mask file.
+    """
+    paths = [path for path in [image, *channel] if path]
     from .. import io
     from ..workflows import pipeline
     from ..workflows.outputs import check_outputs
@@ -44,14 +54,17 @@ def measure(
         opt.warn(f"{len(empty)} of {count} frames hold no object: {opt.listed(empty)}")
 
 
-def mesh(
-    labels: opt.Mask,
-    output: opt.Output,
-    label: Annotated[int | None, Option(help="Only this object.")] = None,
-    frame: Annotated[int | None, Option(help="Which frame of a time series, from 0.")] = None,
-    overwrite: opt.Overwrite = False,
-) -> None:
-    """Write a 3D mask's smooth surfaces as STL or PLY."""
+@command()
+@argument("labels", type=opt.PATH)
+@opt.output
+@option("--label", type=int, help="Only this object.")
+@option("--frame", type=int, help="Which frame of a time series, from 0.")
+@opt.overwrite
+def mesh(labels: Path, output: Path, label: int | None, frame: int | None, overwrite: bool) -> None:
+    """Write a 3D mask's smooth surfaces as STL or PLY.
+
+    LABELS: A mask file.
+    """
     from .. import io
     from ..analysis.meshing import objects_in
     from ..workflows import pipeline
@@ -71,16 +84,20 @@ def mesh(
     print(f"{output}: {sum(len(faces) for _, faces in meshes.values())} triangles")
 
 
+@command()
+@argument("labels", type=opt.PATH)
+@argument("reference", type=opt.PATH)
+@option("--merge", is_flag=True, help="Treat all labels as one object.")
+@opt.csv
+@opt.overwrite
 def evaluate(
-    labels: Annotated[Path, Argument(metavar="LABELS", help="A mask, or a folder of them.")],
-    reference: Annotated[
-        Path, Argument(metavar="REFERENCE", help="The true mask, or a folder with the same names.")
-    ],
-    merge: Annotated[bool, Option("--merge", help="Treat all labels as one object.")] = False,
-    output: Csv = None,
-    overwrite: opt.Overwrite = False,
+    labels: Path, reference: Path, merge: bool, output: Path | None, overwrite: bool
 ) -> None:
-    """Score masks against references: Dice, distances, topology."""
+    """Score masks against references: Dice, distances, topology.
+
+    LABELS: A mask, or a folder of them.
+    REFERENCE: The true mask, or a folder with the same names.
+    """
     from .. import io
     from ..workflows import scoring
     from ..workflows.outputs import check_outputs

@@ -2,29 +2,43 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Exit, Option
+from click import IntRange, argument, command, option
+from click.exceptions import Exit
 
 from ..core.errors import InputError
 from . import options as opt
 
 
+@command()
+@option(
+    "--masks",
+    type=opt.PATH,
+    multiple=True,
+    required=True,
+    metavar="FILE...",
+    help="One or more examples.",
+)
+@option("--output", "-o", type=opt.PATH, required=True, help="The template file, NAME.shapefit.")
+@option(
+    "--images",
+    type=opt.PATH,
+    multiple=True,
+    metavar="FILE...",
+    help="Their images in the same order, to learn appearance too.",
+)
+@option("--template", type=opt.PATH, help=f"The shape to start from. {opt.TEMPLATE}")
+@option("--start", type=opt.PATH, help="A learnt template, whose examples these join.")
+@option("--modes", type=int, help="How many modes of variation to keep.")
+@opt.overwrite
 def learn(
-    masks: Annotated[list[Path], Option(metavar="FILE...", help="One or more examples.")],
-    output: Annotated[Path, Option("--output", "-o", help="The template file, NAME.shapefit.")],
-    images: Annotated[
-        list[Path] | None,
-        Option(metavar="FILE...", help="Their images in the same order, to learn appearance too."),
-    ] = None,
-    template: Annotated[
-        Path | None, Option(help=f"The shape to start from. {opt.TEMPLATE}")
-    ] = None,
-    start: Annotated[
-        Path | None, Option(help="A learnt template, whose examples these join.")
-    ] = None,
-    modes: Annotated[int | None, Option(help="How many modes of variation to keep.")] = None,
-    overwrite: opt.Overwrite = False,
+    masks: tuple[Path, ...],
+    output: Path,
+    images: tuple[Path, ...],
+    template: Path | None,
+    start: Path | None,
+    modes: int | None,
+    overwrite: bool,
 ) -> None:
     """Learn a template and its modes from labelled examples."""
     from ..io.formats import suffix
@@ -32,10 +46,10 @@ def learn(
     from ..workflows.examples import from_files, learn_steps
     from ..workflows.outputs import check_outputs
 
-    check_outputs([output], [*masks, *(images or []), template, start], overwrite)
+    check_outputs([output], [*masks, *images, template, start], overwrite)
     if suffix(output):
         raise InputError(f"{output} would pass for an image: end a template's name in .shapefit")
-    examples = from_files(masks, images or [])
+    examples = from_files(masks, images)
     ndim = len(examples[0].spacing)
     shape, earlier = (pipeline.load_template(it, ndim) if it else None for it in (template, start))
     with opt.progress(1) as show:
@@ -48,46 +62,57 @@ def learn(
     print(f"{output}: {len(shares)} modes explain {sum(shares):.0%} of the variance in shape")
 
 
+@command()
+@argument("cases", type=opt.PATH)
+@option("--output", "-o", type=opt.PATH, required=True, help="The folder for the results.")
+@option("--template", type=opt.PATH, help=f"{opt.TEMPLATE} Without it, grow.")
+@option(
+    "--examples",
+    type=opt.PATH,
+    help="A template file whose objects to find, all of them, without seeds.",
+)
+@opt.threshold
+@option(
+    "--seeds", type=opt.PATH, help="The folder of seed files, if they are not beside the images."
+)
+@option("--pattern", default="*", help="Which files are images, such as '*/t2.nii.gz'.")
+@option("--format", "mask_format", help="The masks' suffix; by default it suits each image.")
+@opt.each
+@opt.propagate
+@opt.stiffness
+@opt.mirror
+@opt.axes
+@opt.spacing
+@opt.resample
+@option("--workers", type=IntRange(0), help="Local processes; one per core by default, 0 for none.")
+@option("--scheduler", metavar="ADDRESS", help="Use this Dask cluster instead.")
+@option("--overwrite", is_flag=True, help="Redo finished cases; corrected masks move to replaced/.")
+@option("--redo-outdated", is_flag=True, help="Redo what another release fitted, unless corrected.")
 def batch(
-    cases: Annotated[
-        Path,
-        Argument(metavar="CASES", help="A folder of images, or a CSV table with a column 'image'."),
-    ],
-    output: Annotated[Path, Option("--output", "-o", help="The folder for the results.")],
-    template: Annotated[Path | None, Option(help=f"{opt.TEMPLATE} Without it, grow.")] = None,
-    examples: Annotated[
-        Path | None,
-        Option(help="A template file whose objects to find, all of them, without seeds."),
-    ] = None,
-    threshold: opt.Threshold = None,
-    seeds: Annotated[
-        Path | None, Option(help="The folder of seed files, if they are not beside the images.")
-    ] = None,
-    pattern: Annotated[str, Option(help="Which files are images, such as '*/t2.nii.gz'.")] = "*",
-    mask_format: Annotated[
-        str | None, Option("--format", help="The masks' suffix; by default it suits each image.")
-    ] = None,
-    each: opt.Each = False,
-    propagate: opt.Propagate = False,
-    stiffness: opt.Stiffness = 1.0,
-    mirror: opt.Mirror = False,
-    axes: opt.Axes = None,
-    spacing: opt.Spacing = None,
-    resample: opt.Resample = False,
-    workers: Annotated[
-        int | None, Option(min=0, help="Local processes; one per core by default, 0 for none.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Use this Dask cluster instead.")
-    ] = None,
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Redo finished cases; corrected masks move to replaced/.")
-    ] = False,
-    redo_outdated: Annotated[
-        bool, Option("--redo-outdated", help="Redo what another release fitted, unless corrected.")
-    ] = False,
+    cases: Path,
+    output: Path,
+    template: Path | None,
+    examples: Path | None,
+    threshold: float | None,
+    seeds: Path | None,
+    pattern: str,
+    mask_format: str | None,
+    each: bool,
+    propagate: bool,
+    stiffness: float,
+    mirror: bool,
+    axes: str | None,
+    spacing: str | None,
+    resample: bool,
+    workers: int | None,
+    scheduler: str | None,
+    overwrite: bool,
+    redo_outdated: bool,
 ) -> None:
-    """Segment many cases. Run it again to resume, or to measure corrected masks."""
+    """Segment many cases. Run it again to resume, or to measure corrected masks.
+
+    CASES: A folder of images, or a CSV table with a column 'image'.
+    """
     from ..batch import Settings, find_cases, run_batch
     from ..batch.layout import CASES, REPLACED, SHEET
     from ..batch.report import left_out
@@ -138,11 +163,14 @@ def batch(
         raise Exit(1)
 
 
-def sample(
-    folder: Annotated[Path, Argument(metavar="FOLDER", help="A new folder.")],
-    count: Annotated[int, Option(min=1, max=1000, help="How many cases.")] = 24,
-) -> None:
-    """Write a generated study to try the commands on."""
+@command()
+@argument("folder", type=opt.PATH)
+@option("--count", type=IntRange(1, 1000), default=24, help="How many cases.")
+def sample(folder: Path, count: int) -> None:
+    """Write a generated study to try the commands on.
+
+    FOLDER: A new folder.
+    """
     if folder.exists():
         raise InputError(f"{folder} exists: name a new folder")
     from ..workflows import samples
