@@ -9,32 +9,41 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.distance import cdist
 
 
-def diameter_and_solidity(mask: np.ndarray, steps: np.ndarray) -> tuple[float, float]:
-    """The greatest distance across the object, and its share of the voxels in its hull."""
+def measured(mask: np.ndarray, steps: np.ndarray, slice_axis: int) -> dict[str, float]:
+    """The greatest diameter, RECIST's two in the slices across `slice_axis`, and the solidity."""
     hull = _hull(mask)
-    ends = _farthest(hull.points[hull.vertices] @ steps)
-    solidity = np.count_nonzero(mask) / _voxels_in(hull, mask.shape)
-    return float(np.linalg.norm(ends[1] - ends[0])), float(solidity)
+    if mask.ndim == 2:
+        long, short = _long_and_short(hull, _flat(steps))
+        diameter = long
+    else:
+        diameter = float(np.linalg.norm(_farthest(hull.points[hull.vertices] @ steps)))
+        flat = _flat(np.delete(steps, slice_axis, 0))
+        long, short = _in_widest_slice(np.moveaxis(mask, slice_axis, 0), flat)
+    solidity = float(np.count_nonzero(mask) / _voxels_in(hull, mask.shape))
+    return {"max_diameter": diameter, "long_axis": long, "short_axis": short, "solidity": solidity}
 
 
-def long_and_short_axis(mask: np.ndarray, steps: np.ndarray, axis: int) -> tuple[float, float]:
-    """RECIST's greatest diameter in any slice across `axis`, and the width at right angles."""
-    planes = np.moveaxis(mask, axis, 0) if mask.ndim == 3 else mask[None]
-    steps = np.delete(steps, axis, 0) if mask.ndim == 3 else steps
-    flat = np.linalg.cholesky(steps @ steps.T)  # the same lengths and angles, in two coordinates
-    spans = np.transpose([planes.any(2).cumsum(1).argmax(1), planes.any(1).cumsum(1).argmax(1)])
-    spans += 1 - np.transpose([planes.any(2).argmax(1), planes.any(1).argmax(1)])
-    limits = np.sqrt(((spans @ abs(flat)) ** 2).sum(1)) * planes.any((1, 2))
-    long = short = 0.0
+def _flat(steps: np.ndarray) -> np.ndarray:
+    """Two steps with the same lengths and angle, in two coordinates."""
+    return np.linalg.cholesky(steps @ steps.T)
+
+
+def _long_and_short(hull: ConvexHull, flat: np.ndarray) -> tuple[float, float]:
+    points = hull.points[hull.vertices] @ flat
+    x, y = _farthest(points)
+    return float(np.hypot(x, y)), float(np.ptp(points @ (-y, x)) / np.hypot(x, y))
+
+
+def _in_widest_slice(planes: np.ndarray, flat: np.ndarray) -> tuple[float, float]:
+    filled = planes.any(2), planes.any(1)
+    spans = np.transpose([it.shape[1] - it.argmax(1) - it[:, ::-1].argmax(1) for it in filled])
+    limits = np.linalg.norm(spans @ abs(flat), axis=1) * filled[0].any(1)
+    best = 0.0, 0.0
     for n in np.argsort(-limits):
-        if limits[n] <= long:  # no diameter is longer than the diagonal of the slice's box
+        if limits[n] <= best[0]:  # no diameter is longer than the diagonal of the slice's box
             break
-        hull = _hull(planes[n])
-        points = hull.points[hull.vertices] @ flat
-        x, y = np.diff(_farthest(points), axis=0)[0]
-        if (length := float(np.hypot(x, y))) > long:
-            long, short = length, float(np.ptp(points @ (-y, x)) / length)
-    return long, short
+        best = max(best, _long_and_short(_hull(planes[n]), flat))
+    return best
 
 
 def _hull(mask: np.ndarray) -> ConvexHull:
@@ -50,18 +59,23 @@ def _hull(mask: np.ndarray) -> ConvexHull:
 
 
 def _farthest(points: np.ndarray) -> np.ndarray:
+    """The step between the two that lie farthest apart."""
     distances = cdist(points, points, "sqeuclidean")
-    return points[list(np.unravel_index(distances.argmax(), distances.shape))]
+    first, second = np.unravel_index(distances.argmax(), distances.shape)
+    return points[second] - points[first]
 
 
 def _voxels_in(hull: ConvexHull, shape: tuple[int, ...]) -> int:
-    """How many centres of voxels lie in the hull, counted line by line along the last axis."""
-    faces = np.unique(hull.equations.round(12), axis=0) if len(shape) == 3 else hull.equations
-    lines = np.indices(shape[:-1]).reshape(len(shape) - 1, -1).T
-    slopes = np.where(abs(faces[:, -2]) < 1e-12, 1e-12, faces[:, -2])
+    """How many centres of voxels lie in the hull, counted row by row."""
+    heights, rows = hull.points[hull.simplices, 0], np.arange(shape[-2])[:, None]
     total = 0
-    for part in np.array_split(lines, 1 + len(lines) * len(faces) // 2**21):
-        limits = (1e-8 - part @ faces[:, :-2].T - faces[:, -1]) / slopes
+    for z in range(shape[0]) if len(shape) == 3 else [None]:
+        faces = hull.equations
+        if z is not None:  # only the faces that cross a slice bound it
+            faces = faces[(heights.min(1) <= z) & (heights.max(1) >= z)]
+            faces = faces[:, 1:] + z * faces[:, :1] * (0, 0, 1)
+        slopes = np.where(abs(faces[:, 1]) < 1e-12, 1e-12, faces[:, 1])
+        limits = (1e-8 - rows * faces[:, 0] - faces[:, 2]) / slopes
         first, last = np.ceil(limits[:, slopes < 0].max(1)), np.floor(limits[:, slopes > 0].min(1))
         total += int((last - first + 1).clip(0).sum())
     return total

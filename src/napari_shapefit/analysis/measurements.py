@@ -84,7 +84,7 @@ def measure(
         row |= ({"parent": segment.parent or ""} if nested else {}) | unit | _size(obj, steps)
         if geometry is not None and geometry.patient and geometry.unit and ndim == 3:
             row["volume_ml"] = row["volume"] * ratio(geometry.unit, "cm") ** 3
-        row |= _shape(obj, steps, row, _slice_axis(geometry))
+        row |= convexity.measured(obj.mask, steps, _slice_axis(geometry)) | _roundness(row)
         row |= _moments(obj, steps, origin)
         row |= _intensities(obj, volume, channels) if volume else {}
         weights = getattr(obj.model, "mode_weights", ())
@@ -125,17 +125,11 @@ def _slice_axis(geometry: "Geometry | None") -> int:
     return int((abs(geometry.affine[2, 2::-1]) / spacing).argmax())
 
 
-def _shape(obj: Object, steps: np.ndarray, size: Row, slice_axis: int) -> Row:
-    long, short = convexity.long_and_short_axis(obj.mask, steps, slice_axis)
-    diameter, solidity = convexity.diameter_and_solidity(obj.mask, steps)
-    row = {"max_diameter": diameter, "long_axis": long, "short_axis": short}
-    if obj.mask.ndim == 2:
-        row["circularity"] = min(4 * np.pi * size["area"] / size["perimeter"] ** 2, 1.0)
-    else:
-        row["sphericity"] = min(
-            (36 * np.pi * size["volume"] ** 2) ** (1 / 3) / size["surface"], 1.0
-        )
-    return row | {"solidity": solidity}
+def _roundness(size: Row) -> Row:
+    """1 for a disc or a ball, and less the longer the border is for the object's size."""
+    if "area" in size:
+        return {"circularity": min(4 * np.pi * size["area"] / size["perimeter"] ** 2, 1.0)}
+    return {"sphericity": min((36 * np.pi * size["volume"] ** 2) ** (1 / 3) / size["surface"], 1.0)}
 
 
 def _size(obj: Object, steps: np.ndarray) -> Row:

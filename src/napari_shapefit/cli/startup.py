@@ -7,7 +7,6 @@ import os
 import sys
 from importlib import import_module
 from types import ModuleType, SimpleNamespace
-from typing import Any
 
 import lazy_loader
 
@@ -32,7 +31,8 @@ def trim_imports(arguments: list[str]) -> None:
 
     if arguments[0] in _FITTING:
         # For each cached function, numba imports its module, whose globals no kernel reads.
-        environment: Any = import_module("numba.core.environment")
-        environment.importlib = SimpleNamespace(
+        from numba.core import environment
+
+        environment.importlib = SimpleNamespace(  # type: ignore[assignment]
             import_module=lambda name: sys.modules.get(name) or ModuleType(name)
         )
