@@ -23,6 +23,9 @@ contributions:
     - id: napari-shapefit.nuclei_3d
       title: Generate 3D nuclei
       python_name: napari_shapefit.viewer.hooks.samples:nuclei_3d
+    - id: napari-shapefit.crowded_nuclei
+      title: Generate a field of nuclei
+      python_name: napari_shapefit.viewer.hooks.samples:crowded_nuclei
     - id: napari-shapefit.tumour
       title: Generate a head with a tumour
       python_name: napari_shapefit.viewer.hooks.samples:tumour
@@ -76,6 +79,7 @@ contributions:
       filename_extensions: [.zip, .geojson, .dcm]
   sample_data:
     - {key: cell, display_name: Cell (2D), command: napari-shapefit.cell}
+    - {key: crowded_nuclei, display_name: Crowded nuclei (2D), command: napari-shapefit.crowded_nuclei}
     - {key: nuclei_3d, display_name: Nuclei (3D), command: napari-shapefit.nuclei_3d}
     - {key: tumour, display_name: Tumour (3D), command: napari-shapefit.tumour}
     - {key: moving_cells, display_name: Moving cells (2D and time), command: napari-shapefit.moving_cells}

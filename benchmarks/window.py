@@ -26,7 +26,7 @@ from napari_shapefit.viewer import launch
 from napari_shapefit.viewer.hooks import readers
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from viewer_tools import User
+from viewer_tools import LEFT, PLAIN, User  # noqa: F401  (for tools.py)
 
 
 def tumour(shape):

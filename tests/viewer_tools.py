@@ -5,9 +5,9 @@ import time
 from traceback import walk_stack
 
 import numpy as np
-from qtpy.QtCore import QPoint, Qt, QThreadPool
+from qtpy.QtCore import QPoint, QPointF, Qt, QThreadPool
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QApplication, QPushButton
+from qtpy.QtWidgets import QAbstractButton, QApplication, QLineEdit
 from shapes import ball
 
 from napari_shapefit.editing import results
@@ -65,7 +65,7 @@ class User:
     data = property(lambda self: self.link.layer.data)
     seeds = property(lambda self: self.controller.seeds.layer)
     state = property(lambda self: self.link.state)
-    status = property(lambda self: self.widget.progress.status.text())
+    status = property(lambda self: self.widget.status.text)
 
     def open(self, data=DISCS, **keywords):
         layer = self.viewer.add_image(data, **keywords)
@@ -75,7 +75,7 @@ class User:
         return layer
 
     def settle(self):
-        wait(lambda: self.controller.idle)
+        wait(lambda: self.controller.idle and not self.widget.files.saving.running)
         QTest.qWait(1)
 
     def regions(self):
@@ -109,18 +109,64 @@ class User:
         if settle:
             self.settle()
 
+    def in_plane(self, view, *voxels, button=LEFT, modifier=PLAIN):
+        """Click or drag in one of the further planes, which is first moved to the first voxel."""
+        self.pixel(voxels[0])
+        wait(lambda: view.plane)
+        order, place = list(view.plane.axes[::-1]), view.placement()
+        pixels = [place.map(QPointF(*np.array(it, float)[order])).toPoint() for it in voxels]
+        QTest.mousePress(view, button, modifier, pixels[0])
+        for pixel in pixels[1:]:
+            QTest.mouseMove(view, pixel)
+        QTest.mouseRelease(view, button, modifier, pixels[-1])
+        self.settle()
+
     def key(self, key, modifier=PLAIN, settle=True):
         QTest.keyClick(self.canvas, getattr(Qt.Key, f"Key_{key}"), modifier)
         if settle:
             self.settle()
 
     def press(self, text, settle=True):
+        """Click the button of that name, going to its tab first."""
         QApplication.processEvents()
         self.widget.refresh()
-        buttons = self.widget.findChildren(QPushButton)
-        QTest.mouseClick(next(it for it in buttons if it.text() == text), LEFT)
+        buttons = self.widget.findChildren(QAbstractButton)
+        button = next(it for it in buttons if it.accessibleName() == text)
+        self.open_tab(button)
+        assert button.isVisible(), text
+        QTest.mouseClick(button, LEFT)
         if settle:
             self.settle()
+
+    def open_tab(self, part):
+        tabs = self.widget.tabs
+        for index in range(tabs.count()):
+            if tabs.widget(index).isAncestorOf(part) and index != tabs.currentIndex():
+                QTest.mouseClick(tabs.tabBar(), LEFT, PLAIN, tabs.tabBar().tabRect(index).center())
+
+    def from_menu(self, button, text):
+        button.menu().aboutToShow.emit()
+        next(it for it in button.menu().actions() if it.text().startswith(text)).trigger()
+        self.settle()
+
+    def rows(self):
+        """The list of structures."""
+        self.widget.refresh()
+        return self.widget.structures.view.entries
+
+    def click_row(self, row, part="name", modifier=PLAIN):
+        self.rows()
+        view = self.widget.structures.view
+        QTest.mouseClick(view.viewport(), LEFT, modifier, view.part_at(row, part))
+        self.settle()
+
+    def rename(self, name):
+        self.key("F2")
+        field = next(it for it in self.widget.structures.findChildren(QLineEdit) if it.isVisible())
+        QTest.keyClicks(field, name)
+        QTest.keyClick(field, Qt.Key.Key_Return)
+        wait(lambda: self.state.structure(self.editor.key[1]).name == name)
+        self.settle()
 
     def choose(self, box, text):
         self.widget.refresh()

@@ -29,7 +29,7 @@ def test_a_preview_is_on_show_and_nowhere_else(bench):
     assert bench.display.array.any()
     assert not bench.labels.any() and not bench.display.committed().any()
     assert not bench.work().documents[0].maps[0].labels.tiles
-    assert not list(results.measurements(bench.document.snapshot, 0, (0, 1)))
+    assert not list(results.measurements(bench.document.snapshot, (0, 1)))
 
 
 def test_a_request_is_untouched_by_later_edits_and_then_cannot_be_committed(bench):

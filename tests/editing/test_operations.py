@@ -75,7 +75,7 @@ def test_growing_all_shares_the_gap_and_spares_pins_and_locks(bench):
     assert grown[40, 38:48].tolist() == [1] * 5 + [2] * 5
     assert_array_equal(grown == 3, labels == 3)
     assert not grown[pin].any() and grown[17, 35] == 1
-    assert "2 structures" in status(bench)
+    assert "2 structures" in status(bench)[1]
 
 
 def test_holes_specks_and_spikes_go_and_the_size_stays(bench):
@@ -136,7 +136,7 @@ def test_a_child_stays_in_its_parent_and_the_next_finds_its_own(bench):
     bench.paint(ball(SHAPE, (40, 24), 3), 3)
     assert not reshaped(bench, Change.GROW, 3)[~LEFT].any()
     bench.click((5, 5))
-    assert "outside Object 1" in status(bench)
+    assert "outside Object 1" in status(bench)[1]
     bench.next_object()
     bench.click((40, 72))
     assert bench.state.structure(4).parent == (0, 2)

@@ -27,12 +27,12 @@ def opened(labels, letters=None, **grid):
 
 
 def saved(bench, path):
-    results.write_mask(path, bench.document.grid, bench.state, lambda label: (1, 0, 0))
+    results.write_mask(path, bench.document.grid, {0: bench.state}, lambda key: (1, 0, 0))
     return sf.read_labels(path)
 
 
 def rows(bench):
-    return [it.row for it in results.measurements(bench.document.snapshot, 0, bench.frame.axes)]
+    return [it.row for it in results.measurements(bench.document.snapshot, bench.frame.axes)]
 
 
 @pytest.mark.parametrize("scale", [(2, 0.7, 0.5), (6, 0.25, 0.25)], ids=["the file's", "by hand"])

@@ -60,7 +60,7 @@ def test_undoing_a_stroke_withdraws_it_and_pins_can_be_seen_and_released(user):
     user.press("Start over")
     assert user.data[30, 36] == 1
     user.drag((30, 28), (30, 44))
-    user.widget.progress.fields["show_pins"].value = True
+    user.widget.mouse.fields["show_pins"].value = True
     user.settle()
     np.testing.assert_array_equal(roles.find(user.viewer, "Pinned").data > 0, pinned(user))
     user.press("Release")

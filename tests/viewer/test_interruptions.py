@@ -139,7 +139,7 @@ def test_a_failure_in_the_worker_is_reported_and_undone(user, notices, monkeypat
         user.start(A)
         wait_for_frame.set()
         user.finish()
-    assert notices.pop() == user.status == "broken"
+    assert notices.pop() == user.widget.status.advice.text() == "broken"
     assert not user.data.any()
     user.press("Fit")
     assert dice(user.data, DISC_A) > 0.95

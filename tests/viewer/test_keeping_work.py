@@ -181,9 +181,7 @@ def test_a_mask_takes_the_axes_and_the_scale_that_the_user_has_set(
     user.seeds.add((3, *B))
     user.settle()
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "m.nii"), ""))
-    user.widget.results.save_mask() if how == "Save mask" else user.labels.save(
-        str(tmp_path / "m.nii")
-    )
+    user.press("Save mask…") if how == "Save mask" else user.labels.save(str(tmp_path / "m.nii"))
     mask = sf.read_labels(tmp_path / "m.nii")
     assert (mask.geometry.frames, mask.spacing) == (5, (0.25, 0.25))
     assert dice(mask.data[3], DISC_B) > 0.95
@@ -194,7 +192,7 @@ def test_no_mask_replaces_an_open_image(user, tmp_path, monkeypatch):
     user = reopened(user.viewer, tmp_path / "a.tif")
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "a.tif"), ""))
     with pytest.raises(sf.InputError, match="an input is never changed"):
-        user.widget.results.save_mask()
+        user.widget.files.save_mask()
     assert_array_equal(tifffile.imread(tmp_path / "a.tif"), DISCS)
 
 

@@ -60,7 +60,7 @@ def test_leaving_the_brush_in_the_middle_of_a_stroke_keeps_the_stroke(user, how)
     QTest.mouseMove(user.canvas, user.pixel((80, 30)))
     user.key("W", settle=False) if how == "key" else user.controller.offer_seeds()
     QTest.mouseRelease(user.canvas, LEFT, PLAIN, user.pixel((80, 30)))
-    user.press("Next object")
+    user.press("New")
     user.click(B)
     assert user.state.pinned.count == np.count_nonzero(user.data == 1) > 100
     assert dice(user.data == 2, DISC_B) > 0.95
@@ -86,7 +86,7 @@ def test_propagate_and_the_check_wait_for_the_whole_outline(user):
     assert dice(user.data[0], FILM[0]) > 0.9
     user.key("Z", CONTROL)
     user.start((0, 32, 24))
-    user.press("Propagate ▶")
+    user.press("Propagate")
     assert all(dice(found, truth) > 0.9 for found, truth in zip(user.data, FILM, strict=True))
 
 

@@ -77,8 +77,8 @@ def test_napari_s_tools_beside_an_image_with_a_smaller_unit(user):
     user.drag((9, 8, 14), (9, 20, 30), (9, 36, 46))
     corners = user.state.rectangles
     np.testing.assert_allclose(corners, [[(9, 8, 14), (9, 36, 46)]], atol=0.5)
-    user.key("N")
     user.click(CENTRE)
+    np.testing.assert_allclose(user.state.seeds.points, [CENTRE], atol=0.5)
     assert dice(user.data == 2, BALL) > 0.9
 
 
@@ -249,7 +249,7 @@ def test_propagate_follows_an_object_and_is_one_undo_step(user, shape):
     user.click((2, 32, 30))
     user.labels.paint((5, 32, 30), 0)
     erased = user.data[5, 32, 30]
-    user.press("Propagate ▶")
+    user.press("Propagate")
     assert not user.data[:2].any()
     assert all(dice(user.data[t], truth[t]) > 0.85 for t in (3, 4, 7))
     assert user.data[5, 32, 30] == erased == 0
@@ -261,10 +261,10 @@ def test_propagate_follows_an_object_and_is_one_undo_step(user, shape):
 def test_propagate_through_slices_ends_with_the_object_and_can_be_stopped(user, notices):
     user.open(moving(5).astype(np.uint8))
     user.editor.update(slice_only=True)
-    user.press("◀ Propagate")
+    user.press("Back")
     assert "nothing to propagate" in notices.pop()
     user.click((0, 32, 24))
-    user.press("Propagate ▶")
+    user.press("Propagate")
     assert user.data.any((1, 2)).tolist() == [True] * 5 + [False] * 3
     user.key("Z", CONTROL)
     user.viewer.dims.set_point(0, 0)
@@ -273,6 +273,6 @@ def test_propagate_through_slices_ends_with_the_object_and_can_be_stopped(user, 
         user.editor.fits.step()
         wait(lambda done=done: user.data.any((1, 2)).sum() == done)
     QTest.qWait(100)
-    assert user.widget.progress.progress.isVisible()
+    assert user.widget.status.progress.isVisible()
     user.press("Stop")
     assert user.data.any((1, 2)).sum() == 3

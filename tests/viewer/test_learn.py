@@ -5,7 +5,7 @@ import pytest
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog
 from shapes import dice
-from viewer_tools import LEFT, wait, workers
+from viewer_tools import LEFT, wait
 
 import napari_shapefit as sf
 from napari_shapefit.editing.examples import from_maps
@@ -56,24 +56,8 @@ def test_learn_from_files_and_save(learn, tmp_path, monkeypatch):
     assert np.array_equal(saved.shape_at(), learn.template.shape_at())
 
 
-def test_too_few_examples_are_refused(viewer, learn, notices):
-    viewer.add_labels(samples.population(1)[0].labels)
-    assert "three examples" in run(learn) and "three examples" in notices.pop()
-    assert not learn.use.isEnabled()
-
-
-@pytest.mark.parametrize("how", ["cancel", "remove the dock"])
-def test_learning_can_be_left(viewer, learn, how):
-    viewer.open_sample(PLUGIN, "population")
-    learn.fields["appearance"].value = True
-    QTest.mouseClick(learn.go, LEFT)
-    wait(lambda: learn.preview.template is not None)
-    if how == "cancel":
-        QTest.mouseClick(learn.go, LEFT)
-    else:
-        viewer.window.remove_dock_widget(learn)
-    assert learn.template is None
-    wait(lambda: not workers(), 5)
+def test_no_examples_are_refused(learn, notices):
+    assert "no example" in run(learn) and "no example" in notices.pop()
 
 
 def test_masks_pair_with_their_images_and_keep_their_structures(viewer):

@@ -37,7 +37,7 @@ def test_closing_gives_every_layer_back(user):
     user.press("Place by hand")
     assert set(vars(user.labels)) >= set(REPLACED)
     user.viewer.window.remove_dock_widget("all")
-    assert len(user.viewer.layers) == 6
+    assert len(user.viewer.layers) == 5
     for layer in user.viewer.layers:
         assert not set(vars(layer)) & set(REPLACED) and not layer.keymap
         owners = [getattr(it, "func", it).__module__ for it in layer.mouse_drag_callbacks]

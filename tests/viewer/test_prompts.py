@@ -33,7 +33,7 @@ def test_each_box_alone_outlines_an_object_in_one_undo_step(user):
     assert user.data[B] == 2
     for _ in range(3):
         user.key("Z", CONTROL)
-    assert user.data.max() == 1 and len(user.viewer.layers["Box"].data) == 1
+    assert user.data.max() == 1 and len(user.state.rectangles) == 1
 
 
 def test_a_lasso_outlines_the_object_inside_it(user):
@@ -41,7 +41,6 @@ def test_a_lasso_outlines_the_object_inside_it(user):
     user.press("Lasso")
     user.drag(*loop(A, 24))
     assert dice(user.data, DISC_A) > 0.95
-    assert user.viewer.layers["Box"].shape_type == ["rectangle"]
     user.key("Z", CONTROL)
     assert not user.data.any() and not len(user.seeds.data)
 
@@ -94,4 +93,4 @@ def test_the_status_says_when_an_outline_is_doubtful(user, monkeypatch, confiden
     user.open()
     user.click(A)
     assert ("doubtful" in user.status) == warned
-    assert f"{user.widget.progress.plot.values.max():.3g} to" in user.widget.progress.plot.caption
+    assert f"{user.widget.more.plot.values.max():.3g} to" in user.widget.more.plot.caption

@@ -58,9 +58,9 @@ def test_pins_and_other_objects_survive_anything(user, notices):
                 assert (shown(user.state.labels)[dab] == label).all()
                 assert shown(user.state.pinned)[dab].all()
 
-        @rule(name=st.sampled_from(["Undo", "Redo", "Fit", "Start over", "Next object"]))
+        @rule(name=st.sampled_from(["Undo", "Redo", "Fit", "Start over", "New"]))
         def press(self, name):
-            if name in ("Undo", "Redo", "Next object") or user.editor.number in user.data:
+            if name in ("Undo", "Redo", "New") or user.editor.number in user.data:
                 user.press(name, settle=False)
 
         @rule(name=st.sampled_from(["toggle_pause", "step", "stop", "cancel"]))

@@ -12,17 +12,14 @@ from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog
 from shapes import ball
-from superqt import QCollapsible
-from viewer_tools import DISC_A, DISC_B, LEFT, PLAIN, A, B, noisy, wait
+from viewer_tools import DISC_A, DISC_B, LEFT, PLAIN, SHIFT, A, B, noisy, wait
 
 from napari_shapefit.viewer.hooks import readers
 
 
 @pytest.fixture
-def results(segment):
-    for section in segment.findChildren(QCollapsible):
-        if section.isAncestorOf(segment.results):
-            section.expand(animate=False)
+def results(user, segment):
+    user.open_tab(segment.results)
     return segment.results
 
 
@@ -44,7 +41,7 @@ def shown(results, rows):
 def test_the_table_follows_the_objects_and_a_row_leads_to_its_object(user, viewer, results):
     user.open(scale=(0.5, 0.5), units="um")
     user.click(A)
-    user.press("Next object")
+    user.key("N")
     user.click(B)
     areas = [row["area"] for row in shown(results, 2)]
     assert_allclose(areas, [DISC_A.sum() / 4, DISC_B.sum() / 4], rtol=0.05)
@@ -59,7 +56,7 @@ def test_the_table_follows_the_objects_and_a_row_leads_to_its_object(user, viewe
     user.press("Show outlines")
     wait(lambda: "Outlines" in viewer.layers)
     assert_allclose(np.linalg.norm(viewer.layers["Outlines"].data[0] - A, axis=1), 18, atol=1)
-    user.press("Delete")
+    user.key("D", SHIFT)
     assert [row["label"] for row in shown(results, 1)] == [2]
 
 
@@ -105,3 +102,5 @@ def test_a_name_that_the_dialog_did_not_ask_about_is_not_replaced(user, save, no
     (tmp_path / "m.tif").write_text("mine")
     save("Save mask…", "m", "TIFF (*.tif)")
     assert "exists" in notices.pop() and (tmp_path / "m.tif").read_text() == "mine"
+    save("Save mask…", "m.docx", "TIFF (*.tif)")
+    assert "Cannot save this as .docx" in notices.pop()

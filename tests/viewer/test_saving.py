@@ -49,7 +49,7 @@ def test_everything_comes_back_even_when_the_folder_has_moved(viewer, tmp_path, 
     assert user.state.rectangles.tolist() == [[[2, 3], [94, 126]]]
     assert (user.link.grid.geometry.spacing, user.link.grid.geometry.unit) == ((0.5, 0.5), "mm")
     assert user.editor.settings.stiffness == 2.5
-    assert user.widget.source.shape.currentText() == "Template: disc"
+    assert user.widget.mouse.shape.currentText() == "Template: disc"
     assert [it.model and it.model.kind for it in user.regions()] == [
         "dnsm",
         "template",

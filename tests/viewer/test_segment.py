@@ -19,7 +19,8 @@ from viewer_tools import (
 
 from napari_shapefit.viewer import launch
 from napari_shapefit.viewer.layers import roles
-from napari_shapefit.viewer.widgets.commands import COMMANDS, KEYS
+from napari_shapefit.viewer.widgets.commands import KEYS
+from napari_shapefit.viewer.widgets.controls import Panel
 
 
 def test_the_sample_is_ready_for_a_click(viewer):
@@ -38,7 +39,7 @@ def test_a_click_is_seen_growing_and_is_one_undo_step(viewer):
     assert dice(user.data, DISC_A) > 0.95
     assert len(set(sizes) - {0}) >= 3
     assert f"{user.data.sum() / 4:,.0f} µm²" in user.status.replace("μ", "µ")
-    assert len(user.widget.progress.plot.values) > 1
+    assert len(user.widget.more.plot.values) > 1
     result = user.data.copy()
     user.key("Z", CONTROL)
     assert not user.data.any()
@@ -96,7 +97,7 @@ def test_next_object_takes_a_new_label_in_the_same_layer(user):
 
 def test_each_click_can_be_a_new_object(user):
     user.open()
-    user.widget.more.fields["one_each"].value = True
+    user.widget.mouse.fields["one_each"].value = True
     user.click(A, settle=False)
     user.click(B)
     assert (user.data[A], user.data[B]) == (1, 2)
@@ -124,7 +125,7 @@ def test_pause_step_resume_stop_and_cancel(user):
     QTest.qWait(100)
     np.testing.assert_array_equal(user.data, first)
     wait(lambda: user.key("J", settle=False) or (user.data != first).any())
-    user.press("Resume")
+    user.press("Pause")
     assert dice(user.data, DISC_A) > 0.95
     done = user.data.copy()
 
@@ -179,8 +180,7 @@ def test_further_layers_serve_as_channels(user):
     user.open(noisy(0 * DISC_A))
     user.viewer.add_image(DISCS, name="T2", blending="additive")
     user.press("This object")
-    item = user.widget.more.channels.item(0)
-    item.setCheckState(type(item.checkState()).Checked)
+    user.choose(user.widget.source.channels, "Add T2")
     user.click(A)
     assert dice(user.data, DISC_A) > 0.9
 
@@ -188,7 +188,7 @@ def test_further_layers_serve_as_channels(user):
 def test_this_slice_only(user):
     truth = ball((24, 48, 48), (12, 24, 24), 9)
     user.open(noisy(truth))
-    user.widget.source.fields["slice_only"].value = True
+    user.widget.mouse.fields["slice_only"].value = True
     user.click((10, 24, 24))
     assert np.flatnonzero(user.data.any((1, 2))).tolist() == [10]
     assert dice(user.data[10], truth[10]) > 0.9
@@ -205,9 +205,11 @@ def test_another_points_layer_in_other_units_gives_seeds(user, labelled):
     assert dice(user.data == (300 if labelled else 2), DISC_B) > 0.95
 
 
-def test_no_key_clashes_with_napari():
+def test_no_key_clashes_with_napari(segment):
     from napari.utils.shortcuts import default_shortcuts
 
     taken = {str(key) for keys in default_shortcuts.values() for key in keys}
     assert "P" in taken
-    assert not taken & {"U", *KEYS, *(command.key for command in COMMANDS.values())}
+    ours = {*KEYS, *(key for panel in segment.findChildren(Panel) for key in panel.keys)}
+    assert "Shift-D" in ours
+    assert not taken & {key.replace("-", "+") for key in ours}

@@ -20,7 +20,7 @@ def cell(centre):
 
 def test_a_built_in_template_streams_and_keeps_its_topology(user):
     user.open(noisy(RING))
-    user.choose(user.widget.source.shape, "Template: shell or ring")
+    user.choose(user.widget.mouse.shape, "Template: shell or ring")
     assert user.widget.template.isVisible()
     user.start((40, 54))
     assert user.data.any()
@@ -39,9 +39,9 @@ def test_a_dropped_template_of_two_structures_takes_a_row_of_labels(user, tmp_pa
     other = (60, 96)
     user.open(noisy(cell(A) + cell(other)))
     user.viewer.open(tmp_path / "cell.shapefit", plugin="napari-shapefit")
-    wait(lambda: user.widget.source.shape.currentText() == "Template: cell")
+    wait(lambda: user.widget.mouse.shape.currentText() == "Template: cell")
     for centre in (A, other):
-        user.press("Next object")
+        user.press("New")
         user.choose(user.widget.template.structure, "Structure 2")
         user.click(centre)
     for label, truth in enumerate([cell(A) == 1, cell(A) == 2, cell(other) == 1, cell(other) == 2]):
@@ -52,7 +52,7 @@ def test_a_dropped_template_of_two_structures_takes_a_row_of_labels(user, tmp_pa
         (3, 1),
         (4, 2),
     ]
-    user.choose(user.widget.source.shape, "Any shape")
+    user.choose(user.widget.mouse.shape, "Any shape")
     user.press("Pick")
     user.click(other)
     assert (user.editor.number, user.editor.structure) == (3, 1)
@@ -63,8 +63,8 @@ def test_an_outlined_object_becomes_a_template_that_follows_a_probability(user, 
     user.open(noisy(DISC_A), name="image")
     user.click(A)
     user.viewer.add_image(DISC_B.astype(np.float32), name="classifier")
-    user.choose(user.widget.source.shape, "From layer: image labels")
-    user.choose(user.widget.template.probability, "classifier")
+    user.choose(user.widget.mouse.shape, "From layer: image labels")
+    user.choose(user.widget.more.probability, "classifier")
     user.widget.template.fields["stiffness"].value = 0.5
     user.widget.template.fields["mirror"].value = True
     calls, real = [], fitting.deform_steps
@@ -80,7 +80,7 @@ def test_a_template_is_dragged_into_place(user, neighbour):
     user.open(units=neighbour)
     user.open(scale=(2, 2), translate=(10, -30), units="mm")
     navigation.bring_into_view(user.viewer, user.link)
-    user.choose(user.widget.source.shape, "Template: ball or disc")
+    user.choose(user.widget.mouse.shape, "Template: ball or disc")
     user.press("Place by hand")
     layer = roles.find(user.viewer, "Template")
     user.drag((48, 64), (54, 80), B)
@@ -94,7 +94,7 @@ def test_a_template_is_dragged_into_place(user, neighbour):
 def test_a_handle_turns_and_scales_a_template(user):
     organ = ball((15, 96, 128), (7, 48, 64), 22, spacing=(4, 1, 1))
     user.open(noisy(organ), scale=(4, 1, 1))
-    user.choose(user.widget.source.shape, "Template: ball or disc")
+    user.choose(user.widget.mouse.shape, "Template: ball or disc")
     user.press("Place by hand")
     layer = roles.find(user.viewer, "Template")
     before = geometry.between(layer, user.labels)

@@ -104,12 +104,12 @@ def _run(case: Case, output: Path, settings: Settings, overwrite: bool, redo_out
     others = [part for image in case.images for part in sorted(companions(image))]
     parts = _digest_of([_digest(part) if part.exists() else None for part in others])
     if old and not overwrite and (mask := output / old.mask).exists():
-        if old.inputs != inputs or old.parts not in (parts, None):
+        if old.inputs not in (inputs, "") or old.parts not in (parts, None):
             raise InputError(
                 f"its image, seeds or settings have changed: move {mask} away to redo this case, "
                 "or give --overwrite to redo all"
             )
-        old = _refreshed(old, case, output, settings, parts)
+        old = refreshed(old, case, output, settings, parts)
         if old.corrected:
             return "corrected"
         if release.is_current(old):
@@ -190,7 +190,9 @@ def _paths(case: Case) -> tuple[list[str], str | None]:
     return [str(image.absolute()) for image in case.images], seeds
 
 
-def _refreshed(old: Record, case: Case, output: Path, settings: Settings, parts: str) -> Record:
+def refreshed(
+    old: Record, case: Case, output: Path, settings: Settings, parts: str | None
+) -> Record:
     """Bring a finished case's record and overlay up to date with its files, without fitting."""
     mask, overlay = output / old.mask, layout.overlay_path(output, case.name)
     images, seeds = _paths(case)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from .arrays import masks
 from .arrays.frames import Frame
 from .arrays.tiles import TiledArray
 from .grid import Grid
+from .operations.finding import Finding
 from .request import Request, Result
 from .settings import SegmentSettings
 from .state import Aim, LabelMap, ObjectKey, SeedPoints, Snapshot, Structure, Task
@@ -96,6 +98,12 @@ class Document:
             step.maps[map_id] = state
         self.annotate(map_id, notes or {})
         return map_id
+
+    def restore_seeds(self, map_id: int, seeds: SeedPoints) -> None:
+        """Note the seeds from which a map's labels were fitted elsewhere."""
+        for step in self._steps:
+            step.maps[map_id] = replace(step.maps[map_id], seeds=seeds)
+        self.changed.emit()
 
     def remove_map(self, map_id: int) -> None:
         """Structures that lay inside one of its own become free."""
@@ -274,7 +282,9 @@ class Document:
             return
         for step in self._steps_awaiting(request):
             state = request.applied(step.maps[request.map_id], result)
-            tasks = _without(state.tasks, request) | _onward(request, state)
+            tasks = (
+                _without(state.tasks, request) | _search(request, state) | _onward(request, state)
+            )
             step.maps[request.map_id] = replace(state, tasks=tasks)
             step.maps = edits.succeeded(step.maps, request.map_id, request.successors())
         if stop:
@@ -306,8 +316,9 @@ class Document:
             state = step.maps.get(request.map_id)
             if state is None or not all((request.frame, n) in state.tasks for n in request.tasks):
                 break
-            read = ("labels", "pinned", "structures", "rectangles")
-            if not all(_same(it, old.maps.get(n, it), read) for n, it in step.maps.items()):
+            if not all(
+                _same(it, old.maps.get(n, it), request.reads) for n, it in step.maps.items()
+            ):
                 break
             found.append(step)
         return found
@@ -364,6 +375,16 @@ def _without(tasks: dict[ObjectKey, Task], request: Request) -> dict[ObjectKey, 
     return {key: task for key, task in tasks.items() if task not in done}
 
 
+def _search(request: Request, state: LabelMap) -> dict[ObjectKey, Task]:
+    """The task that looks for new objects in a frame that a propagation has reached."""
+    task = request.task
+    if task.source is None or task.operation or not task.settings.find_new:
+        return {}
+    if not masks.extents(state.labels, request.frame):
+        return {}
+    return {(request.frame, 0): replace(task, operation=partial(Finding, template=None))}
+
+
 def _onward(request: Request, state: LabelMap) -> dict[ObjectKey, Task]:
     """The tasks that carry the objects which a propagation has found one frame further."""
     frame, source = request.frame, request.task.source
@@ -374,6 +395,9 @@ def _onward(request: Request, state: LabelMap) -> dict[ObjectKey, Task]:
     voxel = np.array([[at or 0 for at in following]])
     if not boxes.contains(boxes.whole(request.state.labels.shape), voxel)[0]:
         return {}
+    if request.task.operation:
+        new = state.found.drawn.values() if state.found else ()
+        return {(following, n): replace(request.task, source=frame, operation=None) for n, _ in new}
     before = request.state.outlines
     found = [
         n for n in request.tasks if state.outlines.get((frame, n)) is not before.get((frame, n))

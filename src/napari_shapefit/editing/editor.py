@@ -17,10 +17,11 @@ from .arrays import masks
 from .arrays.frames import Frame
 from .display import Display
 from .document import Document
+from .learning import Learner
 from .listing import StructureKey
 from .operations.splitting import Splitting
 from .playback import FitQueue
-from .request import Request
+from .request import Request, Result
 from .saving.work_file import Work
 from .settings import FREE, SegmentSettings
 from .state import Aim, LabelMap, SeedPoints, Task
@@ -44,9 +45,14 @@ class Editor:
         self.pose: Callable[[], np.ndarray | None] = lambda: None  # of a template placed by hand
         self.frames_ahead = 0  # when Propagate began
         self.painted: LabelMap | None = None  # the state after the latest stroke
-        self.problem = ""  # of the latest fit
+        self.message = ""  # for the user, until the next edit
+        self.progress: float | None = None  # of learning, while that runs
         self.plane: tuple[int, ...] = ()  # the axes of a further view, while the user works in it
         self.margin_voxels = 1.0  # by which to grow, shrink or smooth, in the smallest voxel side
+        self.learnt: Callable[[], Template] | None = None  # by the latest search for objects
+        self.finder: Template | None = None  # what every search starts from
+        self.fits.committed.connect(self._on_committed)
+        self.learner = Learner()
         self.every = False  # whether such changes are for all structures
 
     @property
@@ -106,6 +112,10 @@ class Editor:
         self.settings = self.settings.changed(**settings)
         self.changed.emit()
 
+    def tell(self, message: str) -> None:
+        self.message = message
+        self.changed.emit()
+
     def work(self) -> Work:
         """Every document that holds something, and the one in hand."""
         if not self.displays:
@@ -125,6 +135,7 @@ class Editor:
         self.current.make_room(label)
         self.number = self.current.state.owners(self.frame).get(label, label)
         self.current.selected, self.structure = label, label - self.number
+        self.message = ""
         self.selected.emit()
 
     def next_object(self) -> None:
@@ -154,10 +165,18 @@ class Editor:
         return self.settings.template_labels(len(self.frame.axes)) if self.display else ()
 
     def use_template(self, template: Template, name: str) -> None:
-        self.update(shape=f"Template: {name}", template=template)
+        """As the shape of each click or, if it knows only how a crowd looks, to find that."""
+        self.finder = template if template.profile else None
+        if template.profile and not template.has_appearance:
+            return self.changed.emit()
+        if template is not self.learner.template:
+            self.learner = Learner(template)
+        # Without its examples, since each autosave would write them.
+        self.update(shape=f"Template: {name}", template=template.without_examples())
         first, several = template.labels[0], len(template.labels) > 1
         if self.display and several and self.display.state.free_label() <= first:
             self.select(first)  # so that the structures keep their labels
+        return None
 
     def object_as_template(self) -> Template:
         display, frame = self._up_to_date(), self.frame
@@ -190,7 +209,11 @@ class Editor:
             self.next_object()
 
     def add_seeds(self, points: np.ndarray, labels: Any) -> None:
-        """Seeds from a file or from other points. Those of label 0 go with the first object."""
+        """Seeds from a file or from other points."""
+        self.set_seeds(self.current.state.seeds + self.seeds_at(points, labels))
+
+    def seeds_at(self, points: np.ndarray, labels: Any) -> SeedPoints:
+        """With their objects. Those of label 0 go with the first."""
         state = self.current.state
         if not boxes.contains(boxes.whole(state.labels.shape), np.round(points)).any():
             raise InputError(
@@ -204,7 +227,7 @@ class Editor:
         several = len(self.template_labels()) > 1
         first = self.number if several or not len(positive) else int(positive[0])
         objects = [owners.get(n, n) if n and not several else first for n in labels.tolist()]
-        self.set_seeds(state.seeds + SeedPoints(points, labels, np.array(objects, np.int64)))
+        return SeedPoints(points, labels, np.array(objects, np.int64))
 
     def set_rectangles(self, corners: np.ndarray) -> None:
         self.current.document.set_rectangles(self.current.map_id, corners)
@@ -313,9 +336,17 @@ class Editor:
             )
 
     def _on_edited(self) -> None:
-        self.problem = ""
+        self.message = ""
         self.fits.follow_edits()
         self.edited.emit()
+
+    def _on_committed(self, result: Result) -> None:
+        if found := result.changes.get("found"):
+            self.learnt = lambda: found.detections.template
+            in_hand = self.display and self.display.state.found is found
+            in_hand = in_hand and result.request.task.source is None
+            if in_hand and any(label == self.number for label, _ in found.drawn.values()):
+                self.next_object()  # the one that waited for a click has been given out
 
     def _on_stroke(self, display: Display) -> None:
         if display is self.display:

@@ -10,6 +10,7 @@ from ..core.errors import InputError
 from ..core.fit import Patch
 from ..io.units import ratio
 from ..workflows.examples import Cutout, cut_out, from_files
+from . import results
 from .arrays import masks
 from .arrays.frames import Channels
 from .images import channels_of
@@ -29,8 +30,8 @@ def gather(
     each_object = {"object": True, "frame": False}.get(settings.example, False if files else None)
     found = from_maps(sources, each_object, appearance)
     found += from_files(list(files), images if appearance else [])
-    if len(found) < 3:
-        raise InputError(f"learning needs three examples or more, and has {len(found)}")
+    if not found:
+        raise InputError("there is no example to learn from: outline one, or add mask files")
     if appearance and any(example.image is None for example in found):
         raise InputError("add the mask files' images, or untick 'Learn appearance too'")
     return found
@@ -41,14 +42,22 @@ def from_maps(
 ) -> list[Cutout]:
     """An example per labelled frame of each map or, with `each_object`, per object in it.
 
-    By default frames are the examples if there are several, and most hold the same labels.
+    By default frames are the examples if there are several and most hold the same labels, or
+    if labels have names.
     """
     frames = list(_frames(sources, appearance))
     if each_object is None:
         kinds = Counter(tuple(patch.extents()) for _, patch, *_ in frames)
-        each_object = max(kinds.values(), default=0) <= max(len(frames) / 2, 1)
+        named = any(it.name for own, n in sources for it in own.maps[n].structures.values())
+        each_object = not named and max(kinds.values(), default=0) <= max(len(frames) / 2, 1)
     if not each_object:
-        return [cut_out(*frame) for frame in frames]
+        segments = {
+            label: it
+            for snapshot, map_id in reversed(sources)
+            for label, it in results.segments({map_id: snapshot.maps[map_id]})[1].items()
+            if it.name
+        }
+        return [cut_out(*frame)._replace(segments=segments) for frame in frames]
     return [
         cut_out(f"{name}, label {label}", Patch(box, mask.astype(np.uint8)), shape, spacing, image)
         for name, patch, shape, spacing, image in frames

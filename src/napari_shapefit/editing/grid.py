@@ -109,9 +109,7 @@ class Grid:
             filed = replace(filed, frames=own.frames, interval=None, header=None)
         if not calibrated or (own.unit == filed.unit and _same_sizes(own, filed)):
             return filed
-        affine = filed.affine.copy()
-        affine[:, : own.ndim] *= np.divide(own.spacing, filed.spacing)[::-1]
-        return replace(filed, affine=affine, unit=own.unit or filed.unit, header=None)
+        return filed.with_sizes(own.spacing, own.unit)
 
     def geometry_of(self, frame: Frame) -> Geometry:
         """`geometry`, or the slice of it that `frame` is."""

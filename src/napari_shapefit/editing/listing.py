@@ -93,23 +93,32 @@ class Entry(NamedTuple):
     depth: int  # how many structures it lies inside
 
 
+def size_of(label: int, counts: Counter[int], parts: Mapping[int, list[int]]) -> int:
+    """In voxels, with the structure's `parts`."""
+    return counts[label] + sum(counts[it] for it in parts.get(label, ()))
+
+
 def entries(
     snapshot: Snapshot, counts: Mapping[int, Counter[int]], current: StructureKey | None
 ) -> list[Entry]:
     """Each structure that has voxels, a name or a parent, or is `current`; after its parent."""
-    inside: dict[StructureKey | None, list[tuple[StructureKey, Structure]]] = {}
+    inside: dict[StructureKey | None, list[Entry]] = {}
     parents = {it.parent for state in snapshot.maps.values() for it in state.structures.values()}
     for map_id, state in snapshot.maps.items():
         labels = {n for n, it in state.structures.items() if n > 0 and (it.name or it.parent)}
         labels |= {key[1] for key in (current, *parents) if key and key[0] == map_id}
+        parts = state.parts()
+        wholes = {it: (map_id, n) for n, own in parts.items() for it in own if it not in parts}
+        labels |= parts.keys()
         for label in sorted(labels | counts[map_id].keys()):
-            structure = state.structure(label)
-            inside.setdefault(structure.parent, []).append(((map_id, label), structure))
+            structure, voxels = state.structure(label), size_of(label, counts[map_id], parts)
+            entry = Entry((map_id, label), structure, voxels, 0)
+            inside.setdefault(structure.parent or wholes.get(label), []).append(entry)
 
     def under(parent: StructureKey | None, depth: int) -> Iterator[Entry]:
-        for key, structure in inside[parent]:
-            yield Entry(key, structure, counts[key[0]][key[1]], depth)
-            if key in inside:
-                yield from under(key, depth + 1)
+        for entry in inside.get(parent, ()):
+            yield entry._replace(depth=depth) if depth else entry
+            if entry.key in inside:
+                yield from under(entry.key, depth + 1)
 
-    return list(under(None, 0)) if inside else []
+    return list(under(None, 0))

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ..core.boxes import Box
 from ..core.errors import InputError
 from ..core.fit import Fit, Patch, label_dtype, last
 from .arrays import masks
-from .arrays.frames import Frame, FrameView
+from .arrays.frames import Channels, Frame, FrameView
 from .arrays.tiles import MAX_DENSE, TiledArray
 from .images import channels_of
 from .settings import FREE, Method
@@ -22,12 +22,15 @@ from .state import Aim, LabelMap, ObjectKey, Outline, SeedPoints, Snapshot, Task
 
 _CLEARLY = math.log(1.15)  # the least change of size that makes another reading
 _MOSTLY = 0.7  # the painted share of an object's slice from which it is no mere stroke
+_GUIDES, _GUIDES_SPAN = 8, 2**24  # the most objects that guide a click, and voxels round them
 MAX_PINS = 300_000  # that inform one fit; all of them are protected from it
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
     """Fits the objects of `tasks` in one frame of one map. It reads only its snapshot."""
+
+    reads: ClassVar[tuple[str, ...]] = "labels", "pinned", "structures", "rectangles"  # of any map
 
     snapshot: Snapshot
     map_id: int
@@ -69,6 +72,13 @@ class Request:
     def spacing(self) -> tuple[float, ...]:
         return self.snapshot.grid.geometry_of(self.frame).spacing
 
+    @property
+    def image(self) -> Channels:
+        snapshot = self.snapshot
+        if snapshot.image.data is None:
+            raise InputError(f"the image '{snapshot.image.name}' is not open")
+        return channels_of([snapshot.image, *snapshot.channels], snapshot.grid, self.frame)
+
     @cached_property
     def objects(self) -> dict[int, tuple[int, ...]]:
         """Each object's labels."""
@@ -88,7 +98,8 @@ class Request:
             guess = replace(self, frame=self.task.source)._present_fit()
             yield last(self._fit(points, labels, guess=guess))
         elif start or labels.any() or (asked and self._method.template):
-            yield from self._resized(self._fit(points, labels, start=start))
+            guides = {} if start else self._examples()
+            yield from self._resized(self._fit(points, labels, start=start, **guides))
         elif asked and self._boxes and (self.task.aim is Aim.BOX or self._present.labels.size):
             yield from self._resized(self._from_box(points))
         elif asked:
@@ -138,7 +149,16 @@ class Request:
         """`state`, which differs from the request's only in its prompts, with a step kept."""
         drawn = {(self.frame, number): it for number, it in self._outlines(result).items()}
         outlines = {key: it for key, it in (state.outlines | drawn).items() if it}
-        return replace(state, labels=result.labels, outlines=outlines)
+        template, structures = self._method.template, state.structures
+        for label, segment in template.segments.items() if template else ():
+            own = state.structure(label + self._offset)
+            if label + self._offset in self.labels and not own.name:
+                parent = {"parent": segment.parent + self._offset} if segment.parent else {}
+                own = replace(
+                    own, name=segment.name, colour=segment.colour, features=own.features | parent
+                )
+                structures = structures | {label + self._offset: own}
+        return replace(state, labels=result.labels, outlines=outlines, structures=structures)
 
     def successors(self) -> dict[int, int | None]:
         """The structures that this request removes from its frame, and which take their place."""
@@ -178,17 +198,41 @@ class Request:
         return Barrier(FrameView(self.state.labels, self.frame), self.labels, inside)
 
     def _fit(self, points: np.ndarray, labels: np.ndarray, **more: Any) -> Iterator[Fit]:
-        snapshot = self.snapshot
-        if snapshot.image.data is None:
-            raise InputError(f"the image '{snapshot.image.name}' is not open")
+        snapshot, image = self.snapshot, self.image
         if self._method.template is not None:
             more["pose"] = self.task.pose
             if snapshot.probability is not None:
                 views = snapshot.probability.views(snapshot.grid, self.frame)
                 more["probability"] = next(iter(views.values()))
-        image = channels_of([snapshot.image, *snapshot.channels], snapshot.grid, self.frame)
         more = {"spacing": self.spacing, "box": self._box, "barrier": self._barrier} | more
         return self._method.steps(image, points, labels, channel_axis=0, **more)
+
+    def _examples(self) -> dict[str, Fit]:
+        """The keyword for the latest finished objects. One with a name is of a kind of its own."""
+        state, found = self.state, list[Patch]()
+        if (
+            self._method.template
+            or not self.task.settings.guided
+            or state.structure(min(self.tasks)).name
+        ):
+            return {}
+        for (frame, number), outline in reversed(state.outlines.items()):
+            other = frame == self.frame and number not in self.tasks and len(outline.labels) == 1
+            if (
+                other
+                and outline.converged
+                and outline.patch.labels.size
+                and not state.structure(number).name
+            ):
+                span = boxes.union(it.box for it in (*found, outline.patch))
+                if len(found) == _GUIDES or math.prod(boxes.shape(span)) > _GUIDES_SPAN:
+                    break
+                found.append(outline.patch)
+        return (
+            {"examples": Fit(self._barrier.shape, self.spacing, partial(masks.joined, found))}
+            if found
+            else {}
+        )
 
     def _from_box(self, background: np.ndarray) -> Iterator[Fit]:
         """A rectangle in one slice of a volume is fitted there, and that slice gives the rest."""
@@ -244,7 +288,7 @@ class Request:
             if taken or set(wanted) & set(state.owners(frame)):
                 raise InputError(
                     f"this template needs the labels {', '.join(map(str, labels))}, and other "
-                    "objects have some of them: press 'Next object' first"
+                    "objects have some of them: press 'New' first"
                 )
         return labels
 
@@ -361,6 +405,8 @@ class Result:
     labels: TiledArray  # the whole map, with this step drawn
     patch: Patch  # the step alone, with the map's labels
     message: str = ""  # what an operation has done
+    changes: dict[str, Any] = field(default_factory=dict)  # to the map's other parts
+    progress: float | None = None  # from 0 to 1, if it is known
 
 
 class Barrier:

@@ -1,7 +1,7 @@
 """What leaves a document: its objects, their measurements and borders, and the mask."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from .arrays import masks
 from .arrays.frames import Frame, FrameView
 from .grid import Grid
 from .images import channels_of
+from .listing import StructureKey
 from .state import LabelMap, Snapshot
 
 
@@ -35,14 +36,18 @@ class TableEntry(NamedTuple):
 
     row: Row
     voxel: np.ndarray
+    key: StructureKey
 
 
 def regions(state: LabelMap, spatial: tuple[int, ...]) -> Iterator[Region]:
     """Every positive label in every frame."""
     drawn = {(at, label): it for (at, _), it in state.outlines.items() for label in it.labels}
+    parts = state.parts()
     for frame in masks.frames_in_use(state.labels, spatial):
-        for label, box in masks.extents(state.labels, frame).items():
-            patch = Patch(box, FrameView(state.labels, frame)[masks.spanning([box])] == label)
+        for label in (extents := masks.extents(state.labels, frame)):
+            own = [label, *parts.get(label, ())]
+            box = masks.spanning([extents[it] for it in own if it in extents])
+            patch = Patch(box, masks.among(FrameView(state.labels, frame)[box], own))
             region = Region(frame, label, patch, None, label)
             if outline := drawn.get((frame, label)):
                 fitted = masks.only(outline.patch, [label])
@@ -51,16 +56,46 @@ def regions(state: LabelMap, spatial: tuple[int, ...]) -> Iterator[Region]:
             yield region
 
 
-def measurements(snapshot: Snapshot, map_id: int, spatial: tuple[int, ...]) -> Iterator[TableEntry]:
-    """An entry for each of `regions`."""
+def segments(maps: Mapping[int, LabelMap]) -> tuple[dict[int, int], dict[int, io.Segment]]:
+    """What to add to each map's labels so that no two maps share one, and the structures then."""
+    offsets, used, own = {}, set[int](), {}
+    for map_id, state in maps.items():
+        named = {label for label, it in state.structures.items() if it.name and label > 0}
+        own[map_id] = {label for label in state.labels.values if label > 0} | named
+        offsets[map_id] = max(used) if used & own[map_id] else 0
+        used |= {label + offsets[map_id] for label in own[map_id]}
+    found = {}
+    for map_id, state in maps.items():
+        for label in sorted(own[map_id]):
+            it = state.structure(label)
+            parent = it.features.get("parent")  # of a file that has it in the same layer
+            if it.parent and it.parent[0] in maps:
+                parent = it.parent[1] + offsets[it.parent[0]]
+            slicers = (str(it.features.get(name) or "") for name in ("segment_id", "segment_tags"))
+            parent = int(parent) if parent in used else None
+            found[label + offsets[map_id]] = io.Segment(it.name, it.colour, parent, *slicers)
+    return offsets, found
+
+
+def measurements(snapshot: Snapshot, spatial: tuple[int, ...]) -> Iterator[TableEntry]:
+    """An entry for each of the `regions` of every map."""
     images = [image for image in (snapshot.image, *snapshot.channels) if image.data is not None]
-    for region in regions(snapshot.maps[map_id], spatial):
-        geometry = snapshot.grid.geometry_of(region.frame)
-        image = channels_of(images, snapshot.grid, region.frame) if images else None
-        fit, names = _as_fit(region, geometry), image.names if image else ()
-        (row,) = measure(fit, image, channel_axis=0, channels=names, geometry=geometry)
-        row = _frame_columns(snapshot.grid, region.frame) | row | {"label": region.label}
-        yield TableEntry(row, region.frame.embed(_middle(region.patch)))
+    offsets, known = segments(snapshot.maps)
+    nested = any(it.parent for it in known.values())
+    for map_id, state in snapshot.maps.items():
+        for region in regions(state, spatial):
+            geometry, label = (
+                snapshot.grid.geometry_of(region.frame),
+                region.label + offsets[map_id],
+            )
+            image = channels_of(images, snapshot.grid, region.frame) if images else None
+            fit, names = _as_fit(region, geometry), image.names if image else ()
+            (row,) = measure(fit, image, channel_axis=0, channels=names, geometry=geometry)
+            own: Row = {"label": label, "name": known[label].name}
+            own |= {"parent": known[label].parent or ""} if nested else {}
+            row = _frame_columns(snapshot.grid, region.frame) | own | row | own
+            voxel = region.frame.embed(_middle(region.patch))
+            yield TableEntry(row, voxel, (map_id, region.label))
 
 
 def borders(
@@ -76,29 +111,38 @@ def borders(
 def write_mask(
     path: str | os.PathLike[str],
     grid: Grid,
-    state: LabelMap,
-    usual_colour: Callable[[int], tuple[float, ...]],
+    maps: Mapping[int, LabelMap],
+    usual_colour: Callable[[StructureKey], tuple[float, ...]],
 ) -> None:
-    """Write the labels on the grid's geometry, with their structures' names and colours."""
-    labels, across = state.labels, grid.across(grid.spatial)
+    """Write all maps on the grid's geometry, with their structures' names, colours and parents."""
+    across = grid.across(grid.spatial)
     if len(across) > 1:
         raise InputError(f"the labels have {len(across)} axes besides space; a file holds one")
-    present = labels.values
-    if min(present, default=0) < 0:
-        raise InputError(f"a mask cannot hold the negative label {min(present)}: save the work")
-    pieces = (
-        ((*(frame[axis] for axis in across), *box), piece)
-        for frame in masks.frames_in_use(labels, grid.spatial)
-        for box, piece in masks.pieces(labels, frame)
-    )
-    named = {label for label, structure in state.structures.items() if structure.name and label > 0}
-    segments = {}
-    for label in sorted(present | named):
-        structure = state.structure(label)
-        name, colour = structure.name or f"Segment_{label}", structure.colour or usual_colour(label)
-        segments[label] = io.Segment(name, colour)
-    mask = Sparse(grid.geometry.full_shape, label_dtype(labels.largest), list(pieces))
-    io.write_labels(path, mask, grid.geometry, segments)
+    (offsets, known), layers = segments(maps), []
+    dtype = label_dtype(max(known, default=0))
+    for map_id, state in maps.items():
+        labels, offset = state.labels, offsets[map_id]
+        if (least := min(labels.values, default=0)) < 0:
+            raise InputError(f"a mask cannot hold the negative label {least}: save the work")
+        for label in labels.values:
+            it = known[label + offset]
+            colour = it.colour or usual_colour((map_id, label))
+            known[label + offset] = it._replace(
+                name=it.name or f"Segment_{label + offset}", colour=colour
+            )
+        pieces = [
+            (
+                (*(frame[axis] for axis in across), *piece.box),
+                masks.shifted(piece, offset, dtype).labels,
+            )
+            for frame in masks.frames_in_use(labels, grid.spatial)
+            for piece in masks.pieces(labels, frame)
+        ]
+        layers.append(Sparse(grid.geometry.full_shape, dtype, pieces))
+    filled = [
+        layer for layer, state in zip(layers, maps.values(), strict=True) if state.labels.tiles
+    ]
+    io.write_labels(path, filled or layers[:1], grid.geometry, known)
 
 
 def _as_fit(region: Region, geometry: io.Geometry) -> Fit:

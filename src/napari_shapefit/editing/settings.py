@@ -69,20 +69,30 @@ class SegmentSettings(BaseModel):
     )
     refit_strokes: bool = Field(
         default=False,
-        title="Fit after each brush stroke",
+        title="Fit after each stroke",
         description="Let the shape follow each stroke of the brush at once, without pressing Fit.",
     )
     one_each: bool = Field(
         default=False,
-        title="Each click is a new object",
-        description="For many cells: no need to press 'Next object'. 'Not this' corrects the last.",
+        title="Each click is new",
+        description="Each click begins another object. 'Not this' corrects the last.",
+    )
+    find_new: bool = Field(
+        default=False,
+        title="Find new",
+        description="While propagating, also take in the like objects that appear or divide.",
+    )
+    guided: bool = Field(
+        default=True,
+        title="Expect objects like the last ones",
+        description="A first click prefers the size and looks of the latest unnamed objects.",
     )
     show_polytopes: bool = Field(
         default=False, title="Show polytopes", description="Draw the convex pieces of the shape."
     )
     show_pins: bool = Field(
         default=False,
-        title="Show pinned voxels",
+        title="Show pins",
         description="Show the voxels that you set by hand. Fits keep them.",
     )
 

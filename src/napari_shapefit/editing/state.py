@@ -1,7 +1,7 @@
 """What a document holds at one moment. Every part is immutable."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,8 @@ from ..core.boxes import Box
 from ..core.errors import InputError
 from ..core.fit import Model, Patch
 from ..core.seeds import nearest_voxels
+from ..finding.detections import Detections
+from ..template.template import Template
 from .arrays.frames import Frame
 from .arrays.tiles import TiledArray
 from .grid import Grid
@@ -156,7 +158,7 @@ class Task:
 
     `pose` is where the user has put the template. When propagating, `source` is the frame from
     which the object is carried over. An `operation` makes the request in place of a fit's; one
-    that is for no single object waits under a negative number.
+    that is for no single object waits under a number below 1.
     """
 
     aim: Aim
@@ -164,6 +166,28 @@ class Task:
     pose: np.ndarray | None = None
     source: Frame | None = None
     operation: Callable[..., Any] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """What the latest search for further objects has left. It is no part of saved work.
+
+    Attributes
+    ----------
+    drawn
+        The label and the mask that each object was given, by its label in `detections`.
+    rejected
+        The objects of earlier searches that the user has deleted.
+    template
+        What the search knew from other images.
+    """
+
+    frame: Frame
+    detections: Detections
+    threshold: float
+    drawn: dict[int, tuple[int, Patch]]
+    rejected: tuple[Patch, ...]
+    template: Template | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,6 +212,7 @@ class LabelMap:
     outlines: dict[ObjectKey, Outline] = field(default_factory=dict)
     structures: dict[int, Structure] = field(default_factory=dict)
     tasks: dict[ObjectKey, Task] = field(default_factory=dict)
+    found: Found | None = None
 
     @classmethod
     def of(cls, labels: TiledArray, structures: dict[int, Structure] | None = None) -> "LabelMap":
@@ -207,6 +232,15 @@ class LabelMap:
 
     def name_of(self, label: int) -> str:
         return self.structure(label).name or f"Object {label}"
+
+    def parts(self) -> dict[int, list[int]]:
+        """The labels that count as parts of another in this very map, as a template's may."""
+        found: dict[int, list[int]] = {}
+        for label, it in self.structures.items():
+            whole = it.features.get("parent")
+            if it.parent is None and whole != label and whole in self.structures:
+                found.setdefault(int(whole), []).append(label)
+        return found
 
     def check_unlocked(self, labels: Iterable[int]) -> None:
         for label in labels:
@@ -278,6 +312,14 @@ class Snapshot:
         """The map in which the parents of a map's structures are."""
         structures = self.maps[map_id].structures.values()
         return next((it.parent[0] for it in structures if it.parent), None)
+
+    def nested(self, structures: dict[int, Structure]) -> dict[int, Structure]:
+        """Those of a further map, inside the structures that their feature `parent` names."""
+        known = {label: (n, label) for n, it in self.maps.items() for label in it.structures}
+        return {
+            label: replace(it, parent=known.get(it.features.get("parent", 0)))
+            for label, it in structures.items()
+        }
 
     def children(self, map_id: int, labels: Iterable[int]) -> dict[int, list[int]]:
         """The labels, by map, of the structures that lie inside some of one map."""

@@ -7,22 +7,28 @@ from ..core import boxes
 from ..io import Geometry
 from . import compiling
 from .editor import Editor
+from .listing import size_of
 from .settings import FREE
 
 DOUBTFUL = 0.8  # the estimated Dice below which the user is warned
 
 
-def status(editor: Editor) -> str:
+def status(editor: Editor) -> tuple[str, str]:
+    """The current structure in a few words, and a sentence."""
     if editor.display is None:
-        return "Open an image to begin."
-    fits, state, (_, label) = editor.fits, editor.display.state, editor.key
+        return "No image", "Open one, or drop it on the window."
+    return _headline(editor), _advice(editor)
+
+
+def _advice(editor: Editor) -> str:
+    fits, state, (_, label) = editor.fits, editor.current.state, editor.key
     if not fits.ready(editor.settings):
         return compiling.message()
     if fits.busy:
         shown = fits.playback and fits.playback.result
         return "Paused." if fits.paused else (shown and shown.message) or "Working…"
-    if editor.problem:
-        return editor.problem
+    if editor.message:
+        return editor.message
     if editor.pose() is not None:
         return "Drag the template to move it, or a handle to turn and scale it. Then press Fit."
     latest = fits.last[0] if fits.last and fits.last[0].labels is state.labels else None
@@ -41,9 +47,11 @@ def status(editor: Editor) -> str:
         advice = "This outline is doubtful: check it."
     elif editor.begun:
         advice = "Click to correct it, or press N for the next."
+    elif editor.finder and editor.settings.shape == FREE and not state.labels.tiles:
+        advice = "The template knows what to look for: press Find the rest."
     else:
         advice = "Click inside it, or draw a box round it."
-    return f"{_headline(editor)}\n{advice}"
+    return advice
 
 
 def model_figures(editor: Editor) -> str:
@@ -73,8 +81,9 @@ def _headline(editor: Editor) -> str:
     text = display.state.name_of(label)
     if parent := display.state.structure(label).parent:
         text += f" in {display.document[parent[0]].name_of(parent[1])}"
-    if (sizes := display.sizes.of(display.state.labels, frame)) and sizes[label]:
-        text += f", {size_text(sizes[label], display.grid.geometry_of(frame))}"
+    counts = display.sizes.of(display.state.labels, frame)
+    if voxels := counts and size_of(label, counts, display.state.parts()):
+        text += f", {size_text(voxels, display.grid.geometry_of(frame))}"
     return text
 
 

@@ -6,8 +6,10 @@ from functools import partial
 from typing import Any
 
 from ..core.errors import InputError
+from .arrays import masks
 from .editor import Editor
 from .listing import StructureKey
+from .operations.finding import Finding, Thresholding
 from .operations.merging import Merging
 from .operations.reshaping import Change, Reshaping
 from .state import Structure
@@ -49,6 +51,20 @@ def reshape(editor: Editor, change: Change) -> None:
     """Of the current structure or, with `editor.every`, of all in its layer."""
     chosen = None if editor.every else (editor.key[1],)
     editor.operate(partial(Reshaping, change=change, margin=editor.margin, chosen=chosen))
+
+
+def find_rest(editor: Editor) -> None:
+    """In an image without examples, it goes by what the latest search has learnt."""
+    state, template = editor.current.state, editor.finder
+    if state.found:
+        template = template or state.found.template
+    elif editor.learnt and not (state.tasks or any(masks.pieces(state.labels, editor.frame))):
+        template = editor.learnt()
+    editor.operate(partial(Finding, template=template))
+
+
+def set_threshold(editor: Editor, threshold: float) -> None:
+    editor.operate(partial(Thresholding, threshold=threshold))
 
 
 def inner_map(editor: Editor) -> int | None:

@@ -19,11 +19,6 @@ class Connections(ExitStack):
         owner.mouse_drag_callbacks.append(callback)
         self.callback(owner.mouse_drag_callbacks.remove, callback)
 
-    def on_undo(self, layer: Any, undo: Callable[[], None], redo: Callable[[], None]) -> None:
-        for key, action in (("Control-Z", undo), ("Control-Shift-Z", redo)):
-            layer.bind_key(key, lambda _, action=action: action(), overwrite=True)
-            self.callback(layer.bind_key, key, None, overwrite=True)
-
 
 def deferred(call: Callable[[], object], owner: QObject | None = None) -> QTimer:
     """A timer that calls once, after the present event, however often it is started."""

@@ -1,7 +1,6 @@
 """Connects the editor to the mouse, to the helper layers and to the clock."""
 
 import numpy as np
-from psygnal import Signal
 from qtpy.QtCore import Qt, QTimer
 
 from ..editing.request import Result
@@ -14,12 +13,9 @@ from .workspace import Workspace
 
 
 class Controller:
-    picked = Signal(object, object)  # a click that adds no seed: its position and direction
-
     def __init__(self, workspace: Workspace) -> None:
         self.viewer, self.editor = viewer, editor = workspace.viewer, workspace.editor
         self.seeds: SeedsLayer | None = None  # None while the user has deleted the layer
-        self.boxes = guides.BoxLayer(viewer, editor, self._on_box)
         self.frames_done = 0  # by Propagate
         editor.pose = self._pose
         self._timer = QTimer()
@@ -42,12 +38,12 @@ class Controller:
 
     @property
     def idle(self) -> bool:
-        return not (self._timer.isActive() or self.boxes.pending.isActive())
+        return not self._timer.isActive()
 
     def offer_seeds(self) -> SeedsLayer:
         """Make the Seeds layer ready for a click, adding it if need be."""
         if self.seeds is None:
-            self.seeds = SeedsLayer(self.viewer, self.editor, self._on_seeds, self.picked.emit)
+            self.seeds = SeedsLayer(self.viewer, self.editor, self._on_seeds)
         self.viewer.layers.selection.active = self.seeds.layer
         self.seeds.layer.visible, self.seeds.layer.mode = True, "add"
         return self.seeds
@@ -67,17 +63,9 @@ class Controller:
         self.editor.set_seeds(seeds)
         self.editor.fits.advance_to_first_outline(self.editor.settings.pace)
 
-    def _on_box(self) -> None:
-        self.editor.inside = True
-        self.offer_seeds()
-
     def _on_edited(self) -> None:
-        if link := self.editor.display:
-            corners, grid = self.boxes.shown
-            if corners is not link.state.rectangles or grid is not link.grid:
-                self.boxes.show(link)
-            if self.seeds:
-                self.seeds.show()
+        if self.editor.display and self.seeds:
+            self.seeds.show()
         if not self._timer.isActive():
             self.frames_done = 0
             self._timer.start(4)
@@ -93,13 +81,12 @@ class Controller:
                 self.offer_seeds()
 
     def _on_failed(self, error: Exception) -> None:
-        self.editor.problem = report(error)
+        self.editor.message = report(error)
 
     def _on_switched(self) -> None:
         self._of_link.close()
         if (link := self.editor.display) is not None:
             self._of_link.callback(self._drop_seeds)
-            self._of_link.callback(self.boxes.release)
             self.editor.select(link.selected if link.used else link.document.snapshot.free_label())
             self._of_link.connect(self._on_selected, link.layer.events.selected_label)
             link.used = True

@@ -10,6 +10,7 @@ from ..editing.saving.work_file import SUFFIX
 from . import patches
 from .hooks.readers import open_path
 from .layers import roles
+from .views.planes import FurtherPlanes
 from .widgets.segment import SegmentWidget
 
 PLUGIN = "napari-shapefit"
@@ -48,6 +49,8 @@ def fill(
     widget = segment_widget(viewer)
     for path in works:
         widget.files.open(path)
+    if widget.editor.display is None:  # a widget that was open takes up new layers only later
+        widget.workspace.open_any()
     if labels is not None:
         widget.workspace.use_labels(open_path(viewer, labels, labels=True)[0], go_to_first=True)
     if seeds is not None:
@@ -60,7 +63,9 @@ def view(*paths: Path, labels: Path | None = None, seeds: Path | None = None) ->
     # Shown first: napari drops its queued drawing commands if a layer is removed before that.
     viewer = napari.Viewer(title="Shapefit")
     try:
-        fill(viewer, *paths, labels=labels, seeds=seeds)
+        widget = fill(viewer, *paths, labels=labels, seeds=seeds)
+        if FurtherPlanes.suit(link := widget.editor.display) and link.grid.geometry.patient:
+            widget.source.show_planes(True)
     except Exception:
         viewer.close()
         raise

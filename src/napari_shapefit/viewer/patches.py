@@ -14,11 +14,12 @@ import PIL.ImageDraw
 from napari.components import Dims, ViewerModel
 from napari.layers import Labels, Layer
 from npe2 import PluginManager
-from qtpy.QtWidgets import QOpenGLWidget, QWidget
+from qtpy.QtWidgets import QLineEdit, QOpenGLWidget, QWidget
 
 from ..editing.arrays import sparse
 from ..editing.arrays.tiles import TiledArray
 from ..editing.display import write
+from ..editing.planes import disc_offsets
 from .layers.geometry import unit_factor
 
 
@@ -49,11 +50,24 @@ def unwrapped(proxied: Any) -> Any:
     return getattr(proxied, "__wrapped__", proxied)
 
 
+def canvas_of(widget: QWidget) -> QOpenGLWidget | None:
+    """The canvas of the window in which a widget is docked."""
+    dock = widget.parentWidget()
+    window = dock and dock.parentWidget()
+    return window.findChild(QOpenGLWidget) if window else None
+
+
 def make_canvas_current(widget: QWidget) -> None:
     """napari frees a layer's buffers in whichever OpenGL context is current, and may crash."""
-    if (dock := widget.parentWidget()) and (window := dock.parentWidget()):
-        for canvas in window.findChildren(QOpenGLWidget):
-            canvas.makeCurrent()
+    if canvas := canvas_of(widget):
+        canvas.makeCurrent()
+
+
+def slice_numbers(canvas: QWidget) -> dict[int, QLineEdit]:
+    """The field beside each of the viewer's sliders, by axis."""
+    window = canvas.window()
+    fields = window.findChildren(QLineEdit, "slice_label") if window else []
+    return {getattr(it.parentWidget(), "axis", -1): it for it in fields}
 
 
 def convert_units(viewer: ViewerModel, layer: Layer) -> None:
@@ -185,11 +199,7 @@ def painted_voxels(event: Any, shape: Sequence[int]) -> Iterator[tuple[np.ndarra
 
 
 def _under_brush(layer: Labels, centre: Any, axes: list[int]) -> np.ndarray:
-    sizes = np.abs(np.asarray(layer.scale)[axes])
-    sizes, radius = sizes / sizes.min(), layer.brush_size // 2 + 0.5
-    reach = (radius // sizes).astype(int)
-    steps = np.indices(2 * reach + 1).reshape(len(axes), -1).T - reach
-    steps = steps[((steps * sizes) ** 2).sum(1) <= radius**2]
+    steps = disc_offsets(layer.brush_size, np.abs(np.asarray(layer.scale)[axes]))
     voxels = np.tile(np.round(centre).astype(int), (len(steps), 1))
     voxels[:, axes] += steps
     return voxels

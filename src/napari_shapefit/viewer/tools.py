@@ -8,78 +8,129 @@ from napari.layers import Labels, Points
 
 from ..core import boxes
 from ..core.errors import InputError
+from ..editing import structures
 from ..editing.arrays.frames import Frame, FrameView
 from ..editing.grid import plain_letters
+from ..editing.listing import StructureKey
 from ..template.template import Template
 from ..workflows import pipeline
 from .controller import Controller
-from .layers import geometry, guides, rays, roles
+from .layers import geometry, guides, navigation, rays, roles
 from .layers.image import grid_of
-from .worker import reporting
 from .workspace import Workspace
 
-_DRAWING = {"box": "add_rectangle", "lasso": "add_polygon_lasso"}
+CLICKING, PAINTING = ("inside", "outside"), {"brush": "paint", "eraser": "erase"}
+ENCLOSING = "box", "lasso"
 
 
 class Tools:
     def __init__(self, workspace: Workspace, controller: Controller) -> None:
         self.workspace, self.controller = workspace, controller
-        self.viewer, self.editor, self._picking = workspace.viewer, workspace.editor, False
-        controller.picked.connect(self._on_picked)
+        self.viewer, self.editor = workspace.viewer, workspace.editor
+        self._held = "inside"
 
     @property
     def current(self) -> str | None:
-        """The tool in hand. It follows from napari's selected layer and that layer's mode."""
+        """The tool in hand: the last one taken, unless the selected layer's mode says otherwise."""
         layer, seeds = self.viewer.layers.selection.active, self.controller.seeds
-        if self.editor.display is None or layer is None:
+        if self.editor.display is None:
             return None
-        if seeds and layer is seeds.layer:
-            clicking = "inside" if self.editor.inside else "outside"
-            return {"add": clicking, "pan_zoom": "pick" if self._picking else None}.get(layer.mode)
-        if layer is self.editor.display.layer:
-            return {"paint": "brush", "erase": "eraser"}.get(layer.mode)
-        drawing = (tool for tool, mode in _DRAWING.items() if layer.mode == mode)
-        return next(drawing, None) if roles.role(layer) == roles.BOX else None
+        if layer is None or layer.mode == "pan_zoom":
+            return self._held
+        if seeds and layer is seeds.layer and layer.mode == "add":
+            self._held = "inside" if self.editor.inside else "outside"
+        elif layer is self.editor.display.layer and layer.mode in PAINTING.values():
+            self._held = "brush" if layer.mode == "paint" else "eraser"
+        else:
+            return None
+        return self._held
 
     def take(self, tool: str) -> None:
         if self.editor.display is None:
             self.workspace.open_any()
-        editor, link, self._picking = self.editor, self.workspace.current, tool == "pick"
-        if tool in ("inside", "outside", "pick"):
-            editor.inside = tool != "outside"
-            layer = self.controller.offer_seeds().layer
-            mode = "pan_zoom" if self._picking else "add"
-        elif tool in _DRAWING:
-            layer, mode = self.controller.boxes.offer(link), _DRAWING[tool]
-        else:
-            layer, mode = link.layer, "paint" if tool == "brush" else "erase"
+        editor, link, self._held = self.editor, self.workspace.current, tool
+        if tool in PAINTING:
+            layer, mode = link.layer, PAINTING[tool]
             own = link.state.labels_of(editor.frame, editor.number)
             if editor.number + editor.structure in own:
                 editor.select(editor.number + editor.structure)
+        else:
+            editor.inside = tool != "outside"
+            layer, mode = (
+                self.controller.offer_seeds().layer,
+                "add" if tool in CLICKING else "pan_zoom",
+            )
         self.viewer.layers.selection.active = layer
         layer.visible, layer.mode = True, mode
         editor.changed.emit()
 
     def next_object(self) -> None:
-        self.take("inside")
+        """Beside the current one. A box or a lasso stays in hand."""
+        if self.current not in ("inside", *ENCLOSING):
+            self.take("inside")
         self.editor.next_object()
 
+    def next_inside(self) -> None:
+        """Begin a structure inside the current one."""
+        parent, inner = self.editor.key, structures.inner_map(self.editor)
+        if not self.editor.begun:
+            raise InputError("outline the outer structure first, or choose it in the list")
+        if inner is None:
+            outer = self.workspace.current.layer
+            self.workspace.use_labels(None)
+            self.workspace.current.layer.name = f"inside {outer.name}"
+        else:
+            self.workspace.switch(self.workspace.link_of(inner))
+        structures.begin_inside(self.editor, parent)
+        self.take("inside")
+
+    def next_overlapping(self) -> None:
+        self.workspace.use_labels(None)
+        self.take("inside")
+
+    def choose(self, key: StructureKey) -> None:
+        """Go on with a structure of the document in hand, and show a slice that has it."""
+        tool, link = self.current, self.workspace.link_of(key[0])
+        if link is not self.editor.display:
+            self.workspace.switch(link)
+        self.editor.reopen(key[1])
+        self.take(tool if tool in (*PAINTING, "merge") else "inside")
+        navigation.reveal(self.viewer, link, self.editor.frame, key[1])
+
     def pick(self, position: Any = None, direction: Any = None) -> None:
-        """Reopen the object under the mouse, in whichever visible Labels layer it is."""
+        """Reopen the object under the mouse. A second pick goes on to one that overlaps it."""
         viewer, dims, own = self.viewer, self.viewer.dims, self.workspace.current.layer
         if position is None:
             position = viewer.cursor.position
             direction = viewer.scene.camera.calculate_nd_view_direction(dims.ndim, dims.displayed)
-        for layer in [own, *(it for it in roles.choices(viewer, Labels)[::-1] if it.visible)]:
-            values = rays.values(layer, rays.through(viewer, layer, position, direction))
-            if (values > 0).any():
-                if known := next((it for it in self.workspace.links if it.layer is layer), None):
-                    self.workspace.switch(known)  # with its own image
-                else:
-                    self.workspace.use_labels(layer)
-                self.editor.reopen(int(values[values > 0][0]))
-                return self.take("inside")
-        raise InputError("there is no object under the mouse")
+        found = []
+        for layer in roles.choices(viewer, Labels)[::-1]:
+            if layer.visible or layer is own:
+                values = rays.values(layer, rays.through(viewer, layer, position, direction))
+                found += [(layer, label) for label in values[values > 0][:1].tolist()]
+        if not found:
+            raise InputError("there is no object under the mouse")
+        held = own, self.editor.key[1]
+        layer, label = found[(found.index(held) + 1) % len(found) if held in found else 0]
+        if known := next((it for it in self.workspace.links if it.layer is layer), None):
+            self.workspace.switch(known)  # with its own image
+        else:
+            self.workspace.use_labels(layer)
+        self.editor.reopen(label)
+        self.take("inside")
+
+    def merge(self, position: Any, direction: Any) -> None:
+        """Make the object under the mouse a part of the current one, or the current one."""
+        link = self.workspace.current
+        labels = link.state.labels.at(rays.through(self.viewer, link.layer, position, direction))
+        if not (labels > 0).any():
+            raise InputError("there is no object of this layer under the mouse")
+        label = int(labels[labels > 0][0])
+        if not self.editor.begun:
+            self.editor.reopen(label)
+        elif label != self.editor.key[1]:
+            structures.merge(self.editor, [(link.map_id, label)])
+            self.take("inside")
 
     def load_template(self, path: str | Path) -> None:
         """Use a template file, or the structures in a mask file."""
@@ -119,11 +170,6 @@ class Tools:
         if layer.ndim < (ndim := link.layer.ndim):  # such points are on every slice
             raise InputError(f"the seeds have {layer.ndim} axes; {ndim} are needed")
         points = geometry.apply(geometry.between(layer, link.layer), layer.data[:, -ndim:])
-        each = link.state.free_label() + np.arange(len(points))
+        each = link.document.snapshot.free_label() + np.arange(len(points))
         self.editor.add_seeds(points, layer.features.get("label", each))
         layer.visible = False
-
-    def _on_picked(self, position: Any, direction: Any) -> None:
-        if self._picking:
-            with reporting():
-                self.pick(position, direction)

@@ -13,16 +13,18 @@ from ..core.errors import InputError
 from ..editing.display import writeable
 from ..editing.editor import Editor
 from ..editing.saving.autosave import Autosave
-from . import patches
+from ..editing.settings import SegmentSettings
+from . import cases, patches
 from .connections import Connections, deferred
-from .layers import geometry, navigation, roles
-from .layers.image import ImageLink
+from .layers import contrast, geometry, navigation, roles
+from .layers.image import ImageLink, path_of
 from .layers.labels import LabelsLink
 from .worker import reporting
 
 _AUTOSAVE_INTERVAL = 1000  # ms
 # The work outlives the widget, for as long as its layers are in the viewer.
 _links: WeakKeyDictionary[ViewerModel, list[LabelsLink]] = WeakKeyDictionary()
+_left_at: WeakKeyDictionary[ViewerModel, tuple[Any, SegmentSettings]] = WeakKeyDictionary()
 
 
 def all_links() -> list[LabelsLink]:
@@ -55,14 +57,29 @@ class Workspace:
             else:
                 self.autosave.leave(link.document, losing_map=True)
                 link.document.remove_map(link.map_id)
+        in_hand, settings = _left_at.pop(viewer, (None, None))
         with reporting():
-            self.open_any()
+            if in_hand and in_hand in self.links:
+                self.editor.settings = settings or self.editor.settings
+                self.switch(in_hand)
+            else:
+                self.open_any()
 
     @property
     def current(self) -> Any:
         return self.editor.current
 
+    @property
+    def own_links(self) -> list[LabelsLink]:
+        """Those of the document in hand."""
+        link = self.editor.display
+        return [it for it in self.links if link and it.document is link.document]
+
+    def link_of(self, map_id: int) -> LabelsLink:
+        return next(it for it in self.own_links if it.map_id == map_id)
+
     def close(self) -> None:
+        _left_at[self.viewer] = self.editor.display, self.editor.settings
         self._settle.stop()
         self._clock.stop()
         self._connections.close()
@@ -107,6 +124,16 @@ class Workspace:
         above = self.viewer.layers[self.viewer.layers.index(image) + 1]
         if above.metadata.pop(roles.TO_CORRECT, False):
             self.use_labels(above, go_to_first=True)
+            cases.resume(self)
+
+    def show(self, image: Image, same_structures: bool = False) -> None:
+        """Work on `image`, and hide the images that cover it."""
+        if same_structures:
+            self.current.image.look_at(image)
+        self.open(image)
+        images, image.visible = roles.choices(self.viewer, Image), True
+        for above in images[images.index(image) + 1 :]:
+            above.visible &= above.blending == "additive" or above.opacity < 1
 
     def use_labels(self, layer: Labels | None, go_to_first: bool = False) -> None:
         """Work in a Labels layer from elsewhere, or in a new one.
@@ -115,11 +142,11 @@ class Workspace:
         """
         image = self.current.image
         link = next((it for it in self.links if it.layer is layer), None)
+        link = link or next((it for it in self.own_links if layer and it.copied is layer), None)
         foreign = link and image.layer is not None and link.image.layer is not image.layer
         if link is None or (foreign and not link.image.go_on_with(image)):
-            in_place = layer and layer.editable and writeable(layer.data) and image.covers(layer)
-            make = LabelsLink.adopting if in_place and link is None else LabelsLink.new
-            link = self.add(make(image, layer))
+            made = {it: self._take_up(it, copy=link is not None) for it in self._of_one_file(layer)}
+            link = made[layer]
         self.switch(link)
         if go_to_first:
             navigation.go_to_first(self.viewer, link)
@@ -138,8 +165,11 @@ class Workspace:
         self.editor.display, self._wanted = link, None
         if old is not link:
             roles.remove(self.viewer, *roles.OF_LABELS)
-        if image is not None and layers.index(link.layer) < layers.index(image):
-            layers.move(layers.index(link.layer), len(layers))
+        if image is not None:
+            contrast.show_first(image)
+            for own in self.own_links:
+                if layers.index(own.layer) < layers.index(image):
+                    layers.move(layers.index(own.layer), len(layers))
         self.switched.emit()
         if old and old is not link:
             before = old.image.layer
@@ -151,6 +181,21 @@ class Workspace:
                     layers.remove(before)
                 if image is None or not geometry.same_grid(before, image):
                     navigation.bring_into_view(self.viewer, link)  # napari does for the first only
+
+    def _of_one_file(self, layer: Labels | None) -> list[Labels | None]:
+        """A layer, among those that hold its file's overlapping structures and are not in use."""
+        if layer is None or (path := path_of(layer)) is None:
+            return [layer]
+        used = {it for link in self.links for it in (link.layer, link.copied)} - {layer}
+        grid = layer.metadata.get("geometry")
+        same = (it for it in roles.choices(self.viewer, Labels) if path_of(it) == path)
+        return [it for it in same if it not in used and it.metadata.get("geometry") is grid]
+
+    def _take_up(self, layer: Labels | None, copy: bool) -> LabelsLink:
+        image = self.current.image
+        in_place = layer and layer.editable and writeable(layer.data) and image.covers(layer)
+        make = LabelsLink.adopting if in_place and not copy else LabelsLink.new
+        return self.add(make(image, layer))
 
     def _drop(self, link: LabelsLink) -> None:
         link.absorb()

@@ -42,14 +42,14 @@ def spanning(parts: Sequence[Box]) -> Box:
 
 
 def joined(patches: Sequence[Patch]) -> Patch:
-    """One patch that holds all of `patches`, which do not overlap."""
+    """One patch that holds all of `patches`. Where they overlap, the later one counts."""
     if len(patches) == 1:
         return patches[0]
     box = spanning([patch.box for patch in patches])
     labels = np.zeros(boxes.shape(box), np.result_type(*{it.labels.dtype for it in patches}))
     for patch in patches:
         if patch.labels.size:
-            labels[boxes.within(patch.box, box)] += patch.labels
+            np.copyto(labels[boxes.within(patch.box, box)], patch.labels, where=patch.labels != 0)
     return Patch(box, labels)
 
 
@@ -96,6 +96,18 @@ def extract(array: TiledArray, frame: Frame, labels: Sequence[int]) -> Patch:
     """The voxels of a frame that have one of `labels`."""
     found = [only(it, labels) for it in pieces(array, frame) if among(it.labels, labels).any()]
     return joined(found or [Patch.empty(len(frame.axes), array.dtype)])
+
+
+def middle(array: TiledArray, frame: Frame, label: int) -> np.ndarray | None:
+    """A voxel of a label near its middle, in the whole array's coordinates; None if it has none."""
+    counted = ((it, np.count_nonzero(it.labels == label)) for it in pieces(array, frame))
+    if not (found := [pair for pair in counted if pair[1]]):
+        return None
+    corners, counts = np.array([boxes.low(it.box) for it, _ in found]), [n for _, n in found]
+    away = np.linalg.norm(corners - np.average(corners, 0, counts), axis=1)
+    box, labels = found[away.argmin()][0]
+    voxels = np.argwhere(labels == label)
+    return frame.embed(voxels[((voxels - voxels.mean(0)) ** 2).sum(1).argmin()] + boxes.low(box))
 
 
 def where(array: TiledArray, frame: Frame, labels: Sequence[int]) -> TiledArray:

@@ -21,7 +21,7 @@ class Operation(Request):
         return fit
 
     def applied(self, state: LabelMap, result: Result) -> LabelMap:
-        return replace(state, labels=result.labels)
+        return replace(state, labels=result.labels, **result.changes)
 
     def done(self, labels: TiledArray, message: str) -> Result:
         nothing = Patch.empty(len(self.spacing))

@@ -114,10 +114,13 @@ class Autosave:
         work.save(path)
         self._without_draft.clear()
         for document in self._editor.documents:
-            _safe[document] = document.snapshot
-            if draft := _drafts.pop(document, None):
-                self._submit(draft.delete)
+            self.mark_saved(document)
         return work
+
+    def mark_saved(self, document: Document) -> None:
+        _safe[document] = document.snapshot
+        if draft := _drafts.pop(document, None):
+            self._submit(draft.delete)
 
     def leave(self, document: Document, losing_map: bool = False) -> None:
         """Write a document once more, and free its draft to be offered."""

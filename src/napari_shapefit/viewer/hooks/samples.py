@@ -12,6 +12,10 @@ def nuclei_3d() -> list[LayerData]:
     return layers_of(samples.nuclei_3d().image, "nuclei")
 
 
+def crowded_nuclei() -> list[LayerData]:
+    return layers_of(samples.crowded_nuclei().image, "crowded nuclei")
+
+
 def tumour() -> list[LayerData]:
     return layers_of(samples.tumour().image, "head")
 

@@ -1,6 +1,5 @@
 """File > Save for Labels layers, with the geometry of their image."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +17,16 @@ from ..workspace import all_links
 
 def write_labels(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
     """napari's hook, which is given a layer's data and attributes, but not the layer."""
-    colour = partial(structures.colour_of, meta["colormap"])
+
+    def colour(key: tuple[int, int]) -> tuple[float, ...]:
+        return structures.colour_of(meta["colormap"], key[1])
+
     if viewer := napari.current_viewer():
         protect_images(viewer, Path(path))
     for link in all_links():
         if link.layer.metadata is meta["metadata"] and link.suitable:
             link.absorb()
-            write_mask(path, link.grid, link.state, colour)
+            write_mask(path, link.grid, {link.map_id: link.state}, colour)
             return [path]
     labels = sparse.tiled(data[0] if meta.get("multiscale") else data)
     kept = (*geometry.TRANSFORMS, "axis_labels", "metadata", "features", "colormap")
@@ -37,5 +39,5 @@ def write_labels(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
         if grid.of_file is None and under and (filed := file_geometry(image)):
             layer.metadata = {"geometry": filed}
             grid = grid_of(layer)
-    write_mask(path, grid, LabelMap.of(labels, structures.read(layer, labels)), colour)
+    write_mask(path, grid, {0: LabelMap.of(labels, structures.read(layer, labels))}, colour)
     return [path]

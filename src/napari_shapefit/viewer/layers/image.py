@@ -18,6 +18,7 @@ from ...editing.images import SourceImage
 from ...editing.state import Snapshot
 from ...io.formats import suffix
 from ...io.kinds import needs_our_reader
+from ...io.units import UNIT_NAMES
 from ...workflows.outputs import protect_inputs
 from . import geometry, roles
 
@@ -69,6 +70,13 @@ def grid_of(layer: Layer, letters: str | None = None) -> Grid:
     return Grid(letters, shape, geometry.matrix(layer), tuple(map(str, layer.units)), filed)
 
 
+def plane_of(layer: Image, voxel: np.ndarray, axes: tuple[int, ...]) -> Any:
+    """The plane through a voxel, which may be lazy; of the coarsest level, if there are several."""
+    data = layer.data[-1] if layer.multiscale else layer.data
+    place = voxel * data.shape[: layer.ndim] // geometry.shape_of(layer)
+    return data[tuple(slice(None) if axis in axes else int(at) for axis, at in enumerate(place))]
+
+
 def calibrate(image: Image, grid: Grid) -> None:
     """Give a layer the scale and the position that the user may have set by hand before."""
     image.units, now = grid.units, geometry.matrix(image)
@@ -78,6 +86,17 @@ def calibrate(image: Image, grid: Grid) -> None:
         image.affine = (
             grid.matrix @ np.linalg.inv(geometry.matrix(image)) @ image.affine.affine_matrix
         )
+
+
+def set_voxel_size(image: Image, grid: Grid, sized: io.Geometry) -> None:
+    """Scale a layer on `grid` so that its voxels are those of `sized`."""
+    scale, units = np.array(image.scale, float), list(image.units)
+    lengths = np.linalg.norm(geometry.matrix(image)[:-1, :-1], axis=0)
+    for axis, size in zip(grid.spatial, sized.spacing, strict=True):
+        from_end = axis - len(grid.shape)
+        scale[from_end] *= size / lengths[from_end]
+        units[from_end] = UNIT_NAMES.get(sized.unit or "", "pixel")
+    image.units, image.scale = units, scale
 
 
 class ImageLink:
@@ -115,6 +134,23 @@ class ImageLink:
         self.layer, self.channels, self.probability = other.layer, other.channels, other.probability
         self.update()
         return True
+
+    def look_at(self, layer: Image) -> None:
+        """Outline the same structures on another image of this grid."""
+        assert self.layer is not None
+        self.channels = tuple(self.layer if it is layer else it for it in self.channels)
+        self.layer = layer
+        self.update()
+
+    def is_sequence(self, layer: Image) -> bool:
+        """Whether an image on this grid seems to show the same subject.
+
+        That is another channel of the same file, or another scan from the same folder.
+        """
+        own, other = self.layer and path_of(self.layer), path_of(layer)
+        if not (own and other):
+            return False
+        return own == other or (self.grid.geometry.patient and own.parent == other.parent)
 
     def forget(self, layer: Layer) -> None:
         """Go on without a layer that has been removed."""

@@ -22,11 +22,13 @@ from .image import ImageLink
 
 class LabelsLink(Display):
     replaced = Signal()  # the layer or its image has an array that no longer fits
+    OPACITY = 0.4
 
     def __init__(self, image: ImageLink, map_id: int, layer: Labels) -> None:
         super().__init__(image.document, map_id)
         self.image, self.layer = image, layer
         self.disposable = False  # whether the layer is ours, and may go if it is never used
+        self.copied: Labels | None = None  # the layer from elsewhere that this one stands for
         self.used = False  # whether it has been in hand, so that its selected label counts
         self.refreshed = False  # by a script, which has written into the array before that
         self._connections, self._of_image = Connections(), Connections()
@@ -43,15 +45,24 @@ class LabelsLink(Display):
         state = LabelMap.of(TiledArray.zeros(shape, np.uint16))
         if copied is not None:
             labels = geometry.resampled(copied, geometry.stand_in(shape, image.placement()))
-            state = LabelMap.of(labels, structures.read(copied, labels))
+            state = LabelMap.of(
+                labels, image.document.snapshot.nested(structures.read(copied, labels))
+            )
             name, copied.visible = f"{copied.name} (edited)", False
-        return cls.showing(image, image.document.add_map(state, {"name": name}))
+        self = cls.showing(image, image.document.add_map(state, {"name": name}))
+        self.copied = copied
+        return self
 
     @classmethod
     def showing(cls, image: ImageLink, map_id: int) -> "LabelsLink":
         """In a new layer, which is not yet in the viewer."""
         state, notes = image.document[map_id], dict(image.document.snapshot.notes[map_id])
-        look = {"name": notes.pop("name"), "opacity": 0.45, "metadata": notes, "visible": False}
+        look = {
+            "name": notes.pop("name"),
+            "opacity": cls.OPACITY,
+            "metadata": notes,
+            "visible": False,
+        }
         look |= structures.keywords(state.structures, state.labels.largest)
         self = cls(image, map_id, Labels(sparse.shown(state.labels), **look, **image.placement()))
         self.disposable = state.empty
@@ -63,7 +74,8 @@ class LabelsLink(Display):
         if getattr(getattr(layer.data, "base", None), "dtype", None) == np.bool_:
             layer.data = layer.data.copy()  # a view of the user's mask, which cannot hold a 2
         versions = patches.versions(layer)
-        state = LabelMap.of(versions[0], structures.read(layer, versions[-1]))
+        described = image.document.snapshot.nested(structures.read(layer, versions[-1]))
+        state = LabelMap.of(versions[0], described)
         self = cls(image, image.document.add_map(state, {"name": layer.name}), layer)
         self.replay(versions)
         return self
@@ -160,9 +172,9 @@ class LabelsLink(Display):
     def _on_changed(self) -> None:
         self.draw()
         if (now := self.state.structures) is not self._structures:
-            self._structures = now
+            before, self._structures = self._structures, now
             if now != self._told:  # the user's own table and colours stay as they are
-                self._set(**structures.keywords(now, self.state.labels.largest))
+                self._set(**structures.keywords(now, self.state.labels.largest, before))
         if self._grid is not self.grid:  # the user may set the image's scale at any time
             self._grid = self.grid
             self._align()

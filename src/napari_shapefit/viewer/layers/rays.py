@@ -35,7 +35,15 @@ def _middle(hit: np.ndarray, at: int) -> int:
     return int(np.flatnonzero(runs == runs[at]).mean())
 
 
-def depth(editor: Editor, ray: np.ndarray) -> np.ndarray:
+def clicked(viewer: ViewerModel, editor: Editor, position: Any, direction: Any) -> np.ndarray:
+    """The point of the labels that a click means. napari's own has no depth."""
+    labels = editor.display.layer
+    if viewer.dims.ndisplay == 3 and len(ray := through(viewer, labels, position, direction)):
+        return _depth(editor, ray).astype(float)
+    return geometry.to_data(viewer, labels, position)
+
+
+def _depth(editor: Editor, ray: np.ndarray) -> np.ndarray:
     """The voxel that a click means: for "not this", in the nearest part of the current object."""
     link, own = editor.display, editor.display.state.labels_of(editor.frame, editor.number)
     if not editor.inside and (hit := np.isin(link.state.labels.at(ray), own)).any():

@@ -8,13 +8,12 @@ from napari.layers import Layer
 from .. import patches
 
 SEEDS = "Seeds"
-BOX = "Box"
 PLACEMENT = "Template"
 POLYTOPES = "Polytopes"
 PINNED = "Pinned"
 UNCERTAINTY = "Where to check"
 PLACE = "Check here"
-OF_LABELS = (BOX, PLACEMENT, POLYTOPES, PINNED, UNCERTAINTY, PLACE)  # they go with the labels
+OF_LABELS = (PLACEMENT, POLYTOPES, PINNED, UNCERTAINTY, PLACE)  # they go with the labels
 
 # Keys in the metadata of the user's own layers.
 TO_CORRECT = "to_correct"  # a mask that is opened together with its image

@@ -1,4 +1,4 @@
-"""The Points layer that takes the user's clicks and strokes."""
+"""The Points layer that shows the seeds, and takes clicks while it is selected."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -8,28 +8,26 @@ from napari.components import ViewerModel
 from napari.layers import Points
 from napari.utils.colormaps.standardize_color import transform_color
 from qtpy.QtCore import QTimer
-from skimage.draw import line_nd
 
 from ...editing.editor import Editor
 from ...editing.state import SeedPoints
 from .. import patches
-from ..connections import Connections
+from ..connections import Connections, deferred
 from . import geometry, rays, roles
 
 _SYMBOLS = np.array(["x", "disc"])  # not this, this
-_COLOURS = transform_color(["#ff4040", "#30e060", "#ffd000"])  # not this, this, unmet
+SEED_COLOURS = transform_color(["#ff4040", "#30e060", "#ffd000"])  # not this, this, unmet
 
 
 class SeedsLayer:
     """Its points have two features: `label`, which is 0 for "not this", and `object`.
 
-    `changed` is given the user's seeds, and `picked` the place of a click while panning.
+    `changed` is given the user's seeds. Only those of the current object are on show, and any
+    that are not met, since a crowd of seeds would hide small objects.
     """
 
-    def __init__(
-        self, viewer: ViewerModel, editor: Editor, changed: Callable, picked: Callable
-    ) -> None:
-        self._viewer, self._editor, self._changed, self._picked = viewer, editor, changed, picked
+    def __init__(self, viewer: ViewerModel, editor: Editor, changed: Callable) -> None:
+        self._viewer, self._editor, self._changed = viewer, editor, changed
         self._link = link = editor.display
         self._known: set[tuple[int, int]] = set()  # the (label, object) pairs that we gave out
         self._click: tuple[Any, Any] | None = None
@@ -37,14 +35,14 @@ class SeedsLayer:
         self._held = False  # while the mouse drags, and while the layer is being written
         self.layer: Points = roles.find(viewer, roles.SEEDS)
         if self.layer is None or self.layer.ndim != link.layer.ndim:
-            self.layer = Points(ndim=link.layer.ndim, canvas_size_limits=(0, 12), border_width=0)
+            self.layer = Points(ndim=link.layer.ndim, canvas_size_limits=(5, 10), border_width=0)
             self.layer.blending = "translucent_no_depth"  # to show inside an object in 3D
             geometry.place(self.layer, geometry.for_tools(viewer, link.layer))
             roles.add(viewer, roles.SEEDS, self.layer)
         else:
             patches.convert_units(viewer, self.layer)
             viewer.layers.move(viewer.layers.index(self.layer), len(viewer.layers))
-        self.layer.current_size = max(2, max(link.grid.shape[-2:]) // 40)
+        self.layer.current_size = 2
         self.show()
         self._connections, events = Connections(), self.layer.events
         self._connections.connect(self._on_data, events.data)
@@ -55,7 +53,10 @@ class SeedsLayer:
                 self._on_moved, *(getattr(moved, it) for it in geometry.TRANSFORMS)
             )
         self._connections.on_drag(self.layer, self._on_drag)
-        self._connections.on_undo(self.layer, link.undo, link.redo)
+        self._connections.connect(self.show, editor.selected)
+        self._connections.connect(self._on_refreshed, events.set_data)
+        self._pasted = deferred(self._tell)
+        self._connections.callback(self._pasted.stop)
 
     def close(self) -> None:
         self._connections.close()
@@ -76,8 +77,14 @@ class SeedsLayer:
             layer.features = {"label": seeds.labels, "object": seeds.objects}
         self._shown, self._held = (seeds, grid), False
         if len(seeds) and len(seeds) == len(layer.data) and not state.tasks:
-            inside = (seeds.labels > 0).astype(int)
-            colours = _COLOURS[np.where(state.unmet(seeds), 2, inside)]
+            if layer.mode == "add" and layer.selected_data:  # napari rings a new point
+                layer.selected_data = set()
+            inside, unmet = (seeds.labels > 0).astype(int), state.unmet(seeds)
+            if not np.array_equal(
+                shown := unmet | (seeds.objects == self._editor.number), layer.shown
+            ):
+                layer.shown = shown
+            colours = SEED_COLOURS[np.where(unmet, 2, inside)]
             if not np.array_equal(colours, layer.face_color):
                 layer.face_color = colours
             if _SYMBOLS[inside].tolist() != [str(symbol) for symbol in layer.symbol]:
@@ -93,6 +100,11 @@ class SeedsLayer:
         edited = np.array([pair[0] > 0 and pair not in self._known for pair in pairs], bool)
         seeds = SeedPoints(points, labels, np.where(edited, labels, np.maximum(objects, 1)))
         return seeds[np.isfinite(points).all(1)]
+
+    def _on_refreshed(self) -> None:
+        """napari announces no points that are pasted."""
+        if not self._held and len(self.layer.data) > len(self._link.state.seeds):
+            self._pasted.start(0)
 
     def _on_moved(self) -> None:
         if not self._held:
@@ -131,48 +143,28 @@ class SeedsLayer:
             self.layer.feature_defaults = defaults
             with self.layer.block_update_properties():
                 self.layer.current_symbol = _SYMBOLS[int(label > 0)]
-                self.layer.current_face_color = _COLOURS[int(label > 0)]
+                self.layer.current_face_color = SEED_COLOURS[int(label > 0)]
         elif event.action == "added" and self._click is not None:
-            point, self._click = self._under(*self._click), None
+            point, self._click = rays.clicked(self._viewer, self._editor, *self._click), None
+            point = geometry.apply(geometry.between(self._link.layer, self.layer), point)
             if not np.allclose(self.layer.data[-1], point):
                 self.layer.data[-1] = point
                 self.layer.refresh()
         elif event.action == "changed":
             self._tell()
 
-    def _under(self, position: Any, direction: Any) -> np.ndarray:
-        """The point under the mouse. napari's own has no depth."""
-        viewer, labels = self._viewer, self._link.layer
-        ray = rays.through(viewer, labels, position, direction) if viewer.dims.ndisplay == 3 else ()
-        if len(ray):
-            voxel = rays.depth(self._editor, np.asarray(ray))
-            return geometry.apply(geometry.between(labels, self.layer), voxel)
-        return geometry.to_data(viewer, self.layer, position)
-
     def _on_drag(self, layer: Points, event: Any) -> Iterator[None]:
-        """Note where a click is, or turn a drag with Shift into a row of seeds."""
-        adding, start = layer.mode == "add", np.array(event.pos)
-        stroke = adding and "Shift" in event.modifiers and self._viewer.dims.ndisplay == 2
-        self._click = (event.position, event.view_direction) if adding and not stroke else None
-        last = geometry.to_data(self._viewer, layer, event.position)
-        self._held = stroke or layer.mode in ("select", "transform")  # a drag is one undo step
-        event.handled = event.handled or stroke
+        """Note where a click is."""
+        self._click = (event.position, event.view_direction) if layer.mode == "add" else None
+        self._held = layer.mode in ("select", "transform")  # a drag is one undo step
         try:
             yield
             while event.type == "mouse_move":
-                here = geometry.to_data(self._viewer, layer, event.position)
-                if stroke:
-                    event.handled = True
-                    if np.abs(here - last).max() >= 1:
-                        layer.add(np.column_stack(line_nd(last, here, endpoint=True)))
-                        layer.selected_data, last = set(), here
                 yield
         finally:
             held, self._held = self._held, False
         if held:
             self._tell()
-        elif layer.mode == "pan_zoom" and np.abs(event.pos - start).max() <= 4:
-            self._picked(event.position, event.view_direction)
         QTimer.singleShot(0, self._forget_click)  # by then napari has added the point of a click
 
     def _forget_click(self) -> None:

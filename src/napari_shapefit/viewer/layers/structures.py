@@ -30,20 +30,42 @@ def colour_of(colormap: Any, label: int) -> tuple[float, ...]:
     return tuple(np.ravel(colormap.map(label))[:3].tolist())
 
 
-def keywords(structures: Mapping[int, Structure], largest: int = 0) -> dict[str, Any]:
-    """The `features` and the `colormap` that show `structures`, among labels up to `largest`."""
+def keywords(
+    structures: Mapping[int, Structure],
+    largest: int = 0,
+    shown: Mapping[int, Structure] | None = None,
+) -> dict[str, Any]:
+    """The `features` and the `colormap` that show `structures`, among labels up to `largest`.
+
+    Either is left out if it is the same as for those `shown`, since napari is slow to take them.
+    """
+    found, table, looks = dict[str, Any](), _table(structures), _looks(structures)
+    if shown is None or table != _table(shown):
+        found["features"] = table
+    if shown is None or looks != _looks(shown):
+        found["colormap"] = palette = _palette()
+        if looks:
+            labels = np.arange(1, max(largest, *structures) + _SPARE)[-16 * _SPARE :]
+            colours: dict[Any, Any] = dict(zip(labels.tolist(), palette.map(labels), strict=True))
+            for label, (colour, visible) in looks.items():
+                colours[label] = (*(colour or colour_of(palette, label)), float(visible))
+            colours |= {None: "orange", 0: "transparent"}
+            found["colormap"] = DirectLabelColormap(color_dict=colours)
+    return found
+
+
+def _table(structures: Mapping[int, Structure]) -> dict[str, list[Any]]:
     listed = {label: it for label, it in structures.items() if it.name or it.features}
     columns = dict.fromkeys(column for it in listed.values() for column in it.features)
-    features: dict[str, Any] = {"index": list(listed), "name": [it.name for it in listed.values()]}
-    features |= {name: [it.features.get(name) for it in listed.values()] for name in columns}
-    colormap = palette = _palette()
-    if any(it.colour or not it.visible for it in structures.values()):
-        labels = np.arange(1, max(largest, *structures) + _SPARE)[-16 * _SPARE :]
-        colours: dict[Any, Any] = dict(zip(labels.tolist(), palette.map(labels), strict=True))
-        for label, it in structures.items():
-            colours[label] = (*(it.colour or colour_of(palette, label)), float(it.visible))
-        colormap = DirectLabelColormap(color_dict=colours | {None: "orange", 0: "transparent"})
-    return {"features": features if listed else {}, "colormap": colormap}
+    table: dict[str, Any] = {"index": list(listed), "name": [it.name for it in listed.values()]}
+    table |= {name: [it.features.get(name) for it in listed.values()] for name in columns}
+    return table if listed else {}
+
+
+def _looks(structures: Mapping[int, Structure]) -> dict[int, tuple[Any, bool]]:
+    return {
+        n: (it.colour, it.visible) for n, it in structures.items() if it.colour or not it.visible
+    }
 
 
 def read(

@@ -25,8 +25,9 @@ class CheckPanel(Panel):
         self._places: Iterator[np.ndarray] = iter(())  # that have not been visited
         self._go = guarded(self._next)
         tip = "Refit with the clicks moved a little, and go to where the outline varies most."
-        self.where = Command("Where to check", tip, lambda _: self.editor.fits.after(self._go), "U")
-        self.form.addRow(self.command("check", self.where))
+        glyph, after = "map_marker_question_outline", self.editor.fits.after
+        self.where = Command("Check", glyph, tip, lambda _: after(self._go), "U")
+        self.icon("check", self.where, titled=True)
 
     def stop(self) -> None:
         """Forget the trials, which are of labels that have changed since."""
@@ -50,7 +51,7 @@ class CheckPanel(Panel):
             lambda: enumerate(request.trials(TRIALS), 1),
             lambda last: self._show(request, last[1]),
             lambda _: self.stop(),
-            lambda step: button.setText(f"Trial {step[0]} of {TRIALS}…"),
+            lambda step: button.setText(f"{step[0]} of {TRIALS}…"),
         )
 
     def _show(self, request: Request, shares: Patch) -> None:
@@ -60,7 +61,7 @@ class CheckPanel(Panel):
 
     def _visit(self) -> None:
         point = next(self._places, None)
-        text = "No doubtful place left" if point is None else "Next place to check"
+        text = "Checked" if point is None else "Next place"
         self.buttons["check"].setText(text)
         if point is not None:
             navigation.go_to(self.viewer, self.workspace.current.layer, point)

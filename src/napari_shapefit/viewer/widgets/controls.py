@@ -8,13 +8,15 @@ from typing import Any
 from magicgui.widgets import create_widget
 from napari.layers import Layer
 from pydantic import BaseModel
-from qtpy.QtCore import QEvent, Qt
+from qtpy.QtCore import QEvent, QSize, Qt
 from qtpy.QtGui import QWheelEvent
 from qtpy.QtWidgets import (
+    QAbstractButton,
     QAbstractSpinBox,
     QComboBox,
     QFileDialog,
     QFormLayout,
+    QFrame,
     QHBoxLayout,
     QLabel,
     QLayout,
@@ -22,6 +24,8 @@ from qtpy.QtWidgets import (
     QListWidgetItem,
     QPushButton,
     QScrollArea,
+    QSizePolicy,
+    QToolButton,
     QVBoxLayout,
     QWidget,
 )
@@ -35,6 +39,7 @@ from ...io.formats import WRITTEN, stem
 from ..layers.image import protect_images
 from ..tools import Tools
 from ..worker import reporting
+from . import look
 from .commands import COMMANDS, Command
 
 
@@ -50,18 +55,40 @@ def guarded(action: Callable[[], object]) -> Callable[..., None]:
 
 def button(text: str, tip: str, action: Callable[[], object]) -> QPushButton:
     result = QPushButton(text)
+    result.setAccessibleName(text)
     result.setToolTip(tip)
     result.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # the keys stay with the canvas
     result.clicked.connect(guarded(action))
     return result
 
 
-def row(*widgets: QWidget) -> QLayout:
+def row(*parts: QWidget | None, spacing: int = 4) -> QHBoxLayout:
+    """None is room that stretches."""
     layout = QHBoxLayout()
-    layout.setSpacing(4)
-    for widget in widgets:
-        layout.addWidget(widget)
+    layout.setSpacing(spacing)
+    for part in parts:
+        layout.addStretch(1) if part is None else layout.addWidget(part)
     return layout
+
+
+def heading(text: str) -> QLabel:
+    label = QLabel(text)
+    label.setObjectName("heading")
+    return label
+
+
+def card(layout: QLayout) -> QFrame:
+    """Parts that belong together, on a ground of their own."""
+    frame = QFrame()
+    frame.setObjectName("card")
+    layout.setContentsMargins(6, 4, 6, 4)
+    frame.setLayout(layout)
+    return frame
+
+
+def show_if(widget: QWidget, wanted: object) -> None:
+    if widget.isHidden() == bool(wanted):  # or the whole window would be drawn again
+        widget.setVisible(bool(wanted))
 
 
 def text_label() -> QLabel:
@@ -103,6 +130,10 @@ def ask_to_save(parent: Any, title: str, offer: Path, kinds: dict[str, str]) -> 
     protect_images(parent.viewer, Path(name))
     if name.lower().endswith((*kinds.values(), *WRITTEN)):
         return Path(name)
+    if (typed := Path(name).suffix)[1:].isalpha():
+        raise InputError(
+            f"cannot save this as {typed}: end the name in {', '.join(kinds.values())}"
+        )
     path = Path(name + filters.get(chosen, next(iter(kinds.values()))))
     if path.exists():  # the dialog has not asked about this name
         raise InputError(f"{path.name} exists: choose that very file to replace it")
@@ -125,18 +156,33 @@ def form_field(model: type[BaseModel], name: str) -> Any:
     return widget
 
 
-class Docked(QScrollArea):
-    """A column of controls in napari's dock."""
+def column(*parts: Any, stretching: QWidget | None = None) -> QScrollArea:
+    """Parts one above the other, which scroll if the window is too small for them."""
+    area = QScrollArea()
+    area.setWidget(content := QWidget())
+    layout = QVBoxLayout(content)
+    layout.setContentsMargins(0, 6, 0, 0)
+    for part in parts:
+        if isinstance(part, QLayout):
+            layout.addLayout(part)
+        else:
+            layout.addWidget(part, part is stretching)
+    layout.addStretch(stretching is None)
+    area.setWidgetResizable(True)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    return area
 
-    def lay_out(self, *parts: Any) -> None:
-        self.setWidget(content := QWidget())
-        column = QVBoxLayout(content)
+
+class Docked(QWidget):
+    """Controls in napari's dock. The first part takes all the room that the others leave."""
+
+    def lay_out(self, *parts: QWidget) -> None:
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(4, 0, 6, 2)
         for part in parts:
-            column.addLayout(part) if isinstance(part, QLayout) else column.addWidget(part)
-        column.addStretch(1)
-        self.setWidgetResizable(True)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setMinimumWidth(330)
+            layout.addWidget(part, part is parts[0])
+        self.setMinimumWidth(350)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
 
     def shut_down(self) -> None:
         """Called when the dock has been removed."""
@@ -200,17 +246,44 @@ class Panel(QWidget):
         super().__init__()
         self.tools, self.editor = tools, tools.editor
         self.workspace, self.viewer = tools.workspace, tools.viewer
-        self.buttons: dict[str, QPushButton] = {}
+        self.buttons: dict[str, QAbstractButton] = {}
+        self.keys: dict[str, Callable[[Tools], object]] = {}
         self.fields: dict[str, Any] = {}  # magicgui's widgets, by setting
         self.form = QFormLayout(self)
         self.form.setContentsMargins(0, 0, 0, 0)
         self.form.setSpacing(4)
 
-    def command(self, name: str, command: Command | None = None) -> QPushButton:
+    def command(self, name: str, command: Command | None = None) -> QAbstractButton:
+        """A button with words, and with an icon if the command has one."""
         chosen = command or COMMANDS[name]
-        tip = f"{chosen.tip} ({chosen.key})" if chosen.key else chosen.tip
-        self.buttons[name] = button(chosen.text, tip, lambda: chosen.run(self.tools))
-        return self.buttons[name]
+        return self._wired(
+            name, chosen, QPushButton(f"{' ' * bool(chosen.glyph)}{chosen.text}"), 16
+        )
+
+    def icon(self, name: str, command: Command | None = None, titled: bool = False) -> QToolButton:
+        """A button with an icon alone or, if `titled`, with words under it."""
+        chosen, result = command or COMMANDS[name], QToolButton()
+        if titled:
+            result.setText(chosen.text)
+            result.setProperty("titled", True)
+            result.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
+            result.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._wired(name, chosen, result, 20)
+        return result
+
+    def _wired(
+        self, name: str, command: Command, made: QAbstractButton, size: int
+    ) -> QAbstractButton:
+        made.setAccessibleName(command.text)
+        made.setToolTip(command.help)
+        made.setProperty(look.GLYPH, command.glyph)
+        made.setIconSize(QSize(size, size))
+        made.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # the keys stay with the canvas
+        made.clicked.connect(guarded(lambda: command.run(self.tools)))
+        self.buttons[name] = made
+        if command.key:
+            self.keys[command.key] = command.run
+        return made
 
     def field(self, setting: str) -> Any:
         self.fields[setting] = widget = form_field(SegmentSettings, setting)
@@ -223,9 +296,10 @@ class Panel(QWidget):
             parts: Any = [native] if isinstance(field.value, bool) else [field.label, native]
             self.form.addRow(*parts)
 
-    def show_row(self, index: int, visible: bool) -> None:
-        if self.form.isRowVisible(index) != visible:  # or the whole window would be drawn again
-            self.form.setRowVisible(index, visible)
+    def show_row(self, part: Any, visible: object) -> None:
+        """The row of the form that has a widget or a layout."""
+        if self.form.isRowVisible(part) != bool(visible):  # or the window would be drawn again
+            self.form.setRowVisible(part, bool(visible))
 
     def refresh(self) -> None:
         for setting, widget in self.fields.items():

@@ -27,7 +27,17 @@ from ..layers import examples as layer_examples
 from ..layers import roles
 from ..worker import BackgroundJob
 from ..workspace import all_links
-from .controls import Docked, TickList, ask_to_save, button, folded, form_field, row, text_label
+from .controls import (
+    Docked,
+    TickList,
+    ask_to_save,
+    button,
+    column,
+    folded,
+    form_field,
+    row,
+    text_label,
+)
 from .learn_preview import ModesPanel
 
 
@@ -44,7 +54,7 @@ class LearnShape(Docked):
         self.fields = {name: form_field(LearnSettings, name) for name in LearnSettings.model_fields}
         self.progress, self.status, self.notes = QProgressBar(), text_label(), text_label()
         self.preview = ModesPanel(self.viewer)
-        self.go = button("Learn", "Needs three examples or more.", self._toggle)
+        self.go = button("Learn", "From the ticked examples.", self._toggle)
         self.use = button("Use in Segment", "Then click in a new object.", self.hand_over)
         self.keep = button("Save…", "For other images, and for batches.", self.save)
         masks = button("Add masks…", "Mask files to learn from.", self._pick_masks)
@@ -57,7 +67,7 @@ class LearnShape(Docked):
         options.addRow(button("Open a template…", "Look at its modes.", self._pick_template))
         above = self.sources, row(masks, images), self.fields["appearance"].native, self.go
         below = self.status, self.preview, row(self.use, self.keep), self.notes
-        self.lay_out(*above, self.progress, *below, folded("More", more))
+        self.lay_out(column(*above, self.progress, *below, folded("More", more)))
 
         events = self.viewer.layers.events
         self._connections = Connections()
@@ -65,7 +75,7 @@ class LearnShape(Docked):
             self._list, events.inserted, events.removed, events.renamed, events.reordered
         )
         self._list()
-        self._settle("Outline three or more examples, or add mask files.")
+        self._settle("Outline some examples, or add mask files.")
         deferred(lambda: tab_with_segment(self), self).start()
 
     @property
@@ -87,7 +97,8 @@ class LearnShape(Docked):
 
         def steps() -> Iterator[Learning]:
             found = gather([read() for read in readers], files, settings)
-            self._count, ndim = len(found), len(found[0].spacing)
+            self._examples = f"{len(found)} example{'s' * (len(found) > 1)}"
+            ndim = len(found[0].spacing)
             start = pipeline.load_template(settings.start, ndim) if settings.start else None
             yield from examples.learn_steps(found, template=start)
 
@@ -120,7 +131,7 @@ class LearnShape(Docked):
 
     def _show(self, step: Learning) -> None:
         self.progress.setValue(round(100 * step.fraction))
-        self.status.setText(f"{self._count} examples: {step.stage}")
+        self.status.setText(f"{self._examples}: {step.stage}")
         if step.template is not self.preview.template:
             self.preview.show_template(step.template)
 
@@ -130,7 +141,7 @@ class LearnShape(Docked):
         count = len(step.template.labels)
         parts = f" of {count} structures" if count > 1 else ""
         odd = " Some differ from the rest: see below." if step.notes else ""
-        self._settle(f"Learnt {what} from {self._count} examples{parts}.{odd}")
+        self._settle(f"Learnt {what} from {self._examples}{parts}.{odd}")
         self.notes.setText("\n\n".join(step.notes))
 
     def _settle(self, message: str) -> None:

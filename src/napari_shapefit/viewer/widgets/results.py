@@ -1,4 +1,4 @@
-"""The Results part of Segment: the table, the surfaces, and saving them and the mask."""
+"""The Results part of Segment: the table and the surfaces, and saving them."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -7,33 +7,24 @@ from typing import Any
 
 from qtpy.QtCore import QModelIndex, Qt
 from qtpy.QtGui import QHideEvent, QShowEvent
-from qtpy.QtWidgets import QTableView
+from qtpy.QtWidgets import QTableView, QVBoxLayout
 
 from ... import io
 from ...core.errors import InputError
 from ...editing import results
 from ...editing.state import Snapshot
-from ...io import formats
 from ..connections import Connections, deferred
-from ..layers import navigation, overlays, roles, structures
+from ..layers import navigation, overlays
 from ..tools import Tools
 from ..worker import BackgroundJob, reporting
 from .controls import Panel, ask_to_save, beside, button, row, text_label
 from .results_table import MeasurementTable
 
-_MASKS = {
-    "NIfTI": ".nii.gz",
-    "3D Slicer": ".seg.nrrd",
-    "NRRD": ".nrrd",
-    "MetaImage": ".mha",
-    "TIFF": ".tif",
-    "OME-Zarr": ".ome.zarr",
-}
 _MESHES = {"STL": ".stl", "PLY": ".ply"}
 
 
 class ResultsPanel(Panel):
-    """For the labels in hand. It measures only while on show, so a folded panel costs nothing."""
+    """For the image in hand. It measures only while on show."""
 
     def __init__(self, tools: Tools) -> None:
         super().__init__(tools)
@@ -52,10 +43,12 @@ class ResultsPanel(Panel):
             header.setResizeContentsPrecision(20)
         self._borders = button("", "Add a layer of smooth borders.", self.show_borders)
         self._mesh = button("Save mesh…", "Watertight STL or PLY of this frame.", self.save_mesh)
-        mask = button("Save mask…", "These labels, on exactly the image's grid.", self.save_mask)
         table = button("Save table…", "Every measurement, as CSV.", self.save_table)
-        for part in (self.view, row(mask, table), row(self._borders, self._mesh), self.status):
-            self.form.addRow(part)
+        inner = QVBoxLayout()
+        inner.addWidget(self.view, 1)
+        inner.addLayout(row(table, self._mesh, self._borders))
+        inner.addWidget(self.status)
+        self.form.addRow(inner)
         self._measuring, self._meshing, self._saving = (BackgroundJob(self) for _ in range(3))
         self._measured: object = None  # what the table rests on
         self._delay, self._connections = deferred(self._measure, self), Connections()
@@ -68,6 +61,7 @@ class ResultsPanel(Panel):
     def refresh(self) -> None:
         solid = self.editor.display is not None and len(self.editor.frame.axes) == 3
         self._borders.setText("Show surfaces" if solid else "Show outlines")
+        self._borders.setAccessibleName(self._borders.text())
         self._mesh.setVisible(solid)
         if self.isVisible():
             self._delay.start(200)
@@ -103,21 +97,11 @@ class ResultsPanel(Panel):
         borders = partial(_gathered, steps, "there is no object yet")
         self._meshing.run(borders, add, self.status.setText)
 
-    def save_mask(self) -> None:
-        (snapshot, map_id, _), layer = self._basis(), self.workspace.current.layer
-        image, state = snapshot.image, snapshot.maps[map_id]
-        usual = formats.mask_suffix(image.origin["path"] or image.name, snapshot.grid.geometry)
-        offer = layer.metadata.get(roles.BATCH_MASK) or beside(image, f"-labels{usual}")
-        if path := ask_to_save(self, "Save the mask", Path(offer), _MASKS):
-            colour = partial(structures.colour_of, layer.colormap)
-            results.write_mask(path, snapshot.grid, state, colour)
-            self.status.setText(f"Saved {path.name}")
-
     def save_table(self) -> None:
-        basis = self._basis()
-        offer = beside(basis[0].image, "-table.csv")
+        snapshot, _, spatial = self._basis()
+        offer = beside(snapshot.image, "-table.csv")
         path = ask_to_save(self, "Save the table", offer, {"CSV": ".csv"})
-        rows = (entry.row for entry in results.measurements(*basis))
+        rows = (entry.row for entry in results.measurements(snapshot, spatial))
         self._save(path, rows, "there is no object to measure yet", io.write_table)
 
     def save_mesh(self) -> None:
@@ -142,9 +126,10 @@ class ResultsPanel(Panel):
             self._measured = None
             return self._show([])
         snapshot, spatial, state = link.document.snapshot, self.editor.frame.axes, link.state
-        basis = state.labels, snapshot.grid, snapshot.image, snapshot.channels, spatial
+        maps = [(it.labels, it.structures) for it in snapshot.maps.values()]
+        basis = maps, snapshot.grid, snapshot.image, snapshot.channels, spatial
         if self._measured != basis:
-            self._measured, entries = basis, results.measurements(snapshot, link.map_id, spatial)
+            self._measured, entries = basis, results.measurements(snapshot, spatial)
             self.status.setText(
                 "Negative labels are not measured." if state.labels.negative else ""
             )
@@ -157,9 +142,13 @@ class ResultsPanel(Panel):
 
     def _go_to(self, index: QModelIndex) -> None:
         entry, link = self.table.entries[index.row()], self.editor.display
-        if link is not None and len(entry.voxel) == link.layer.ndim:
+        if (
+            link
+            and len(entry.voxel) == link.layer.ndim
+            and entry.key[0] in link.document.snapshot.maps
+        ):
             navigation.go_to(self.viewer, link.layer, entry.voxel)
-            self.editor.select(entry.row["label"])
+            self.tools.choose(entry.key)
 
     def _save(self, path: Path | None, items: Iterable[Any], none: str, write: Callable) -> None:
         def finish(found: list[Any]) -> None:

@@ -1,26 +1,36 @@
 """The Segment widget. It only puts the panels together, and tells them when to refresh."""
 
 import atexit
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from napari.components import ViewerModel
-from qtpy.QtGui import QHideEvent
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QHideEvent, QShowEvent
+from qtpy.QtWidgets import QTabWidget
 
 from ...editing import compiling
 from .. import patches
 from ..connections import Connections, deferred
 from ..controller import Controller
+from ..gestures import Gestures
 from ..tools import Tools
+from ..views.canvas import CanvasMarks
 from ..workspace import Workspace
-from .checking import CheckPanel
-from .commands import COMMANDS, KEYS
-from .controls import Docked, folded, guarded
+from . import look
+from .changes import ChangePanel
+from .commands import KEYS
+from .controls import Docked, column, guarded
+from .learning import LearningPanel
 from .options import OptionsPanel
-from .panels import SourcePanel, TemplatePanel, ToolPanel
-from .progress import ProgressPanel
 from .results import ResultsPanel
+from .source import SourcePanel
+from .status import StatusPanel
+from .structures import StructuresPanel
+from .study import StudyPanel
+from .toolbar import TemplatePanel, ToolPanel
 from .work import FilePanel, OfferPanel
 
 
@@ -32,35 +42,16 @@ class SegmentWidget(Docked):
         self.viewer = viewer = patches.unwrapped(napari_viewer)
         self.workspace = Workspace(viewer)
         self.controller = Controller(self.workspace)
-        self.tools = tools = Tools(self.workspace, self.controller)
-        self.editor = editor = self.workspace.editor
-        self.offer, self.files = OfferPanel(tools), FilePanel(tools)
-        self.source, self.template = SourcePanel(tools), TemplatePanel(tools)
-        self.mouse, self.progress = ToolPanel(tools), ProgressPanel(tools)
-        self.checks, self.results = CheckPanel(tools), ResultsPanel(tools)
-        self.more = OptionsPanel(tools)
-        shown = self.offer, self.source, self.template, self.mouse, self.progress, self.checks
-        self._panels = *shown, self.results, self.more
-        self.lay_out(*shown, self.files, folded("Results", self.results), folded("More", self.more))
-
-        self._closed, self._timer = False, deferred(self.refresh, self)
-        self._connections, self._of_active = Connections(), Connections()
-        layers, dims, connect = viewer.layers.events, viewer.dims.events, self._connections.connect
-        connect(self.progress.follow, editor.fits.changed, editor.selected)
-        connect(self._schedule, editor.changed, self.workspace.switched)
-        connect(self._schedule, viewer.layers.selection.events.active)
-        connect(self._schedule, layers.inserted, layers.removed, layers.renamed)
-        connect(self._schedule, dims.point, dims.order, dims.ndisplay)
-        connect(self._on_removing, layers.removing)
-        self._connections.push(self._of_active)
-        keyed = {it.key: it.run for it in (*COMMANDS.values(), self.checks.where) if it.key}
-        for key, run in (KEYS | keyed).items():
-            with suppress(ValueError):  # the user has another use for that key
-                viewer.bind_key(key, guarded(partial(self._on_key, run)))
-                self._connections.callback(viewer.bind_key, key, None, overwrite=True)
+        self.tools = Tools(self.workspace, self.controller)
+        self.gestures, self.editor = Gestures(self.tools), self.workspace.editor
+        self.marks: CanvasMarks | None = None  # once the widget is in a window
+        self._closed, self._connections, self._of_active = False, Connections(), Connections()
+        self._timer, self._edited = deferred(self.refresh, self), deferred(self._follow_edits, self)
+        self._build()
+        self._connect()
         self.destroyed.connect(lambda: self.shut_down())  # Qt would drop a bound method by then
         atexit.register(self.shut_down)  # while Qt's objects still exist
-        self.refresh()
+        self._on_theme()
 
     def refresh(self) -> None:
         if self._closed:
@@ -68,6 +59,8 @@ class SegmentWidget(Docked):
         self._of_active.close()
         if (active := self.viewer.layers.selection.active) is not None:
             self._of_active.connect(self._schedule, active.events.mode)
+        if link := self.editor.display:
+            self._of_active.connect(self._schedule, link.layer.events.brush_size)
         for panel in self._panels:
             panel.refresh()
         if not all(ready.is_set() for ready in compiling.start().values()):
@@ -82,10 +75,18 @@ class SegmentWidget(Docked):
         self._connections.close()
         with suppress(RuntimeError):  # Qt may have deleted the panels already
             self.results.stop()
-            self.checks.stop()
+            self.changes.checks.stop()
+            if self.marks:
+                self.marks.release()
+            self.source.show_planes(False)
         self.offer.release()
         self.controller.close()
         self.workspace.close()
+
+    def showEvent(self, event: QShowEvent | None) -> None:
+        if not (self.marks or self._closed) and (canvas := patches.canvas_of(self)):
+            self.marks = CanvasMarks(canvas, self.gestures)
+        super().showEvent(event)
 
     def hideEvent(self, event: QHideEvent | None) -> None:
         window = self.window()
@@ -93,12 +94,68 @@ class SegmentWidget(Docked):
             self.workspace.check_autosave()  # the window is closing
         super().hideEvent(event)
 
+    def _build(self) -> None:
+        tools, self.tabs = self.tools, QTabWidget()
+        self.offer, self.source = OfferPanel(tools), SourcePanel(self.gestures)
+        self.mouse, self.template = ToolPanel(tools), TemplatePanel(tools)
+        self.structures = StructuresPanel(tools, self._focus_canvas)
+        self.results, self.more = ResultsPanel(tools), OptionsPanel(tools)
+        self.status, self.files = StatusPanel(tools), FilePanel(tools)
+        self.study = StudyPanel(tools, self.files, lambda: self.tabs.setCurrentIndex(0))
+        self.changes, self.learning = ChangePanel(tools), LearningPanel(tools, self.study)
+        first = self.offer, self.source, self.mouse, self.template
+        outlining = *first, self.structures, self.changes, self.learning
+        self._panels = *outlining, self.results, self.study, self.more, self.status, self.files
+        self.tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.tabs.addTab(column(*outlining, stretching=self.structures), "Outline")
+        self.tabs.addTab(column(self.results, stretching=self.results), "Results")
+        self.tabs.addTab(column(self.study, stretching=self.study), "Study")
+        self.tabs.addTab(column(self.more), "More")
+        self.lay_out(self.tabs, self.status, self.study.bar, self.files)
+
+    def _connect(self) -> None:
+        viewer, editor, connect = self.viewer, self.editor, self._connections.connect
+        layers, dims = viewer.layers.events, viewer.dims.events
+        connect(self._follow_fit, editor.fits.changed, editor.selected)
+        connect(lambda: self._edited.start(0), editor.edited, editor.selected)
+        connect(self._schedule, editor.changed, self.workspace.switched)
+        connect(self._schedule, viewer.layers.selection.events.active)
+        connect(self._schedule, layers.inserted, layers.removed, layers.renamed)
+        connect(self._schedule, dims.point, dims.order, dims.ndisplay)
+        connect(lambda: patches.make_canvas_current(self), layers.removing)
+        connect(self._on_theme, viewer.events.theme)
+        self._connections.on_drag(viewer, self._on_canvas)
+        self._connections.push(self._of_active)
+        for key, run in ({k: v for it in self._panels for k, v in it.keys.items()} | KEYS).items():
+            with suppress(ValueError):  # the user has another use for that key
+                viewer.bind_key(key, guarded(partial(self._on_key, run)))
+                self._connections.callback(viewer.bind_key, key, None, overwrite=True)
+
+    def _follow_fit(self) -> None:
+        self.status.refresh()
+        self.more.follow()
+
+    def _follow_edits(self) -> None:
+        if not self._closed:
+            self.mouse.follow()
+            for panel in (self.structures, self.learning, self.status):
+                panel.refresh()
+
+    def _on_theme(self) -> None:
+        look.apply(self, self.viewer.theme)
+        self.refresh()
+
+    def _on_canvas(self, viewer: Any, event: Any) -> Iterator[None]:
+        if self.isVisible():  # a closed panel takes no clicks
+            yield from self.gestures.on_canvas(viewer, event)
+
     def _on_key(self, run: Callable[[Tools], object]) -> None:
         if not (self.editor.display and self.editor.display.stroking):  # a stroke needs its layer
             run(self.tools)
 
+    def _focus_canvas(self) -> None:
+        if canvas := patches.canvas_of(self):
+            canvas.setFocus()
+
     def _schedule(self) -> None:
         self._timer.start(0)
-
-    def _on_removing(self) -> None:
-        patches.make_canvas_current(self)

@@ -1,17 +1,36 @@
-"""The controls of Segment for saving work and taking it back."""
+"""The controls of Segment for saving masks and work, and for taking work back."""
 
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
-from napari.utils.notifications import show_info
-from qtpy.QtWidgets import QFileDialog
+from qtpy.QtWidgets import QFileDialog, QVBoxLayout
 
+from ...core.errors import InputError
+from ...editing import results
 from ...editing.saving.autosave import Draft
 from ...editing.saving.work_file import SUFFIX
+from ...editing.state import Snapshot
+from ...io import formats
+from ..layers import roles
+from ..layers.structures import colour_of
 from ..reopening import reopen
 from ..tools import Tools
+from ..worker import BackgroundJob, reporting
 from .commands import Command
-from .controls import Panel, ask_to_save, beside, row, text_label
+from .controls import Panel, ask_to_save, beside, card, row, text_label
+
+_MASKS = {
+    "NIfTI": ".nii.gz",
+    "3D Slicer": ".seg.nrrd",
+    "NRRD": ".nrrd",
+    "MetaImage": ".mha",
+    "TIFF": ".tif",
+    "OME-Zarr": ".ome.zarr",
+    "DICOM SEG": ".dcm",
+    "ImageJ ROIs": ".zip",
+    "QuPath GeoJSON": ".geojson",
+}
 
 
 class OfferPanel(Panel):
@@ -22,11 +41,21 @@ class OfferPanel(Panel):
         self._asked: object = self  # the document for which drafts were last looked for
         self.draft: Draft | None = None
         self.text = text_label()
-        restore = Command("Restore", "Open it in a new Labels layer.", lambda _: self._restore())
-        later = Command("Not now", "It will be offered with its image.", lambda _: self._dismiss())
-        discard = Command("Discard", "Delete it for good.", lambda _: self._discard())
-        self.form.addRow(self.text)
-        self.form.addRow(row(*(self.command(it.text, it) for it in (restore, later, discard))))
+        restore = Command(
+            "Restore", "", "Open it in a new Labels layer.", lambda _: self._restore()
+        )
+        later = Command(
+            "Not now", "", "It will be offered with its image.", lambda _: self._dismiss()
+        )
+        discard = Command("Discard", "", "Delete it for good.", lambda _: self._discard())
+        inner, buttons = (
+            QVBoxLayout(),
+            [self.command(it.text, it) for it in (restore, later, discard)],
+        )
+        inner.addWidget(self.text)
+        inner.addLayout(row(*buttons[:2], None, buttons[2]))
+        buttons[0].setProperty("primary", True)
+        self.form.addRow(card(inner))
 
     def refresh(self) -> None:
         link = self.editor.display
@@ -62,13 +91,76 @@ class OfferPanel(Panel):
 
 
 class FilePanel(Panel):
+    """Always in reach, under the tabs."""
+
     def __init__(self, tools: Tools) -> None:
         super().__init__(tools)
-        tip = "Save all that you have done on the open images, to go on later.\n"
-        tip += "For a mask that other software opens, use Results > Save mask."
-        save = Command("Save work…", tip, lambda _: self._save())
-        load = Command("Open work…", "Go on with saved work.", lambda _: self._open())
-        self.form.addRow(row(self.command("save", save), self.command("open", load)))
+        tip = "Save all structures as one file for other software, on exactly the image's grid."
+        mask = Command("Save mask…", "export_variant", tip, lambda _: self.save_mask())
+        tip = "Save all that you have done on the open images, to go on later."
+        save = Command("Save work…", "content_save_outline", tip, lambda _: self._save())
+        load = Command(
+            "Open work…", "folder_open_outline", "Go on with saved work.", lambda _: self._open()
+        )
+        self.form.addRow(
+            row(self.command("mask", mask), self.command("save", save), self.icon("open", load))
+        )
+        self.buttons["mask"].setProperty("primary", True)
+        self.saving = BackgroundJob(self)
+
+    def refresh(self) -> None:
+        self.buttons["mask"].setEnabled(self.editor.display is not None)
+        self.buttons["save"].setEnabled(bool(self.editor.displays))
+
+    def set_primary(self, primary: bool) -> None:
+        """One button at a time stands out as the way on."""
+        if (button := self.buttons["mask"]).property("primary") != primary:
+            button.setProperty("primary", primary)
+            button.setStyleSheet("")  # which makes Qt apply the style again
+
+    def save_mask(self) -> None:
+        link, own = self.workspace.current, self.workspace.own_links
+        image, grid = link.document.snapshot.image, link.grid.geometry
+        usual = formats.mask_suffix(image.origin["path"] or image.name, grid)
+        if sum(not it.state.empty for it in own) > 1:  # the other formats hold no free overlap
+            usual = ".seg.nrrd"
+        offers = filter(None, (it.layer.metadata.get(roles.BATCH_MASK) for it in own))
+        offer = Path(next(offers, beside(image, f"-labels{usual}")))
+        if path := ask_to_save(self, "Save the mask", offer, _MASKS):
+            self.write_mask(path)
+
+    def write_mask(self, path: Path, then: Callable[[Snapshot], object] = id) -> None:
+        """On a thread, once the fits that wait are done. `then` is given what was written."""
+        own = self.workspace.own_links
+
+        def start() -> None:
+            for link in own:
+                link.absorb()
+            snapshot, colours = (
+                own[0].document.snapshot,
+                {it.map_id: it.layer.colormap for it in own},
+            )
+
+            def write() -> list[Snapshot]:
+                results.write_mask(
+                    path,
+                    snapshot.grid,
+                    snapshot.maps,
+                    lambda key: colour_of(colours[key[0]], key[1]),
+                )
+                return [snapshot]
+
+            self.editor.tell("Saving…")
+            self.saving.run(write, done, self.editor.tell)
+
+        def done(snapshot: Snapshot) -> None:
+            self.editor.tell(f"Saved {path.name}")
+            with reporting():
+                then(snapshot)
+
+        if self.saving.running:
+            raise InputError("the last mask is still being saved")
+        self.editor.fits.after(start)
 
     def open(self, path: str | Path) -> None:
         reopen(self.workspace, path)
@@ -78,8 +170,7 @@ class FilePanel(Panel):
         offer = beside(work.documents[work.current[0]].image, SUFFIX)
         if path := ask_to_save(self, "Save work", offer, {"Work": SUFFIX}):
             count = len(self.workspace.autosave.save(path).documents)
-            if count > 1:
-                show_info(f"Saved the work on {count} images")
+            self.editor.tell(f"Saved {path.name}" + f", with {count} images" * (count > 1))
 
     def _open(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Open work", filter=f"Work (*{SUFFIX})")[0]:

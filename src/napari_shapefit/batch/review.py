@@ -1,0 +1,121 @@
+"""A study as a person goes through it: which cases to look at first, and which are checked."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from .. import __version__
+from ..core.errors import InputError
+from ..io.records import Record
+from ..io.tables import read_table
+from . import layout, release, report
+from .cases import Case, check_names, find_cases
+from .plausibility import doubts
+from .running import run_batch
+from .worker import Outcome, Settings, refreshed
+
+RESULTS = "results"  # the folder, among a study's images, for its results
+_ORDER = "failed", "done", "to do", "corrected"
+
+
+class Standing(NamedTuple):
+    """`status` is "failed", "done", "to do" or "corrected"; `note` gives any reason for doubt."""
+
+    case: Case
+    status: str
+    note: str = ""
+    doubt: float = 0.0
+
+
+@dataclass(frozen=True)
+class Study:
+    cases: list[Case]
+    output: Path
+
+    @classmethod
+    def at(cls, path: str | os.PathLike[str]) -> "Study":
+        """Of a folder of images, or of a batch's results.
+
+        Seeds lie beside the images, or in a folder `seeds` beside theirs.
+        """
+        path = Path(path).absolute()
+        if not layout.holds_batch(path):
+            seeds = path.with_name("seeds")
+            cases = find_cases(path, seeds=seeds if seeds.is_dir() else None, output=path / RESULTS)
+            check_names(cases)
+            return cls(cases, path / RESULTS)
+        known = {name: Case(name, ()) for name in _failures(path)}
+        for name in layout.recorded(path):
+            record = Record.load(Record.path(path, name))
+            points = Path(record.seeds) if record.seeds else None
+            known[name] = Case(name, tuple(map(Path, record.images)), points)
+        return cls(list(known.values()), path)
+
+    def record(self, case: Case) -> Record | None:
+        path = Record.path(self.output, case.name)
+        record = Record.load(path) if path.exists() else None
+        return record if record and (self.output / record.mask).exists() else None
+
+    def standings(self) -> list[Standing]:
+        """Failures first, then the most doubtful, and last what a person has checked."""
+        records = {it: record for it in self.cases if (record := self.record(it))}
+        failures, traits = _failures(self.output), [it.traits for it in records.values()]
+        found = [
+            Standing(it, "failed", failures[it.name], math.inf)
+            if it.name in failures
+            else Standing(it, "to do")
+            for it in self.cases
+            if it not in records
+        ]
+        ranks = doubts(traits, by_label=any(it.template for it in records.values()))
+        for (case, record), (doubt, note) in zip(records.items(), ranks, strict=True):
+            found.append(
+                Standing(case, "corrected")
+                if record.corrected
+                else Standing(case, "done", note, doubt)
+            )
+        return sorted(found, key=lambda it: (_ORDER.index(it.status), -it.doubt, it.case.name))
+
+    def run(self, settings: Settings) -> Iterator[tuple[int, int]]:
+        """Fit the cases that have no result. Yield how many of how many are done."""
+        if not (waiting := [it for it in self.cases if it.images and not self.record(it)]):
+            raise InputError("every case has a result already")
+        yield 0, len(waiting)
+        for count, _ in enumerate(run_batch(waiting, self.output, settings, workers=0), 1):
+            yield count, len(waiting)
+        self.summarise()
+
+    def accept(self, case: Case, mask: Path) -> None:
+        """Record that a person has made or checked a case's mask, which lies in the results.
+
+        A case that no batch has fitted gets a record without `inputs`, which any run keeps.
+        """
+        images, name = [str(it) for it in case.images], mask.relative_to(self.output).as_posix()
+        made = Record(images, None, None, None, name, "", "", __version__, release.weights_digest())
+        record = replace(self.record(case) or made, mask=name, digest="")
+        Record.path(self.output, case.name).parent.mkdir(exist_ok=True)
+        refreshed(record, case, self.output, Settings(), record.parts)
+        self.summarise()
+
+    def summarise(self) -> None:
+        """Write the tables and the contact sheet anew."""
+        outcomes = [
+            Outcome(it.case.name, it.status, it.note * (it.status == "failed"))
+            for it in self.standings()
+            if it.status != "to do"
+        ]
+        by_label = any(record.template for record in map(self.record, self.cases) if record)
+        report.write(self.output, sorted(outcomes), by_label)
+
+
+def _failures(output: Path) -> dict[str, str]:
+    """Why each case failed, as the last run has noted it."""
+    with suppress(InputError, OSError):
+        table = read_table(output / layout.CASES, lambda names: "status" in names, "a status")
+        rows = (dict(zip(table.columns, row, strict=False)) for row in table.rows.values())
+        return {row["case"]: row["note"] for row in rows if row["status"] == "failed"}
+    return {}

@@ -1,0 +1,1 @@
+"""What the plugin paints itself: marks on napari's canvas, and the further planes."""

@@ -1,0 +1,84 @@
+"""Learning from the user's outlines, and going through a study, in the window."""
+
+import csv
+from functools import partial
+
+import numpy as np
+import tifffile
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QFileDialog
+from shapes import ball, dice
+from viewer_tools import DISCS, LEFT, PLAIN, SHIFT, autosaved, noisy, wait
+
+import napari_shapefit as sf
+from napari_shapefit.workflows import examples
+
+
+def test_find_the_rest_and_its_template(user, tmp_path, monkeypatch):
+    centres = [(y, x) for y in (24, 70) for x in (24, 64, 104)]
+    image = noisy(sum(ball(DISCS.shape, centre, 10) for centre in centres))
+    user.open(image)
+    user.click(centres[0])
+    user.key("F", SHIFT)
+    assert len(user.rows()) == 6 and "Found 5 more" in user.status
+    user.widget.learning.amount.setValue(19)
+    user.settle()
+    assert user.state.found.threshold < 0.1
+    monkeypatch.setattr(
+        QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "a.shapefit"), "")
+    )
+    user.press("Save template…")
+    user.viewer.layers.clear()
+    user.open(image.T.copy())
+    user.widget.tools.load_template(tmp_path / "a.shapefit")
+    user.press("Find the rest")
+    assert user.data.max() == 6
+
+
+def test_a_study_is_learnt_run_and_checked(user, tmp_path, monkeypatch):
+    monkeypatch.setattr(examples, "learn_steps", partial(examples.learn_steps, effort=0.2))
+    truths = {
+        f"case{n}": ball((56, 56), (28, 26 + n), r) for n, r in enumerate((12, 13, 12, 12, 18))
+    }
+    (folder := tmp_path / "images").mkdir()
+    for name, truth in truths.items():
+        tifffile.imwrite(folder / f"{name}.tif", noisy(truth))
+    (folder / "case4.csv").write_text("y,x\n28,30\n")
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(folder))
+    study = user.widget.study
+
+    def at(name):
+        wait(lambda: user.link and user.image.name == name and not study.busy, 120)
+        user.settle()
+
+    def open_first(name):
+        user.open_tab(study)
+        place = study.table.visualItemRect(study.table.topLevelItem(0)).center()
+        QTest.mouseClick(study.table.viewport(), LEFT, PLAIN, place)
+        at(name)
+
+    user.press("Open folder…")
+    open_first("case0")
+    user.click((28, 26))
+    user.rename("Cyst")
+    user.press("Learn and apply")
+    at("case1")
+    assert dice(user.data, truths["case1"]) > 0.9 and user.status.startswith("Cyst")
+    user.press("Save and next")
+    at("case2")
+    user.press("Run batch")
+    wait(lambda: not study.busy, 120)
+    assert [it.status for it in study.rows] == ["done"] * 3 + ["corrected"] * 2
+
+    user.editor.update(shape="free")
+    open_first("case4")
+    assert "label 1: large" in user.status and len(user.state.seeds) == 1
+    assert user.editor.settings.template is not None
+    user.key("G", SHIFT)
+    grown = user.data.copy()
+    user.key("Return", SHIFT)
+    wait(lambda: user.link and user.image.name != "case4" and not study.busy)
+    np.testing.assert_array_equal(sf.read_labels(folder / "results/masks/case4.tif").data, grown)
+    with (folder / "results/cases.csv").open(encoding="utf-8-sig") as file:
+        assert [it["status"] for it in csv.DictReader(file)] == ["done"] * 2 + ["corrected"] * 3
+    assert len(user.viewer.layers) == 3 and not autosaved(user)
