@@ -1,12 +1,10 @@
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage as ndi
 from skimage.measure import euler_number
 
-from napari_shapefit import InputError
-from napari_shapefit.core.topology import Topology, labelled, morph, topology
+from napari_shapefit.core.topology import Topology, clipped, labelled, morph, topology
 
 quick = settings(max_examples=30, deadline=None, derandomize=True)
 dimensions, seeds = st.sampled_from([2, 3]), st.integers(0, 10**6)
@@ -47,26 +45,20 @@ def test_morphing_nears_the_target_and_keeps_each_topology(seed, ndim):
     assert all(topology(result == k) == topology(labels == k) for k in (1, 2))
 
 
-@quick
-@given(seeds, dimensions, st.integers(1, 2), st.integers(0, 2), st.integers(0, 1))
-def test_any_distances_give_the_wanted_topology(seed, ndim, pieces, holes, tunnels):
-    wanted = [Topology(1, 0, 0), Topology(pieces, holes, tunnels * (ndim == 3))]
-    distances = 5 * noise(seed, ndim, 3)
-    free = np.ones(distances.shape[1:], bool)
-    free[:2] = False
-    result = labelled(distances, wanted, free)
-    assert [topology(result == k) for k in (1, 2)] == wanted
-    assert not result[~free].any()
+def test_a_hole_that_is_not_there_is_not_made_up():
+    disc = 10 - np.hypot(*np.indices((30, 30)) - 14.3)
+    np.testing.assert_array_equal(labelled(np.array([-disc, disc]), [Topology(1, 1, 0)]), disc > 0)
 
 
 def test_a_wall_thinner_than_a_voxel_is_closed_where_it_is():
     wall = 0.2 - abs(np.hypot(*np.indices((30, 30)) - 14.3) - 10)
     assert topology(wall > 0).pieces > 1
-    result = labelled(np.array([-wall, wall]), [Topology(1, 1, 0)], np.ones((30, 30), bool))
+    result = labelled(np.array([-wall, wall]), [Topology(1, 1, 0)])
     assert topology(result) == (1, 1, 0)
     assert result[wall > 0].all() and wall[result > 0].min() > -0.5
 
 
-def test_no_room_is_an_error():
-    with pytest.raises(InputError, match="no room here for a shape with 1 piece, 1 hole"):
-        labelled(np.zeros((2, 2, 9)), [Topology(1, 1, 0)], np.ones((2, 9), bool))
+def test_clipping_drops_a_sliver_but_keeps_a_real_part():
+    bar, solid = np.ones((4, 100), np.uint8), [Topology(1, 0, 0)]
+    for cut, kept in ((98, 98), (60, 99)):
+        assert clipped(bar, np.indices(bar.shape)[1] != cut, solid)[0].sum() == kept

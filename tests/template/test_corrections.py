@@ -55,6 +55,16 @@ def test_a_corrected_slice_pulls_its_neighbours_along():
     assert all(fit.labels[z].sum() > before[z].sum() + 100 for z in (19, 21))
 
 
+@pytest.mark.parametrize("resume", [False, True])
+def test_not_this_is_unmet_in_the_middle_of_a_solid_and_met_near_its_edge(resume):
+    image = picture(3 * BODY)
+    start = sf.deform(image, BALL, [(50, 40)]) if resume else None
+    for column, unmet in ((55, (1,)), (77, ())):
+        fit = sf.deform(image, BALL, [(50, 40), (50, column)], [1, 0], start=start)
+        assert fit.unmet == unmet and dice(fit.labels > 0, BODY) > 0.93
+        assert topologies(fit.labels, BALL) == ((1, 0, 0),)
+
+
 def test_seeds_that_would_break_the_topology_are_listed():
     fence = np.argwhere(ellipsoid(SHAPE, 8, (50, 100)) & ~ellipsoid(SHAPE, 5, (50, 100)))
     seeds, labels = [(50, 55), (50, 100), *fence], [1, 1, *[0] * len(fence)]

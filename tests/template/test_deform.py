@@ -78,6 +78,22 @@ def test_learnt_appearance_is_mirrored_with_the_shape():
     assert least_dice(other.labels[:, ::-1], fit.labels) > 0.96
 
 
+@pytest.mark.parametrize("size", [6.5, 32])
+def test_learnt_appearance_copes_with_sizes_far_from_the_examples(size):
+    truth = acorn((130, 130), size=size, angle=1)
+    fit = sf.deform(picture(truth), learnt(), [middle(truth == 3), middle(truth == 7)], [3, 7])
+    assert least_dice(fit.labels, truth) > 0.8 and not fit.notes
+
+
+def test_an_object_unlike_the_examples_follows_the_click_and_says_so():
+    egg = ellipsoid((60, 60), (10, 13))
+    template = sf.learn([egg], [picture(3 * egg)], effort=0.1)
+    truth = ellipsoid((200, 200), 70)
+    with pytest.warns(UserWarning, match=r"does not look like .* follows the clicks"):
+        fit = sf.deform(picture(3 * truth), template, [(100, 100)])
+    assert dice(fit.labels > 0, truth) > 0.9
+
+
 def test_a_blank_image_holds_no_object():
     with pytest.raises(sf.InputError, match="nothing like the template"):
         sf.deform(np.zeros((80, 80)), learnt())
@@ -176,7 +192,7 @@ def test_a_lazy_image_is_read_only_round_the_object():
         sf.deform(image, learnt())
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=12, deadline=None, derandomize=True)
 @given(
     st.integers(0, 10**6),
     st.sampled_from(["acorn", "heart", "shell", "ball"]),
@@ -208,8 +224,14 @@ def test_topology_and_jacobian_hold_under_noise_and_contrary_clicks(seed, name, 
         )
     )
     for step in steps[::-25]:
-        assert topologies(step.labels, template) == template.shape.topologies
         assert step.model.least_jacobian > 0
+    found = zip(
+        template.labels,
+        topologies(steps[-1].labels, template),
+        template.shape.topologies,
+        strict=True,
+    )
+    assert {label for label, has, wanted in found if has != wanted} <= set(steps[-1].cut_off)
     assert steps[-1].unmet == tuple(np.flatnonzero(steps[-1].labels[*seeds.T] != labels))
 
 

@@ -25,7 +25,7 @@ from . import options as opt
     type=opt.PATH,
     multiple=True,
     metavar="FILE...",
-    help="Their images in the same order, to learn appearance too.",
+    help="Their images, by name or in order, to learn appearance too.",
 )
 @option("--template", type=opt.PATH, help=f"The shape to start from. {opt.TEMPLATE}")
 @option("--start", type=opt.PATH, help="A learnt template, whose examples these join.")
@@ -59,7 +59,8 @@ def learn(
         opt.warn(note)
     step.template.save(output)
     shares = step.template.variance_explained
-    print(f"{output}: {len(shares)} modes explain {sum(shares):.0%} of the variance in shape")
+    explained = f"{len(shares)} modes explain {sum(shares):.0%} of the variance in shape"
+    print(f"{output}: {explained if len(shares) else 'a shape without modes'}")
 
 
 @command()

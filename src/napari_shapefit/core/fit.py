@@ -136,6 +136,10 @@ class Fit:
         The energy after each step so far.
     unmet : tuple of int
         In the last step, the rows of the seeds that did not get their label.
+    cut_off : tuple of int
+        In the last step of a template's fit, the labels that lack a part of its shape.
+    notes : tuple of str
+        In the last step, what the user should know about the result.
     converged : bool
         Whether this is the last step.
     confidence
@@ -152,6 +156,8 @@ class Fit:
     converged: bool = True
     confidence: float | None = None
     find_alternatives: Callable[[], tuple["Fit", ...]] = field(default=tuple, repr=False)
+    cut_off: tuple[int, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def from_labels(cls, labels: np.ndarray, spacing: Sequence[float] | None = None) -> "Fit":

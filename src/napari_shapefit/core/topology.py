@@ -10,7 +10,6 @@ import numpy as np
 from scipy import ndimage as ndi
 
 from . import boxes
-from .errors import InputError
 from .kernel import kernel
 
 
@@ -25,6 +24,7 @@ class Topology(NamedTuple):
 
 
 SOLID = Topology(1, 0, 0)
+SLIVER = 0.02  # the share of a label that may go to keep its topology beside a barrier
 
 
 def topology(mask: np.ndarray) -> Topology:
@@ -45,14 +45,23 @@ def _euler_number(mask: np.ndarray, axes: int) -> int:
     return _euler_number(walls, axes - 1) - _euler_number(rolled, axes - 1)
 
 
+def pieces_and_holes(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each numbered from 1."""
+    holes = ndi.label(np.pad(~mask, 1, constant_values=True))[0]  # the outside comes first
+    inner = holes[(slice(1, -1),) * mask.ndim]
+    return ndi.label(mask, np.ones((3,) * mask.ndim))[0], np.maximum(inner - 1, 0)
+
+
+def piece_and_hole_sizes(mask: np.ndarray) -> list[np.ndarray]:
+    return [np.bincount(parts.ravel())[1:] for parts in pieces_and_holes(mask)]
+
+
 def without_specks(mask: np.ndarray, least_piece: float, least_hole: float) -> np.ndarray:
     """A mask without the pieces and holes that have fewer voxels. Its largest piece stays."""
-    pieces = ndi.label(mask, np.ones((3,) * mask.ndim))[0]
+    pieces, holes = pieces_and_holes(mask)
     sizes = np.bincount(pieces.ravel())
-    mask = (sizes >= min(least_piece, sizes[1:].max(initial=0)))[pieces] & (pieces > 0)
-    holes = ndi.label(np.pad(~mask, 1, constant_values=True))[0]  # the outside comes first
-    small = (np.bincount(holes.ravel()) < least_hole)[holes] & (holes > 1)
-    return mask | small[(slice(1, -1),) * mask.ndim]
+    kept = (sizes >= min(least_piece, sizes[1:].max(initial=0)))[pieces] & mask
+    return kept | (np.bincount(holes.ravel()) < least_hole)[holes] & (holes > 0)
 
 
 def morph(labels: np.ndarray, target: np.ndarray, priority: np.ndarray | None = None) -> np.ndarray:
@@ -135,28 +144,52 @@ def winners(scores: np.ndarray) -> np.ndarray:
 def labelled(
     distances: np.ndarray,
     wanted: Sequence[Topology],
-    free: np.ndarray,
     crossed: Callable[[int], np.ndarray] | None = None,
 ) -> np.ndarray:
-    """Labels 1, 2, ... that have the `wanted` topologies, on the `free` voxels only.
+    """Labels 1, 2, ... from the signed distances in voxels of the background and of each label.
 
-    `distances` holds a signed distance in voxels for the background and for each label. Where
-    taking the largest breaks a label, such as a wall thinner than a voxel, the label is mended.
-    `crossed` helps with that: for a label, it marks voxels that its surface passes through.
+    Where taking the largest loses a label's `wanted` topology, as in a wall thinner than a voxel,
+    the label is mended if a slightly thicker or thinner form has it. `crossed` helps with that: for
+    a label, it marks voxels that its surface passes through.
     """
     plain = winners(distances)
-    result, free = np.zeros_like(plain), free.copy()
+    result = np.zeros_like(plain)
     for index in sorted(range(len(wanted)), key=lambda i: -sum(wanted[i])):
+        free = result == 0
         mask = (plain == index + 1) & free
         if topology(mask) != wanted[index]:
             depth = margin(distances, index + 1)
-            candidates = _candidates(depth, crossed(index + 1) if crossed else mask)
-            mask = (
-                morph(_with_topology(candidates, depth, wanted[index], free), mask, abs(depth)) > 0
-            )
+            forms = _candidates(depth, crossed(index + 1) if crossed else mask)
+            mask = _mended(mask, (form & free for form in forms), wanted[index], abs(depth))
         result[mask] = index + 1
-        free &= ~mask
     return result
+
+
+def clipped(labels: np.ndarray, free: np.ndarray, wanted: Sequence[Topology]) -> np.ndarray:
+    """The labels on the `free` voxels. A sliver may go too, if that restores the topology."""
+    result = labels * free
+    for label, right in enumerate(wanted, 1):
+        mask = result == label
+        if mask.any() and topology(mask) != right:
+            least = SLIVER * np.count_nonzero(mask)
+            forms = (without_specks(form, least, 0) for form in (mask, ndi.binary_opening(mask)))
+            lost = mask & ~_mended(mask, forms, right)
+            if np.count_nonzero(lost) <= least:
+                result[lost] = 0
+    return result
+
+
+def _mended(
+    mask: np.ndarray,
+    forms: Iterable[np.ndarray],
+    wanted: Topology,
+    priority: np.ndarray | None = None,
+) -> np.ndarray:
+    """The first form with the wanted topology, brought near to `mask`; without one, `mask`."""
+    for form in forms:
+        if topology(form) == wanted:
+            return morph(form, mask, priority) > 0
+    return mask
 
 
 def _candidates(depth: np.ndarray, crossed: np.ndarray) -> Iterator[np.ndarray]:
@@ -166,37 +199,3 @@ def _candidates(depth: np.ndarray, crossed: np.ndarray) -> Iterator[np.ndarray]:
         yield (depth > 0) | crossed
         yield depth > level
         crossed = ndi.binary_dilation(crossed)
-
-
-def _with_topology(
-    candidates: Iterable[np.ndarray], depth: np.ndarray, wanted: Topology, free: np.ndarray
-) -> np.ndarray:
-    """A mask with the wanted topology: the first such candidate, or else the smallest figure."""
-    for mask in candidates:
-        if topology(mask & free) == wanted:
-            return mask & free
-    figure = _smallest_figure(wanted, depth.ndim)
-    room = ndi.minimum_filter(free, figure.shape, mode="constant")
-    if not room.any():
-        raise InputError(
-            f"there is no room here for a shape with {wanted}: the image is too thin, or the box "
-            "or other objects leave too few voxels"
-        )
-    centre = np.unravel_index(np.where(room, depth, -np.inf).argmax(), depth.shape)
-    mask = np.zeros_like(free)
-    mask[boxes.moved(boxes.whole(figure.shape), centre - np.array(figure.shape) // 2)] = figure
-    return mask
-
-
-def _smallest_figure(wanted: Topology, ndim: int) -> np.ndarray:
-    """A bar with a row of holes and tunnels, and then the other pieces as single voxels."""
-    pieces, holes, tunnels = wanted
-    length = 2 * (holes + tunnels) + 1
-    section = (3 if holes else 1, 3 if holes or tunnels else 1)[3 - ndim :]
-    figure = np.zeros((*section, length + 2 * (pieces - 1)), bool)
-    middle = tuple(n // 2 for n in section)
-    figure[..., :length] = True
-    figure[middle][1 : 2 * holes : 2] = False
-    figure[..., middle[-1], 2 * holes + 1 : length : 2] = False
-    figure[middle][length + 1 :: 2] = True
-    return figure

@@ -11,7 +11,8 @@ from ..core.field import Field, blurred, floats, transformed
 from ..nn import unet
 
 WINDOW_POINTS = {2: 7000, 3: 40_000}  # at most, in the network's window
-MARGIN = {2: 0.4, 3: 0.3}  # of the window round the structures, in radii
+# Of the window round the structures, in radii: the least, and the most if points are to spare.
+MARGIN, WIDEST_MARGIN = {2: 0.4, 3: 0.3}, 0.8
 BLOCK = 8  # the window's sides are multiples of it, so that the network can halve them
 _RANKS = np.linspace(-1.7, 1.7, 33)  # of the quantiles; evenly spread ranks have variance 1
 
@@ -90,7 +91,10 @@ def prior_of(distances: Field, radius: float, voxel: float) -> Field:
     ndim = len(distances.shape)
     points = distances.points()[:, distances.values[0] < 0]
     low, high = points.min(1), points.max(1)
-    extent = high - low + 2 * MARGIN[ndim] * radius
+    for margin in np.linspace(WIDEST_MARGIN, MARGIN[ndim], 6):
+        extent = high - low + 2 * margin * radius
+        if np.prod(extent / voxel) < WINDOW_POINTS[ndim]:
+            break
     step = max(voxel, (np.prod(extent) / WINDOW_POINTS[ndim]) ** (1 / ndim))
     shape = np.maximum(np.round(extent / step / BLOCK), 2).astype(int) * BLOCK
     origin = (low + high - (shape - 1) * step) / 2

@@ -76,8 +76,12 @@ def topology_notes(examples: Sequence[Example], shape: TemplateShape) -> list[st
     ]
 
 
+def topologies_of(regions: np.ndarray, count: int) -> Topologies:
+    return tuple(topology(regions == i + 1) for i in range(count))
+
+
 def _topologies(example: Example) -> Topologies:
-    return tuple(topology(example.regions == i + 1) for i in range(len(example.labels)))
+    return topologies_of(example.regions, len(example.labels))
 
 
 def _without_slips(example: Example) -> Example:

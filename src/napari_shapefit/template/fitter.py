@@ -14,13 +14,14 @@ from ..core.seeds import Seeds
 from ..core.topology import morph, winners
 from ..core.window import Window
 from .corrections import corrected, honoured
-from .deformation.descent import FINE, LABEL_TOLERANCE, MEDIUM, TOLERANCE, descend, pose_of
+from .deformation.descent import COARSE, FINE, LABEL_TOLERANCE, MEDIUM, TOLERANCE, descend, pose_of
 from .deformation.shape import pitch_of, regions_with
 from .deformed import Deformed
 from .fields import one_hot, scores_of
 from .image_terms import ImageTerm
 from .placement.search import nodes_on_object
 from .scene import TemplateScene, checked_size
+from .shortfalls import shortfalls, without_tokens
 from .template import Template, with_labels
 
 SEED_FORCES = (1, 2, 4)  # the force round the seeds that are still missed, from round to round
@@ -39,6 +40,7 @@ class TemplateFitter:
         self.stiffness = stiffness
         self.energies: list[float] = []
         self.start_regions: Patch | None = None  # what a correction must keep
+        self.notes: list[str] = []
 
     def regions_in(self, fit: Fit) -> Patch | None:
         """The template's structures in an earlier result, if it holds any."""
@@ -85,7 +87,8 @@ class TemplateFitter:
             nodes = transformed(pose_of(shape, nodes), shape.nodes)
         if nodes is None:
             raise InputError("the given labels are too thin for their extent to fit a template")
-        return last(descend(shape, nodes, scores, LABEL_STIFFNESS, tolerance=LABEL_TOLERANCE)).nodes
+        scores, options = scene.with_barrier(scores, window), (LABEL_TOLERANCE, scene.seen)
+        return last(descend(shape, nodes, scores, LABEL_STIFFNESS, (COARSE, FINE), *options)).nodes
 
     def fitted(self, term: ImageTerm, nodes: np.ndarray, may_vanish: bool) -> Iterator[Fit]:
         stiffness = self.stiffness * term.stiffness
@@ -119,7 +122,10 @@ class TemplateFitter:
             box = boxes.union([drawn.box, boxes.around(missed)])
             window = scene.window(checked_size(boxes.padded(box, radius / 2 / spacing, scene.box)))
             held = scores_of(drawn.on(window.box), count, window)
-            after = corrected(replace(scene, seeds=seeds), drawn, window)
+            after, seeds = corrected(replace(scene, seeds=seeds), drawn, window, radius)
+            missed = seeds.points[drawn.at(seeds.points) != seeds.labels]
+            if not len(missed):
+                break
             zone = after != winners(held.values)
             if scores is not None:
                 held = scores.bordered(np.arange(count) == 0).on(held.origin, held.step, held.shape)
@@ -132,10 +138,30 @@ class TemplateFitter:
                 nodes, scores, stiffness, (MEDIUM, FINE), LABEL_TOLERANCE
             )
             drawn = self._drawn(nodes, self.start_regions, seeds)
-        unmet = scene.seeds.rows[drawn.at(scene.seeds.points) != scene.seeds.labels]
+        yield self._finished(nodes, drawn, scores)
+
+    def _finished(self, nodes: np.ndarray, drawn: Patch, scores: Field | None) -> Fit:
+        seeds, spacing = self.scene.seeds, self.scene.volume.spacing
+        if not self.shape.solid:
+            shown = self.start_regions
+            if shown is None:
+                assert scores
+                grid = boxes.low(drawn.box) * spacing, spacing, boxes.shape(drawn.box)
+                lead = scores.with_values([scores.values[1:].max(0) - scores.values[0]])
+                shown = Patch(drawn.box, lead.on(*grid).values[0] > 0)
+            drawn = without_tokens(self.scene, nodes, drawn, shown, self.start_regions)
+        lacking = {
+            self.template.labels[i - 1]: how for i, how in shortfalls(self.scene, nodes, drawn)
+        }
         patch = self._labelled(drawn)
-        final = replace(self.step(nodes), unmet=tuple(unmet.tolist()), converged=True)
-        yield replace(final, draw=lambda: patch)
+        return replace(
+            self.step(nodes),
+            draw=lambda: patch,
+            unmet=tuple(seeds.rows[drawn.at(seeds.points) != seeds.labels].tolist()),
+            converged=True,
+            cut_off=tuple(lacking),
+            notes=(*self.notes, *(f"label {label} {how}" for label, how in lacking.items())),
+        )
 
     def _unlock(self, zone: np.ndarray, window: Window) -> None:
         """Let the voxels in the blocks of `zone` differ from the start."""
@@ -153,7 +179,9 @@ class TemplateFitter:
         widths: Sequence[float],
         tolerance: float = TOLERANCE,
     ) -> Generator[Fit, None, np.ndarray]:
-        for step in descend(self.shape, nodes, scores, stiffness, widths, tolerance):
+        for step in descend(
+            self.shape, nodes, scores, stiffness, widths, tolerance, self.scene.seen
+        ):
             self.energies.append(step.energy)
             yield self.step(step.nodes)
         return step.nodes

@@ -1,5 +1,6 @@
 """Fitting a template to an image."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,15 +16,18 @@ from ..core.seeds import Seeds
 from ..core.topology import morph
 from ..core.volume import Volume
 from . import image_terms
+from .deformation.descent import pose_of
 from .deformation.shape import pitch_of, regions_with
 from .deformed import Deformed
 from .fitter import TemplateFitter
 from .learning import learn
+from .placement.matching import MIN_CORRELATION
 from .scene import TemplateScene
 from .template import Template
 
 PLACING_SEEDS = 3  # with more, the user is refining the outline and has accepted its place
 MISPLACED = 0.5  # radii between such a seed and its structure that call for a new place
+UNLIKE = "the image here does not look like the template's examples"
 
 
 def deform(
@@ -46,7 +50,9 @@ def deform(
     """Outline an object by deforming a template onto it [1]_.
 
     Each label has the pieces, holes and tunnels that it has in the template. Seeds that cannot be
-    met within that, or that lie on the barrier, are listed in `fit.unmet`.
+    met within that, or that lie on the barrier, are listed in `fit.unmet`. Where the image, the box
+    or the barrier cannot hold the shape, the result is the part that is there, and `fit.cut_off`
+    lists its label.
 
     Parameters
     ----------
@@ -94,6 +100,11 @@ def deform(
     InputError
         If the input cannot be used. The message names the cause.
 
+    Warns
+    -----
+    UserWarning
+        For each of `fit.notes`: a label is cut off, or the image does not look like the examples.
+
     References
     ----------
     .. [1] R. Prevost et al., "Incorporating shape variability in image segmentation via implicit
@@ -105,7 +116,10 @@ def deform(
     >>> int(deform(image, Template.ball(2), [[20, 20]]).labels[20, 27])
     1
     """
-    return last(deform_steps(**locals()))
+    fit = last(deform_steps(**locals()))
+    for note in fit.notes:
+        warnings.warn(note, stacklevel=2)
+    return fit
 
 
 def deform_steps(
@@ -137,8 +151,8 @@ def deform_steps(
     Yields
     ------
     Fit
-        The starting shape at once, and then the shape after each step. All have the template's
-        topology. The last is `converged`, and lists the `unmet` seeds.
+        The starting shape at once, and then the shape after each step. The last is `converged`,
+        and has the `unmet` seeds, the labels that are `cut_off`, and the `notes`.
     """
     volume = Volume(image, spacing, channel_axis)
     if not isinstance(template, Template):
@@ -160,7 +174,13 @@ def deform_steps(
     )
     has_object = bool(checked.objects) or (pose is not None and not guess)
     scene = TemplateScene(
-        volume, region_seeds, limits, barrier, shape=template.shape, has_object=has_object
+        volume,
+        region_seeds,
+        limits,
+        barrier,
+        shape=template.shape,
+        has_object=has_object,
+        open_ended=template.has_appearance or not template.shape.solid,
     )
     fitter = TemplateFitter(scene, template, stiffness)
     regions = fitter.regions_in(earlier) if earlier else None
@@ -182,6 +202,14 @@ def deform_steps(
         _check_placeable(scene, template, by_size=probability is None)
     yield fitter.step(fitter.initial_nodes() if nodes is None else nodes)
     term = _image_term(scene, template, probability, nodes)
+    if isinstance(term, image_terms.AppearanceTerm) and not guess:
+        match = term.match if nodes is None else term.matcher.match(pose_of(scene.shape, nodes))
+        if match.doubtful and nodes is None and scene.shape.solid and checked.objects:
+            fitter = TemplateFitter(replace(scene, open_ended=False), template, stiffness)
+            term = image_terms.EvidenceTerm(fitter.scene, None, sized=False)
+            fitter.notes.append(f"{UNLIKE}, so the outline follows the clicks alone")
+        elif match.doubtful or match.correlation < MIN_CORRELATION:
+            fitter.notes.append(f"{UNLIKE}: check the outline")
     yield from fitter.fitted(
         term, term.placed() if nodes is None else nodes, may_vanish=bool(guess)
     )

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage as ndi
@@ -18,16 +19,13 @@ from ..core.volume import Volume
 from ..core.window import Window
 from ..evidence.gathering import gather
 from ..evidence.likelihood import log_likelihoods
-from .appearance import Appearance, channel_weights, near_structures
+from .appearance import Appearance
 from .deformation.descent import COARSE, FINE, MEDIUM, pose_of
-from .deformation.shape import even_indices, pitch_of
+from .deformation.shape import pitch_of
 from .fields import averaged, on_window, read_standardised
 from .placement import search
-from .placement.fitness import correlations
-from .scene import SCORE_BLOCKS, TOO_LARGE_TO_SEARCH, TemplateScene
-
-SEARCH_STEP = {2: 0.08, 3: 0.2}  # the side of a block in a search without seeds, in radii
-MAX_SEARCH_BLOCKS = 2_000_000
+from .placement.matching import MIN_CORRELATION, Match, Matcher
+from .scene import TemplateScene
 
 
 class ImageTerm(ABC):
@@ -51,10 +49,7 @@ class AppearanceTerm(ImageTerm):
 
     stiffness = 0.3
     rounds = ((COARSE,), (MEDIUM,), (FINE,))
-    MAX_CANDIDATES = 8  # poses that match the mean image, among which the network chooses
-    FITNESS_MARGIN = 0.2  # how far their fitness may fall short of the best
-    VIEWS = 8  # jittered poses that it averages in the last round
-    MIN_CORRELATION = 0.25  # with the mean image; below it, there is no object
+    VIEWS = 4  # jittered poses that it averages in the last round
 
     def __init__(self, scene: TemplateScene, appearance: Appearance) -> None:
         super().__init__(scene)
@@ -63,72 +58,20 @@ class AppearanceTerm(ImageTerm):
                 f"the template was learnt from images with {len(appearance.mean)} channel(s), "
                 f"but this image has {scene.volume.channels}"
             )
-        self.appearance = appearance
-        nearby = np.flatnonzero(near_structures(appearance.prior))
-        chosen = nearby[even_indices(len(nearby), 150 * self.shape.ndim)]
-        self.points = appearance.prior.points().reshape(self.shape.ndim, -1)[:, chosen]
-        self.pattern = appearance.mean.reshape(len(appearance.mean), -1)[:, chosen]
-        self.channel_weights = channel_weights(appearance.mean, appearance.prior)[:, None]
+        self.appearance, self.matcher = appearance, Matcher(scene, appearance)
 
-    def _correlation(self, image: Field, poses: np.ndarray) -> np.ndarray:
-        """The correlation with the mean image at each pose; negative if the image is inverted."""
-        by_channel = correlations(image, poses, self.points, self.pattern)
-        return (self.channel_weights * by_channel).sum(0)
-
-    def _image_at(self, pose: np.ndarray) -> tuple[Field, float]:
-        """The image round a pose, with the examples' polarity, and its correlation with them."""
-        volume, nodes = self.scene.volume, transformed(pose, self.shape.nodes)
-        box = self.shape.bounds(nodes, volume.spacing, boxes.whole(volume.shape), 0.7)
-        image = read_standardised(
-            volume, Window.over(box, volume.spacing, 6 * self.appearance.mean[0].size)
-        )
-        correlation = float(self._correlation(image, pose[None])[0])
-        return image.with_values(image.values * (1 if correlation >= 0 else -1)), abs(correlation)
+    @cached_property
+    def match(self) -> Match:
+        return self.matcher.best()
 
     def placed(self) -> np.ndarray:
-        scene, shape, size = self.scene, self.shape, self.shape.radius * self.shape.pitch
-        box, spacing = scene.search_box(2.5 * size), scene.volume.spacing
-        blocks = np.prod(
-            boxes.shape(box) * spacing / np.maximum(spacing, size * SEARCH_STEP[shape.ndim])
-        )
-        if blocks > MAX_SEARCH_BLOCKS:
-            raise InputError(TOO_LARGE_TO_SEARCH)
-        window = Window.over(box, spacing, max(blocks, SCORE_BLOCKS[shape.ndim]))
-        image = read_standardised(scene.volume, window).blurred(0.04 * size)
-        free = averaged(scene.free(box)[None], window)
-        if scene.seeds.objects:
-            poses = search.poses_at_seeds(shape, scene.seed_points, shape.pitch, reflect=True)
-        else:
-            coarse_window = Window.over(box, spacing, max(blocks, 1000))
-            grid = coarse_window.origin * spacing, coarse_window.spacing, coarse_window.shape
-            coarse = image.blurred(coarse_window.spacing.min() / 3).on(*grid)
-            poses = search.poses_at_matches(
-                shape, coarse, free.on(*grid).values[0], self.points, self.pattern
-            )
-
-        def fitness(poses: np.ndarray) -> np.ndarray:
-            correlation = self._correlation(image, poses)
-            return np.maximum(correlation, -0.9 * correlation)
-
-        def certainty(pose: np.ndarray) -> float:
-            found = self.appearance.probabilities(self._image_at(pose)[0], pose, False).values[1:]
-            axes = tuple(range(1, found.ndim))
-            sizes = np.maximum(found.sum(axes), 0.7 * self.appearance.prior.values.sum(axes))
-            return float(np.mean(np.square(found).sum(axes) / sizes))
-
-        poses, fitnesses = search.best_poses(scene, fitness, poses, free, shape.pitch)
-        close = np.count_nonzero(fitnesses > fitnesses[0] - self.FITNESS_MARGIN)
-        count = min(close, self.MAX_CANDIDATES)
-        poses, fitnesses = poses[:count], fitnesses[:count]
-        if len(poses) > 1:
-            fitnesses = fitnesses + 2 * np.array(thread_map(certainty, list(poses)))
-        return transformed(poses[fitnesses.argmax()], shape.nodes)
+        return transformed(self.match.pose, self.shape.nodes)
 
     def scores(self, nodes: np.ndarray, final: bool) -> Field | None:
         scene, shape = self.scene, self.shape
         window, pose = scene.window(scene.around(nodes, 0.3)), pose_of(shape, nodes)
-        image, correlation = self._image_at(pose)
-        if correlation < self.MIN_CORRELATION and not scene.has_object:
+        image, correlation = self.matcher.image_at(pose)
+        if correlation < MIN_CORRELATION and not scene.has_object:
             return None
         points = on_window(np.empty((0, *window.shape)), window).points()
         background = np.arange(len(shape.distances)) == 0

@@ -25,6 +25,7 @@ from .deformation.descent import LABEL_TOLERANCE, descend, pose_of
 from .deformation.shape import TemplateShape, even_indices
 from .examples import Example, Source, sources_of
 from .fields import scores_of
+from .pairing import check_pairs
 from .placement.search import nodes_on_object
 from .template import Template, segments_of
 from .training import MOST_EXAMPLES, PosedExample, training
@@ -92,7 +93,8 @@ def learn(
     Raises
     ------
     InputError
-        If the input cannot be used. The message names the cause.
+        If the input cannot be used, or a mask plainly is not its image's. The message names the
+        cause.
 
     Warns
     -----
@@ -190,6 +192,7 @@ def _steps(
     pictured = [row for row, example in enumerate(examples) if example.image]
     _check_channels([examples[row] for row in pictured])
     if pictured:
+        notes += tuple(check_pairs(sources, given))
         result = replace(result, profile=reduce(Profile.joined, profiles))
 
     counts = (*(() if resumed else EARLY_ROUNDS), len(examples))
@@ -282,6 +285,8 @@ def _recentred(
     spacing, nodes = np.full(shape.ndim, step), (shape.nodes + common) * np.float32(scale)
     box = shape.bounds(nodes, spacing, (slice(-(2**20), 2**20),) * shape.ndim)
     regions = shape.drawn(nodes, box, spacing)
+    if consensus.topologies_of(regions, len(shape.topologies)) != shape.topologies:
+        return shape, maps  # the mean's walls are too thin to draw
     mean = TemplateShape.of(regions, spacing)
 
     # Where each new node lies on the old lattice: undo the crop, the scale and `common`.

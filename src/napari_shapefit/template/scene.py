@@ -25,11 +25,19 @@ class TemplateScene(Scene):
 
     shape: TemplateShape
     has_object: bool  # whether the user has said that there is an object
+    # Whether the shape goes on unseen beyond the box and under the barrier, or must keep out.
+    open_ended: bool = False
 
     @cached_property
     def seed_points(self) -> RegionPoints:
         """The seeds in physical space."""
         return RegionPoints(floats((self.seeds.points * self.volume.spacing).T), self.seeds.labels)
+
+    @property
+    def seen(self) -> np.ndarray | None:
+        """The physical corners of the box, if the shape may go on beyond it."""
+        corners = np.array([boxes.low(self.box), boxes.high(self.box) - 1]) * self.volume.spacing
+        return corners if self.open_ended else None
 
     def around(self, nodes: np.ndarray, room: float = 0) -> Box:
         """The voxels round the deformed shape, with `room` radii to spare."""
@@ -58,12 +66,13 @@ class TemplateScene(Scene):
         return np.asarray(self.barrier[box]) == 0
 
     def with_barrier(self, scores: Field, window: Window) -> Field:
-        """The scores on a window, with the barrier as certain background."""
+        """The scores on a window, where the barrier is background or at least no gain."""
         if self.barrier is None:
             return scores
         free = window.mean(self.free(window.box))
         lead = scores.values - scores.values[0]
-        lead[1:] = free * lead[1:] - 2 * (1 - free)
+        barred = np.minimum(lead[1:], 0) if self.open_ended else -2
+        lead[1:] = free * lead[1:] + (1 - free) * barred
         return scores.with_values(lead)
 
 

@@ -13,6 +13,7 @@ from ..core.poses import jitters
 from ..nn import unet
 from ..nn.weights import trained
 from .appearance import (
+    WINDOW_POINTS,
     Appearance,
     channel_weights,
     near_structures,
@@ -21,13 +22,14 @@ from .appearance import (
     standardised,
 )
 
-STEPS = {2: 190, 3: 100}  # for one example; more examples get more steps
-MOST_EXAMPLES = 30  # beyond which the steps grow no further
+# Steps of training for so many examples. A small window gets up to half as many again.
+MOST_EXAMPLES = 30
+EXAMPLES, STEPS = (1, 3, 5, MOST_EXAMPLES), {2: (200, 400, 500, 1400), 3: (150, 300, 300, 800)}
 JOINING_STEPS = 0.3  # their share, when new examples join those that a network has learnt
 BATCH = 2
 RATE = 0.012
 JITTER = {2: 0.12, 3: 0.08}  # how far training misplaces an example, in radii
-WARP = {2: 0.09, 3: 0.06}  # how far it bends one
+WARP = {2: 0.09, 3: 0.1}  # how far it bends one
 UNPLACED = 0.25  # the share of samples without the prior, which are misplaced twice as far
 # The cues of the click network that come closest to each kind of input, and their weights.
 _VALUE_CUES, _RANK_CUE, _PRIOR_CUE = {0: 0.7, 2: 0.4}, 10, 8
@@ -59,7 +61,8 @@ def training(
     weights = list(earlier.weights) if earlier else _from_click_network(mean, prior)
     momenta = [np.zeros_like(weight) for weight in weights]
     share = max(JOINING_STEPS, 1 - known / count) if earlier else 1
-    steps = max(int(effort * share * STEPS[ndim] * min(count, MOST_EXAMPLES) ** 0.6), 1)
+    share *= min(WINDOW_POINTS[ndim] / points[0].size, 1.5)
+    steps = max(int(effort * share * np.interp(count, EXAMPLES, STEPS[ndim])), 1)
     # New examples get at least a quarter of the samples.
     rows = [*range(known), *list(range(known, count)) * max(known // (3 * (count - known)), 1)]
 

@@ -1,6 +1,8 @@
 """Labelled examples to learn a template from, out of files or out of one labelled image."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,6 +14,7 @@ from ..core.boxes import Box
 from ..core.errors import InputError
 from ..core.fit import Patch
 from ..core.segments import Segment
+from ..io.formats import suffix
 from ..io.units import ratio
 from . import pipeline
 
@@ -40,9 +43,10 @@ def cut_out(
 
 
 def from_files(masks: Sequence[Path], images: Sequence[Path] = ()) -> list[Cutout]:
-    """One example per mask file, or per labelled frame of it, with `images` in the same order."""
+    """One example per mask file, or per labelled frame of it, each with its one of `images`."""
     if images and len(images) != len(masks):
         raise InputError(f"there are {len(masks)} masks but {len(images)} images; give one each")
+    images = paired(masks, images) if images else ()
     examples, unit = [], None
     for n, path in enumerate(masks):
         image = io.read_image(images[n]) if images else None
@@ -58,6 +62,24 @@ def from_files(masks: Sequence[Path], images: Sequence[Path] = ()) -> list[Cutou
             cutout = cut_out(name, fit.patch, fit.shape, spacing, channels)
             examples.append(cutout._replace(segments=mask.segments))
     return examples
+
+
+def paired(masks: Sequence[Path], images: Sequence[Path]) -> list[Path]:
+    """The image of each mask: by what tells their names apart if that matches, or else by order."""
+    wanted, by_key = _keys(masks), dict(zip(_keys(images), images, strict=True))
+    if len(by_key) == len(images) and by_key.keys() == set(wanted):
+        return [by_key[key] for key in wanted]
+    return list(images)
+
+
+def _keys(paths: Sequence[Path]) -> list[tuple[str, ...]]:
+    """The words and numbers of each path, without those with which all begin or end."""
+    stems = (str(path).lower().removesuffix(suffix(path) or "") for path in paths)
+    keys = [tuple(it.lstrip("0") for it in re.findall(r"\d+|[^\W\d_]+", stem)) for stem in stems]
+    for _ in range(2):
+        shared = len(list(takewhile(lambda words: len(set(words)) == 1, zip(*keys, strict=False))))
+        keys = [key[shared:][::-1] for key in keys]
+    return keys
 
 
 def learn_steps(

@@ -66,15 +66,27 @@ class DeformationEnergy:
 
     `scores` has a channel for each region, which is high where the image looks like that region.
     Differences reach about 1. Under `stiffness` 1, that force holds the surface one radius from
-    where the pose and the modes would put it.
+    where the pose and the modes would put it. Beyond the grid of scores lies background, except
+    beyond the corners `seen`, where all regions score the same.
     """
 
     def __init__(
-        self, shape: TemplateShape, scores: Field, stiffness: float, nodes: np.ndarray
+        self,
+        shape: TemplateShape,
+        scores: Field,
+        stiffness: float,
+        nodes: np.ndarray,
+        seen: np.ndarray | None = None,
     ) -> None:
         self.shape, self.spring = shape, stiffness / shape.radius
         beyond = np.where(np.arange(len(scores.values)), -1, 0)  # all is background there
         self.scores = scores.with_values(scores.values - scores.values[0]).bordered(beyond)
+        for axis, (low, high) in enumerate(() if seen is None else seen.T):
+            places = self.scores.origin[axis] + scores.step[axis] * np.arange(
+                self.scores.shape[axis]
+            )
+            unseen = abs(places - (low + high) / 2) > (high - low + 0.99 * scores.step[axis]) / 2
+            self.scores.values.swapaxes(0, axis + 1)[unseen] = 0
         self.inside = shape.inside(1000)
         self.element_volume = abs(float(np.linalg.det(pose_of(shape, nodes))))
         self.pitch = self.element_volume ** (1 / shape.ndim)
@@ -109,9 +121,10 @@ def descend(
     stiffness: float,
     widths: Sequence[float] = (COARSE, FINE),
     tolerance: float = TOLERANCE,
+    seen: np.ndarray | None = None,
 ) -> Iterator[DescentStep]:
     """Lower the energy from coarse to fine, by composing the map with small smooth steps."""
-    energy = DeformationEnergy(shape, scores, stiffness, nodes)
+    energy = DeformationEnergy(shape, scores, stiffness, nodes, seen)
     points, grid = shape.surface.points, nodes.shape[1:]
     score_step = float(energy.score_step.min()) / energy.pitch  # in the lattice's units
     facets = splat(np.ones((1, points.shape[1])), points, grid)

@@ -16,7 +16,15 @@ from ...core.boxes import Box
 from ...core.errors import InputError
 from ...core.field import Field, affine, blurred, floats, indices, signed_distances, transformed
 from ...core.interpolation import sample
-from ...core.topology import SOLID, Topology, labelled, topology, winners
+from ...core.topology import (
+    SOLID,
+    Topology,
+    clipped,
+    labelled,
+    piece_and_hole_sizes,
+    topology,
+    winners,
+)
 from ...core.window import Window
 from . import lattice
 
@@ -86,6 +94,11 @@ class TemplateShape:
     def solid(self) -> bool:
         """Whether this is one structure in one piece, without holes or tunnels."""
         return self.topologies == (SOLID,)
+
+    @property
+    def usual_turns(self) -> np.ndarray:
+        """Those of the examples, or else none but the shape's own."""
+        return np.eye(self.ndim)[None] if self.turns is None else self.turns
 
     @cached_property
     def nodes(self) -> np.ndarray:
@@ -166,6 +179,14 @@ class TemplateShape:
         return self._fine.with_values([np.where(holes > 0, holes + len(self.topologies), regions)])
 
     @cached_property
+    def smallest_parts(self) -> np.ndarray:
+        """The volume of each structure's smallest piece and smallest hole, or 0, as (n, 2)."""
+        regions = winners(self.distances)
+        found = (piece_and_hole_sizes(regions == i) for i in range(1, len(self.distances)))
+        sizes = [[min(each, default=0) for each in pair] for pair in found]
+        return np.array(sizes) * self.field.step.prod()
+
+    @cached_property
     def pivots(self) -> np.ndarray:
         """The centres of the largest parts, as (n, ndim)."""
         parts, points = self.parts.values[0].astype(int), self.parts.points()
@@ -215,19 +236,31 @@ class TemplateShape:
     def drawn(
         self, nodes: np.ndarray, box: Box, spacing: np.ndarray, free: np.ndarray | None = None
     ) -> np.ndarray:
-        """The region of each voxel in `box`, with every structure's topology intact."""
-        values = self.warped(nodes, boxes.low(box) * spacing, spacing, boxes.shape(box))
+        """The region of each voxel in `box` that is `free`.
+
+        The shape is drawn whole, with its topology, and then cut. So nothing is made up in place of
+        what lies beyond the box or on other voxels.
+        """
+        far = boxes.between(
+            boxes.low(box) - max(boxes.shape(box)), boxes.high(box) + max(boxes.shape(box))
+        )
+        whole = boxes.union([box, self.bounds(nodes, spacing, far)])
+        values = self.warped(nodes, boxes.low(whole) * spacing, spacing, boxes.shape(whole))
         values *= np.float32(pitch_of(nodes) / spacing.mean())
-        free = np.ones(boxes.shape(box), bool) if free is None else free
 
         def crossed(region: int) -> np.ndarray:
             own = (self.surface.behind == region) | (self.surface.ahead == region)
             voxels = np.rint(sample(nodes, self.surface.points[:, own]).T / spacing).astype(int)
-            mask = np.zeros(boxes.shape(box), bool)
-            mask[*(voxels[boxes.contains(box, voxels)] - boxes.low(box)).T] = True
+            mask = np.zeros(boxes.shape(whole), bool)
+            mask[*(voxels[boxes.contains(whole, voxels)] - boxes.low(whole)).T] = True
             return mask
 
-        return labelled(values, self.topologies, free, crossed)
+        regions = labelled(values, self.topologies, crossed)
+        shown = regions[boxes.within(box, whole)]
+        free = np.ones(shown.shape, bool) if free is None else free
+        if np.count_nonzero(shown * free) == np.count_nonzero(regions):
+            return shown
+        return clipped(shown, free, self.topologies)
 
 
 def _thickness(mask: np.ndarray, spacing: np.ndarray) -> float:

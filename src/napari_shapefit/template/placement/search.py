@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 
 from ...core import boxes
-from ...core.field import Field, floats, transformed
+from ...core.field import Field, affine, floats, transformed
 from ...core.interpolation import splat
 from ...core.kernel import thread_map
 from ...core.poses import jitters, orientations, pose_through, rotations, scales, turned_from
@@ -22,6 +22,7 @@ REFLECTION_COST = 0.03  # and so that it is mirrored only if that fits better
 USUAL_TURN = 0.15  # one less the cosine of the angle by which patients commonly lie askew
 MIN_POSE_DISTANCE = 0.2  # radii between the points of poses that count as different
 SIZE_COST = 0.5  # what a pose pays for the square of its log size
+HIDING_COST = 0.2  # what a clicked shape pays for lying wholly on the barrier or beyond the box
 SEED_COST = 1.5  # what a seed costs that lies a radius from its structure
 
 
@@ -57,9 +58,16 @@ def random_search(
     return distinct(shape, RankedPoses(poses, fitnesses), keep)
 
 
-def unusual(poses: np.ndarray, turns: np.ndarray) -> np.ndarray:
-    """From 0 for a pose that is turned like one of `turns`, to 1 for one that is far from all."""
-    return 1 - np.exp(-turned_from(poses, turns) / USUAL_TURN)
+def unusual(shape: TemplateShape, poses: np.ndarray) -> np.ndarray:
+    """From 0 for a pose that is turned like an example, to 1 for one that is far from all."""
+    return 1 - np.exp(-turned_from(poses, shape.usual_turns) / USUAL_TURN)
+
+
+def orientation_known(shape: TemplateShape) -> float:
+    """From 1 if the examples are all turned alike, as in scans, to 0 if they lie in any way."""
+    poses = affine(shape.usual_turns, 0)
+    alike = [np.exp(-turned_from(poses, turn[None]) / USUAL_TURN) for turn in shape.usual_turns]
+    return float(np.clip(3 * np.mean(alike) - 1, 0, 1))
 
 
 def _part_rotations(rng: np.random.Generator, shape: TemplateShape) -> np.ndarray:
@@ -97,14 +105,19 @@ def seed_penalty(shape: TemplateShape, poses: np.ndarray, seeds: RegionPoints) -
     distances = shape.field.at(points)[regions, :, np.arange(len(regions))].T
     last = np.reshape(shape.nodes.shape[1:], (-1, 1, 1)) - 1
     beyond = np.linalg.norm(points - np.clip(points, 0, last), axis=0) * (regions > 0)
-    return SEED_COST * np.maximum(beyond - distances, 0).mean(1) / shape.radius
+    errors = np.maximum(beyond - distances, 0) / shape.radius
+    # A background seed deep inside may be one that cannot be met, and must not push the shape off.
+    return SEED_COST * np.minimum(errors, np.where(regions > 0, np.inf, 0.1)).mean(1)
 
 
 def _random_linear_parts(
-    rng: np.random.Generator, count: int, ndim: int, reflect: bool
+    rng: np.random.Generator, shape: TemplateShape, count: int, reflect: bool
 ) -> np.ndarray:
-    sizes = MAX_SIZE_RATIO ** rng.triangular(-1, 0, 1, (count, 1, 1))
-    return orientations(rng, count, ndim, reflect) * sizes
+    """A quarter of them are turned about as the examples are."""
+    sizes, usual = MAX_SIZE_RATIO ** rng.triangular(-1, 0, 1, (count, 1, 1)), count // 4
+    askew = rotations(rng.normal(0, 0.15, (usual, 2 * shape.ndim - 3)))
+    others = orientations(rng, count - usual, shape.ndim, reflect)
+    return np.concatenate([rng.choice(shape.usual_turns, usual) @ askew, others]) * sizes
 
 
 def poses_at_seeds(
@@ -115,7 +128,7 @@ def poses_at_seeds(
     anchor, inside = np.flatnonzero(seeds.regions)[0], shape.inside(4000)
     sources = inside.points[:, inside.regions == seeds.regions[anchor]].T
     sources = rng.choice(sources if len(sources) else inside.points.T, count)
-    linears = scale * _random_linear_parts(rng, count, shape.ndim, reflect)
+    linears = scale * _random_linear_parts(rng, shape, count, reflect)
     poses = pose_through(linears, sources, seeds.points[:, anchor])
     return poses[np.argsort(seed_penalty(shape, poses, seeds), kind="stable")[: count // 3]]
 
@@ -153,24 +166,31 @@ def poses_at_matches(
         return pose_through(np.array([linear] * 4), shape.centre, image.origin + peaks * image.step)
 
     rng = np.random.default_rng(0)
-    linears = shape.pitch * _random_linear_parts(rng, 100 * shape.ndim, shape.ndim, reflect=True)
+    linears = shape.pitch * _random_linear_parts(rng, shape, 120 * shape.ndim, reflect=True)
     return np.concatenate(thread_map(matches, list(linears)))
 
 
 def best_poses(
-    scene: TemplateScene, fitness: Fitness, poses: np.ndarray, free: Field, scale: float
+    scene: TemplateScene,
+    fitness: Fitness,
+    poses: np.ndarray,
+    effort: float,
+    free: Field,
+    scale: float,
 ) -> RankedPoses:
     """Search for poses that also are of about that scale, avoid the barrier and suit the seeds."""
     shape = scene.shape
     free, points = free.bordered([0]), shape.inside(24).points
+    hiding_cost = HIDING_COST if scene.seeds.objects else 1
 
     def penalised(poses: np.ndarray) -> np.ndarray:
-        blocked = 1 - free.at(transformed(poses, points))[0].mean(1)
+        blocked = hiding_cost * (1 - free.at(transformed(poses, points))[0].mean(1))
         size_penalty = SIZE_COST * np.log(scales(poses) / scale) ** 2
         missed = seed_penalty(shape, poses, scene.seed_points)
         return fitness(poses) - missed - blocked - size_penalty
 
-    return random_search(shape, penalised, poses, 16 * shape.ndim * (1 if scene.has_object else 2))
+    keep = 16 * shape.ndim * effort * (1 if scene.has_object else 2)
+    return random_search(shape, penalised, poses, int(keep))
 
 
 def poses_by_contrast(scene: TemplateScene, sized: bool) -> RankedPoses:
@@ -184,7 +204,7 @@ def poses_by_contrast(scene: TemplateScene, sized: bool) -> RankedPoses:
     found = []
     for scale in [shape.pitch] if sized else largest / shape.radius / 2**octaves:
         poses = poses_at_seeds(shape, scene.seed_points, scale, reflect=False)
-        found.append(best_poses(scene, fitness, poses, free, scale))
+        found.append(best_poses(scene, fitness, poses, 1, free, scale))
     return max(found, key=lambda each: each.fitnesses[0])
 
 
@@ -197,7 +217,7 @@ def nodes_on_object(
 ) -> np.ndarray | None:
     """Nodes that lay the shape on the object that `scores` show; None if they show nothing.
 
-    The shape stays nearly upright, unless a turn gains more than `turn_cost`.
+    The shape stays turned as usual, unless a turn gains more than `turn_cost`.
     """
     mask = scores.values[1:].max(0) > scores.values[0]
     if not mask.any():
@@ -215,7 +235,7 @@ def nodes_on_object(
         values = scores.at(points)
         gain = (values[inside.regions, :, each].T - values[0]).mean(1)
         gain *= (scales(poses) / scale) ** shape.ndim
-        gain -= turn_cost * unusual(poses, np.eye(shape.ndim)[None])
+        gain -= turn_cost * unusual(shape, poses)
         return gain if seeds is None else gain - seed_penalty(shape, poses, seeds)
 
     linear = scale * np.eye(shape.ndim)
