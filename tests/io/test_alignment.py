@@ -51,6 +51,14 @@ def test_a_file_is_compared_only_in_what_it_says(tmp_path, target):
         sf.read_labels(path, target)
 
 
+def test_a_flipped_copy_of_a_scan_with_the_default_grid_is_turned_back(tmp_path):
+    whole = write_itk(tmp_path / "a.nrrd", MASK, np.eye(4))
+    sitk.WriteImage(sitk.DICOMOrient(sitk.ReadImage(whole), "RAS"), tmp_path / "m.nrrd")
+    assert_array_equal(
+        sf.read_labels(tmp_path / "m.nrrd", sf.read_image(whole).geometry).data, MASK
+    )
+
+
 def test_a_crop_to_one_slice_is_accepted(tmp_path):
     whole = write_itk(tmp_path / "a.nrrd", MASK, lps_affine(DIRECTIONS["oblique"]))
     sitk.WriteImage(sitk.ReadImage(whole)[5:, :, 3:4], tmp_path / "m.nrrd")

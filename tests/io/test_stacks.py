@@ -194,6 +194,13 @@ def test_the_names_of_slices_tell_channels_times_and_positions(tmp_path):
     assert image.geometry.frames == 5
 
 
+def test_a_damaged_chunk_is_named_when_it_is_read(tmp_path):
+    sf.write_labels(tmp_path / "m.zarr", STACK)
+    (tmp_path / "m.zarr/0/0/0/0").write_text("damaged")
+    with pytest.raises(sf.InputError, match=r"m\.zarr, which may be damaged"):
+        sf.read_image(tmp_path / "m.zarr").data[0]
+
+
 def multiscale(group, data):
     axes = [{"name": name, "type": "space", "unit": "micrometer"} for name in "zyx"]
     level = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [2, 1, 1]}]}

@@ -1,6 +1,6 @@
-"""Diameters and solidity, from the convex hull of an object's border.
+"""Diameters and solidity, from the convex hull of a mask in the smallest box round it.
 
-As in scikit-image, the border runs through the middle of the voxels' outer faces. `steps` has a
+As in scikit-image, the hull runs through the middle of the voxels' outer faces. `steps` has a
 row per array axis: how far one voxel along it goes in the world.
 """
 
@@ -35,7 +35,7 @@ def _long_and_short(hull: ConvexHull, flat: np.ndarray) -> tuple[float, float]:
 
 
 def _in_widest_slice(planes: np.ndarray, flat: np.ndarray) -> tuple[float, float]:
-    filled = planes.any(2), planes.any(1)
+    filled = [np.asarray(planes.any(axis)) for axis in (2, 1)]
     spans = np.transpose([it.shape[1] - it.argmax(1) - it[:, ::-1].argmax(1) for it in filled])
     limits = np.linalg.norm(spans @ abs(flat), axis=1) * filled[0].any(1)
     best = 0.0, 0.0

@@ -101,7 +101,9 @@ def _run(case: Case, output: Path, settings: Settings, overwrite: bool, redo_out
     sources = map(_digest, [*case.images, case.seeds, settings.template])
     finding = [_digest(settings.examples), settings.threshold] if settings.examples else []
     inputs = _digest_of([*sources, *astuple(settings)[1:7], *finding])
-    others = [part for image in case.images for part in sorted(companions(image))]
+    others = [
+        part for it in (*case.images, settings.template) if it for part in sorted(companions(it))
+    ]
     parts = _digest_of([_digest(part) if part.exists() else None for part in others])
     if old and not overwrite and (mask := output / old.mask).exists():
         if old.inputs not in (inputs, "") or old.parts not in (parts, None):

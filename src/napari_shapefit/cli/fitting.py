@@ -218,5 +218,6 @@ def _save(
     filled = sum(bool(fit.patch.labels.any()) for fit in fits.values())
     frames = f" in {filled} of {image.geometry.frames} frames" if image.geometry.frames else ""
     print(f"{output}: {len(labels)} object{'s' * (len(labels) != 1)}{frames}")
+    opt.warn_of_unknown_step(image.geometry)
     if unmet := sum(len(fit.unmet) for fit in fits.values()):
         opt.warn(f"{unmet} of the seeds could not be honoured")

@@ -4,9 +4,13 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 from click import FloatRange, option
+
+if TYPE_CHECKING:
+    from ..io import Geometry
 
 PATH = click.Path(path_type=Path, readable=False)
 output = option(
@@ -48,6 +52,13 @@ TEMPLATE = "A template file, a mask file, or one of: ball, shell, heart."
 
 def warn(message: str) -> None:
     print("shapefit:", message, file=sys.stderr)
+
+
+def warn_of_unknown_step(geometry: "Geometry") -> None:
+    if unit := geometry.plane_unit:
+        _, y, x = geometry.spacing
+        advice = f"--spacing STEP,{y:g},{x:g}{unit}"
+        warn(f"the slice step is unknown, so sizes are in voxels: give {advice}")
 
 
 def listed(names: Sequence[object]) -> str:

@@ -41,6 +41,7 @@ def measure(
     check_outputs([output], [labels, *paths], overwrite)
     layers, loaded = pipeline.load_measured(labels, paths, axes, spacing, resample)
     rows = pipeline.mask_table(layers, loaded)
+    opt.warn_of_unknown_step(loaded.geometry)
     if not rows:
         raise InputError(f"{labels} holds no object")
     if output:

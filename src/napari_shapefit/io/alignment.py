@@ -111,7 +111,8 @@ def _readings(grid: Geometry) -> list[Geometry]:
 def _mapping(source: Geometry, target: Geometry) -> np.ndarray | None:
     """From the target's voxels to the source's, in array order, if it is one of whole numbers."""
     same = np.eye(source.ndim + 1, dtype=int) if source.shape == target.shape else None
-    if _is_bare(source) or _is_bare(target):
+    scans = source.patient and target.patient
+    if _is_bare(source) or (_is_bare(target) and not scans and (source.unit or source.plane_unit)):
         return same
     own, other = (replace(grid, unit=grid.unit or grid.plane_unit) for grid in (source, target))
     own = own.in_unit(other.unit)
@@ -127,6 +128,8 @@ def _mapping(source: Geometry, target: Geometry) -> np.ndarray | None:
     located = same is None or source.located
     if located and drift.max() < _TOLERANCE and turned and not whole[: 3 - ndim].any():
         return whole[3 - ndim :]
+    if _is_bare(target) and not scans and not np.allclose(source.spacing, 1):
+        return same
     if source.located and source.patient == target.patient:
         return None
     # One of the two does not say where it lies in the other's world.

@@ -14,6 +14,8 @@ from .units import parsed_spacing, ratio
 
 # The `header` of an image whose origin is a stage position, which Fiji's coordinates leave out.
 STAGE = "stage"
+# The `header` of an NRRD image. ITK and Slicer take its lengths for mm, whatever unit it names.
+NRRD = "NRRD"
 
 
 @dataclass(frozen=True, eq=False)

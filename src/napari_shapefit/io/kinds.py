@@ -8,6 +8,7 @@ import numpy as np
 
 from . import formats
 from .image import Image
+from .masks import ROUNDING
 from .records import Record
 
 _MASK_NAME = re.compile(r"(^|[^a-z])(labels?|masks?|seg|segmentation)($|[^a-z])")
@@ -34,7 +35,7 @@ def needs_our_reader(path: Path) -> bool:
 def is_dicom_mask(path: Path) -> bool:
     """Whether it is a SEG or an RTSTRUCT, whose grid may depend on the image's."""
     dicom = path.is_file() and formats.format_of(path) == "dicom" and formats.is_dicom(path)
-    return dicom and not formats.module("dicom").is_image(path)
+    return dicom and formats.module("dicom").is_mask(path)
 
 
 def masks_in(path: Path) -> list[Path]:
@@ -48,9 +49,11 @@ def is_mask(image: Image, path: Path) -> bool:
     if image.channels:
         return image.segments is not None
     named = _MASK_NAME.search(formats.stem(path).lower()) and isinstance(image.data, np.ndarray)
-    return image.segments is not None or bool(
-        named and image.data.min() == 0 and image.data.max() < 256 and not (image.data % 1).any()
-    )
+    if image.segments is not None or not named:
+        return image.segments is not None
+    data = image.data
+    whole = data.dtype.kind != "f" or abs(data - np.rint(data)).max() < ROUNDING
+    return bool(whole and abs(float(data.min())) < ROUNDING and data.max() < 256)
 
 
 def value_range(data: Any) -> tuple[float, float] | None:

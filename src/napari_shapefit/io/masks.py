@@ -22,7 +22,7 @@ from .views import mapped, view
 # The most voxels in a mask that is written in one piece, which is any format but OME-Zarr.
 MAX_WHOLE = 2**32
 _LAYERED = (".seg.nrrd", *EXPORTED)
-_ROUNDING = 0.01  # how far from whole numbers a mask's scaled values may be
+ROUNDING = 0.01  # how far from whole numbers a mask's scaled values may be
 
 
 def read_labels(path: PathLike, on: Geometry | None = None) -> Image:
@@ -174,7 +174,7 @@ def _as_labels(data: Any, name: object) -> Any:
         return data
     if not isinstance(data, np.ndarray):
         return mapped(data, lambda block: _as_labels(block, name).astype(np.uint32))
-    if data.dtype.kind == "f" and abs(data - (whole := np.rint(data))).max(initial=0) < _ROUNDING:
+    if data.dtype.kind == "f" and abs(data - (whole := np.rint(data))).max(initial=0) < ROUNDING:
         data = whole
     return data.astype(label_dtype(_largest(data, name)))
 

@@ -13,7 +13,7 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.segments import Segment
 from . import slicer
-from .geometry import Geometry
+from .geometry import NRRD, Geometry
 from .image import Image, Request, arranged, scan_unit, timing
 from .units import length_unit, ratio, seconds
 
@@ -21,8 +21,6 @@ _TO_LPS = {"ras": (-1, -1, 1), "las": (1, -1, 1), "lps": (1, 1, 1), "scannerxyz"
 _SPACE = ("domain", "space", "???", "none")
 _ASCII = {"µm": "um", "Å": "angstrom"}
 _COLOURS = ("rgb-color", "rgba-color", "3-color", "4-color")
-# A source's `Geometry.header`. ITK and Slicer take its lengths for mm, whatever unit it names.
-_OWN_UNIT = "NRRD"
 
 
 def read(path: Path, request: Request) -> Image:
@@ -162,7 +160,7 @@ def _placement(header: dict[str, Any], letters: str) -> dict[str, Any]:
         "located": "space origin" in header or bool(mins.any()),
         "step_known": "space directions" in header or bool(spacings[space[-1]]),
         **_timing(header, letters.find("t"), spacings, units),
-        "header": _OWN_UNIT,
+        "header": NRRD,
     }
 
 
@@ -181,7 +179,7 @@ def _write(
     path: Path, data: np.ndarray, geometry: Geometry, kind: str | None, fields: dict[str, str]
 ) -> None:
     """`kind` is that of a fourth axis: 'list' for the fastest, or 'time' for the slowest."""
-    grid = geometry if geometry.header is _OWN_UNIT else geometry.in_unit("mm")
+    grid = geometry if geometry.header is NRRD else geometry.in_unit("mm")
     ndim = data.ndim - bool(kind)
 
     def vector(values: np.ndarray) -> str:

@@ -17,6 +17,7 @@ from .formats import Sparse, is_zarr, numbered
 from .geometry import Geometry
 from .image import Image, Request, arranged, guessed_axes, note_of
 from .units import UNIT_NAMES, length_unit, ratio, seconds
+from .views import Checked
 
 
 def is_ome(path: Path) -> bool:
@@ -38,7 +39,7 @@ def read(path: Path, request: Request) -> Image:
     if isinstance(node, zarr.Array):
         request.pick([path.name])
         found = "?????tzyx"[-node.ndim :] if request.as_labels else guessed_axes(node.shape)
-        return arranged([node], found, request.axes, np.eye(4), located=False)
+        return arranged([Checked(node, path)], found, request.axes, np.eye(4), located=False)
     groups = _images(node)
     if not groups:
         raise InputError("it is no OME-Zarr image")
@@ -66,7 +67,7 @@ def read(path: Path, request: Request) -> Image:
                 length_unit(units[axis]), unit
             )
     image = arranged(
-        [group[level["path"]] for level in scales["datasets"]],
+        [Checked(group[level["path"]], path) for level in scales["datasets"]],
         found,
         request.axes,
         affine,

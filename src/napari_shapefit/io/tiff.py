@@ -19,7 +19,7 @@ from . import ome_xml
 from .geometry import Geometry
 from .image import EAGER_BYTES, Image, Request, arranged, guessed_axes, note_of
 from .units import MICRONS, length_unit, ratio, seconds
-from .views import Planes, mapped, view
+from .views import Checked, Planes, mapped, view
 
 Series = Any  # tifffile's TiffPageSeries
 
@@ -163,7 +163,7 @@ def _levels(
     import zarr
 
     store = partial(tifffile.imread, path, aszarr=True, series=file.series.index(series), **flags)
-    return [zarr.open(store(level=n), mode="r") for n in range(len(series.levels))]
+    return [Checked(zarr.open(store(level=n), mode="r"), path) for n in range(len(series.levels))]
 
 
 def _cut_short() -> InputError:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..core.errors import InputError
+
 
 def view(array: Any, axes: Sequence[int | None], at: Mapping[int, int] | None = None) -> Any:
     """The `axes` of `array` in that order, None adding one. The others are fixed `at`, or at 0."""
@@ -69,6 +71,22 @@ class _Mapped(Lazy):
 
     def _read(self, parts: tuple) -> np.ndarray:
         return self._function(np.asarray(self._array[parts]))
+
+
+class Checked(Lazy):
+    """An array of compressed chunks, whose damage shows only when they are read."""
+
+    def __init__(self, array: Any, name: object) -> None:
+        super().__init__(array.shape, array.dtype)
+        self._array, self._name = array, name
+
+    def _read(self, parts: tuple) -> np.ndarray:
+        try:
+            return np.asarray(self._array[parts])
+        except (IndexError, MemoryError):
+            raise
+        except Exception as error:  # each codec has errors of its own
+            raise InputError(f"cannot read {self._name}, which may be damaged: {error}") from error
 
 
 class Planes(Lazy):

@@ -8,7 +8,8 @@ from ..analysis.evaluation import evaluate
 from ..analysis.measurements import Row, when
 from ..core.errors import InputError
 from ..core.fit import Fit, Patch
-from ..io.formats import is_zarr, stem, suffix
+from ..io.formats import companions, is_zarr, stem, suffix
+from ..io.kinds import is_dicom_mask
 from . import pipeline
 
 NO_RESULT, NO_REFERENCE, BOTH_EMPTY = "no result", "no reference", "both masks are empty"
@@ -42,7 +43,10 @@ def scores(pair: MaskPair, merge: bool) -> list[Row]:
     """
     if pair.reference is None:
         return [{"case": pair.name, "note": NO_REFERENCE}]
-    result = io.read_labels(pair.result) if pair.result else None
+    # A DICOM mask may leave out the empty slices, so it goes on the other's grid.
+    cropped = pair.result and is_dicom_mask(pair.result) and not is_dicom_mask(pair.reference)
+    grid = io.read_labels(pair.reference).geometry if cropped else None
+    result = io.read_labels(pair.result, on=grid) if pair.result else None
     reference = io.read_labels(pair.reference, on=result.geometry if result else None)
     geometry, rows = reference.geometry, []
     empty = Fit(geometry.shape, geometry.spacing, lambda: Patch.empty(geometry.ndim))
@@ -51,14 +55,17 @@ def scores(pair: MaskPair, merge: bool) -> list[Row]:
         fit = pipeline.fit_of(result, frame, merge=merge) if result else empty
         case = {"case": pair.name, **when(frame, geometry), "unit": geometry.unit_name}
         truth = pipeline.fit_of(reference, frame, merge=merge)
-        rows += [case | row | note for row in evaluate(fit, truth)]
+        rows += [case | row | note for row in evaluate(fit, truth, spacing=geometry.known.spacing)]
     return rows or [{"case": pair.name, "note": BOTH_EMPTY} | note]
 
 
 def _masks_in(folder: Path) -> dict[str, Path]:
     masks: dict[str, Path] = {}
+    parts: set[Path] = set()
     for path in sorted(folder.iterdir()):
-        is_mask = (suffix(path) or is_zarr(path)) and not path.name.startswith(".")
+        is_mask = suffix(path) or is_zarr(path) or is_dicom_mask(path)
+        is_mask = is_mask and not path.name.startswith(".") and path not in parts
+        parts.update(companions(path) if is_mask else ())
         if is_mask and masks.setdefault(stem(path), path) != path:
             raise InputError(f"{folder} has more than one mask named {stem(path)}")
     if not masks:

@@ -14,8 +14,10 @@ _MASKS = {"SEG": segmentation.read, "RTSTRUCT": contours.read}
 def read(path: Path, request: Request) -> Image:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="pydicom")  # of values that break a VR's rules
-        if path.is_file():
-            own = files.load(path)
+        own = files.load(path) if path.is_file() else None
+        if own is not None and "DirectoryRecordSequence" in own:  # a DICOMDIR
+            own, path = None, path.parent
+        if own is not None:
             if own.get("Modality") in _MASKS:
                 return _MASKS[own.Modality](own, request)
             if not files.has_pixels(own):
@@ -35,6 +37,12 @@ def read(path: Path, request: Request) -> Image:
         found = stacks.without_localizers(found)
         frames = found[request.pick([stacks.name_of(it) for it in found])]
         return stacks.image_of(frames, request.axes)
+
+
+def is_mask(path: Path) -> bool:
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        return files.load(path).get("Modality") in _MASKS
+    return False
 
 
 def is_image(path: Path) -> bool:
