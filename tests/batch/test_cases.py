@@ -1,6 +1,7 @@
 """Which files make a case, and what a case keeps."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -69,3 +70,12 @@ def test_a_templates_names_and_nesting_reach_masks_and_table_and_outlast_a_corre
     table = rows(study.parent / "out/measurements.csv")
     assert [(row["name"], row["parent"]) for row in table] == [("cell", ""), ("nucleus", "1")]
     assert float(table[0]["area"]) == DISC.sum()
+
+
+def test_a_fits_own_warning_ranks_its_case_first(study, monkeypatch):
+    fit = replace(sf.Fit.from_labels(DISC), cut_off=(1,), notes=("Label 1 is cut off.",))
+    monkeypatch.setattr("napari_shapefit.batch.worker._fits", lambda *_: {0: fit})
+    tifffile.imwrite(study / "a.tif", noisy(DISC))
+    run(study)
+    (case,), (row,) = (rows(study.parent / f"out/{it}.csv") for it in ("cases", "measurements"))
+    assert (case["doubt"], row["note"]) == ("100", "Label 1 is cut off.")

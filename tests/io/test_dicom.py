@@ -110,7 +110,7 @@ def test_missing_slices_are_refused(tmp_path, heights, numbers):
         sf.read_image(tmp_path)
 
 
-@pytest.mark.parametrize("left", [0, 200, 420, -20])
+@pytest.mark.parametrize("left", [0, 180, 420, 490, -20])
 def test_a_last_slice_that_is_cut_short_is_refused(tmp_path, left):
     last = series(tmp_path, [0, 2, 4]) / "14.dcm"
     last.write_bytes(last.read_bytes()[:left])

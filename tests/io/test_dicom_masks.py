@@ -134,3 +134,13 @@ def test_contours_of_another_grid_are_refused(tmp_path, height, world, cause):
     path = structure_set(tmp_path / "rs.dcm", {"a": [rectangle(height, (1, 3), (1, 3))]}, world)
     with pytest.raises(sf.InputError, match=cause):
         sf.read_labels(path, grid)
+
+
+def test_contours_that_are_cut_short_anywhere_are_refused(tmp_path):
+    grid = sf.read_image(series(tmp_path / "ct", HEIGHTS)).geometry
+    path = structure_set(tmp_path / "rs.dcm", {it: [rectangle(2, (1, 3), (1, 3))] for it in "ab"})
+    whole = path.read_bytes()
+    for size in range(len(whole) - 300, len(whole), 2):
+        path.write_bytes(whole[:size])
+        with pytest.raises(sf.InputError):
+            sf.read_layers(path, grid)

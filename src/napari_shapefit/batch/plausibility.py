@@ -21,10 +21,16 @@ _MEANINGS = {
 }
 _MIN_SPREAD = 0.05  # so that a few per cent never count as odd in a uniform study
 _HIGHEST_DOUBT = 100.0
+# What a fit says of itself, each of which gives the highest doubt.
+_FAULTS = {
+    "unmet": "seeds not honoured",
+    "cut_off": "part of the template is cut off",
+    "noted": "the template's fit gave a warning",
+}
 
 
 def traits(fits: Mapping[int, Fit], image: Image, rows: Sequence[Row]) -> dict[str, float]:
-    """Numbers to compare between cases: 'TRAIT LABEL' for each object, and 'unmet'."""
+    """Numbers to compare between cases: 'TRAIT LABEL' for each object, and a few counts."""
     found = defaultdict(list)
     ndim = image.geometry.ndim
     objects = ((frame, obj) for frame, fit in fits.items() for obj in objects_in(fit))
@@ -42,8 +48,13 @@ def traits(fits: Mapping[int, Fit], image: Image, rows: Sequence[Row]) -> dict[s
         }
         for trait, value in values.items():
             found[f"{trait} {obj.label}"].append(np.log(value))
-    unmet = sum(len(fit.unmet) for fit in fits.values())
-    return {key: float(np.mean(values)) for key, values in found.items()} | {"unmet": unmet}
+    counts = {
+        "unmet": sum(len(fit.unmet) for fit in fits.values()),
+        "cut_off": sum(len(fit.cut_off) for fit in fits.values()),
+        "noted": sum(len(fit.notes) for fit in fits.values()),
+        "found": sum(hasattr(fit, "scores") for fit in fits.values()),
+    }
+    return {key: float(np.mean(values)) for key, values in found.items()} | counts
 
 
 def doubts(study: Sequence[Mapping[str, float]], by_label: bool) -> list[tuple[float, str]]:
@@ -51,6 +62,7 @@ def doubts(study: Sequence[Mapping[str, float]], by_label: bool) -> list[tuple[f
 
     `by_label` compares each label with the same label elsewhere, and otherwise all are alike.
     """
+    by_label &= not any(case.get("found") for case in study)  # their numbers mean nothing
 
     def group(key: str) -> str:
         return key if by_label else key.split()[0]
@@ -67,13 +79,14 @@ def doubts(study: Sequence[Mapping[str, float]], by_label: bool) -> list[tuple[f
     results = []
     for case in study:
         odd: dict[str, dict[str, float]] = defaultdict(dict)
-        for key in sorted(case.keys() - {"unmet"}):
+        for key in sorted(key for key in case if " " in key):
             trait, label = key.split()
             score = float((case[key] - middle[group(key)]) / spread[group(key)])
             if meaning := _MEANINGS[trait][score > 0]:
                 odd[label][f"label {label}: {meaning}"] = abs(score)
-        if not odd or case["unmet"]:
-            results.append((_HIGHEST_DOUBT, "seeds not honoured" if odd else "nothing found"))
+        fault = next((reason for key, reason in _FAULTS.items() if case.get(key)), None)
+        if fault or not odd:
+            results.append((_HIGHEST_DOUBT, fault if fault and odd else "nothing found"))
             continue
         worst = max(odd.values(), key=lambda scores: np.hypot.reduce([*scores.values()]))
         reason = max(worst, key=worst.__getitem__)

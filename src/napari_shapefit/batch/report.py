@@ -40,7 +40,8 @@ def write(output: Path, outcomes: Sequence[Outcome], by_label: bool) -> None:
     note = "an earlier run fitted it, but it is not among this run's cases"
     others = [_case_row(name, "left out", note) | {"doubt": ""} for name in left_out(output, rows)]
     write_table(output / layout.CASES, ranked + others)
-    write_table(output / layout.MEASUREMENTS, _measurements(output, outcomes), [*columns, "note"])
+    ordered = [*(name for name in columns if name != "note"), "note"]
+    write_table(output / layout.MEASUREMENTS, _measurements(output, outcomes), ordered)
 
     pages = {
         layout.sheet_path(output, page): ranked[start : start + _PER_PAGE]
@@ -70,7 +71,7 @@ def _measurements(output: Path, outcomes: Sequence[Outcome]) -> Iterator[dict[st
         record = Record.load(Record.path(output, name))
         note = f"fitted by {release.origin(record)}" if status == "outdated" else ""
         for row in record.rows or [{"note": "nothing found"}]:
-            yield {"case": name, "note": note} | row
+            yield {"case": name} | row | {"note": "; ".join(filter(None, [note, row.get("note")]))}
 
 
 def _sheet(output: Path, rows: Sequence[dict[str, Any]]) -> Image.Image:

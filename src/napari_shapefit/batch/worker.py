@@ -152,7 +152,11 @@ def _run(case: Case, output: Path, settings: Settings, overwrite: bool, redo_out
             parts=parts,
         )
         save_overlay(overlay_draft, fits, image)
-        _measured(record, fits, image, pipeline.table(fits, image, segments)).save(record_draft)
+        rows = pipeline.table(fits, image, segments)
+        for row in rows:
+            if notes := fits[row.get("frame", 0)].notes:
+                row["note"] = " ".join(notes)
+        _measured(record, fits, image, rows).save(record_draft)
         earlier = output / old.mask if old else mask
         if mask != earlier:
             _set_aside(mask, output / layout.REPLACED)

@@ -218,6 +218,8 @@ def _save(
     filled = sum(bool(fit.patch.labels.any()) for fit in fits.values())
     frames = f" in {filled} of {image.geometry.frames} frames" if image.geometry.frames else ""
     print(f"{output}: {len(labels)} object{'s' * (len(labels) != 1)}{frames}")
+    for note in dict.fromkeys(note for fit in fits.values() for note in fit.notes):
+        opt.warn(note)
     opt.warn_of_unknown_step(image.geometry)
     if unmet := sum(len(fit.unmet) for fit in fits.values()):
         opt.warn(f"{unmet} of the seeds could not be honoured")

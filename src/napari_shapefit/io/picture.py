@@ -21,6 +21,9 @@ def read(path: Path, request: Request) -> Image:
     with PIL.Image.open(BytesIO(encoded)) as file:
         file.verify()  # PNG's checksums, which decoding passes over
     with PIL.Image.open(BytesIO(encoded)) as file:
+        # The decoder would fill in grey. A block of 64 pixels takes at least a bit.
+        if file.format == "JPEG" and file.width * file.height > 512 * len(encoded):
+            raise InputError("it is too small for the pixels that it claims to hold")
         if file.format == "PNG" and getattr(file, "n_frames", 1) > 1:
             raise InputError("it is an animation: save it as a TIFF stack")
         # In a mask with a palette, the labels are the palette's indices.

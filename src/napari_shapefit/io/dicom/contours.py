@@ -20,7 +20,7 @@ from .segmentation import mask_of
 
 def read(file: File, request: Request) -> Image:
     request.pick([file.filename])
-    if "RTROIObservationsSequence" not in file and "ROIContourSequence" not in file:
+    if files.ends_early(file) or "ROIContourSequence" not in file:
         raise files.cut_short(file.filename)
     grid = request.on or _referenced_grid(file)
     world = (grid.uncorrected or grid).in_unit("mm")

@@ -39,7 +39,20 @@ def series_of(own: File) -> list[File]:
     if not ("ImagePositionPatient" in own or "PerFrameFunctionalGroupsSequence" in own):
         return [own]
     others = loaded(other for other in sorted(path.parent.iterdir()) if other != path)
-    return [own, *(it for it in others if it.get("SeriesInstanceUID") in (series, None))]
+    return [own, *(it for it in others if may_be_of(it, series))]
+
+
+def may_be_of(file: File, series: str | None) -> bool:
+    """A file that is cut short may end before or within the name of its series."""
+    own = file.get("SeriesInstanceUID")
+    return own == series if has_pixels(file) else (series or "").startswith(own or "")
+
+
+def ends_early(file: File) -> bool:
+    """Whether its last element is longer than what is left of it."""
+    last = file.get_item(max(file.keys()), keep_deferred=True)
+    size = getattr(last, "length", 0) % 0xFFFFFFFF  # which stands for a length not given
+    return bool(size) and last.value_tell + size > Path(file.filename).stat().st_size
 
 
 def has_pixels(file: File) -> bool:
@@ -47,7 +60,8 @@ def has_pixels(file: File) -> bool:
 
 
 def should_have_pixels(file: File) -> bool:
-    return has_pixels(file) or any(words in kind_of(file) for words in ("Image", "no known"))
+    known = "Modality" in file or "Directory" in kind_of(file)
+    return has_pixels(file) or "Image" in kind_of(file) or not known
 
 
 def kind_of(file: File) -> str:

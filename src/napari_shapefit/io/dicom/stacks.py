@@ -60,8 +60,8 @@ def groups(loaded: Iterable[File]) -> list[list[Frame]]:
                 alike.append(group := [])
             group.append(frame)
     for file in damaged:
-        folder, own = Path(file.filename).parent, file.get("SeriesInstanceUID")
-        if any(key[0] == folder and own in (key[1], None) for key in found):
+        folder = Path(file.filename).parent
+        if any(key[0] == folder and files.may_be_of(file, key[1]) for key in found):
             raise files.cut_short(file.filename)
     return [group for alike in found.values() for group in alike]
 
