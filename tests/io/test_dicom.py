@@ -93,6 +93,8 @@ def test_uneven_slices_are_interpolated_to_the_finest_step(tmp_path):
     image = sf.read_image(series(tmp_path, heights, lambda n: {"SliceThickness": 4 + 3 * (n > 3)}))
     assert image.spacing[0] == 4 and image.geometry.affine[2, 3] == 0
     assert corners(image) == [*range(0, 290, 40), 315]
+    (tmp_path / "fiji.csv").write_text("X (px),Y (px),Slice\n1,1,6\n")
+    assert sf.read_seeds(tmp_path / "fiji.csv", image.geometry)[0].tolist() == [[24.5 / 4, 1, 1]]
 
 
 @pytest.mark.parametrize(
@@ -130,7 +132,7 @@ def test_a_mosaic_is_a_volume_where_nibabel_puts_it(tmp_path):
 
     tiles = np.random.default_rng(0).integers(0, 99, (24, 24), np.uint16)
     attributes = at(3) | {"ImageType": ["ORIGINAL", "MOSAIC"], "SpacingBetweenSlices": 3}
-    file = pydicom.dcmread(path := save(tmp_path / "a.IMA", tiles, **attributes))
+    file = pydicom.dcmread(path := save(tmp_path / "a.img", tiles, **attributes))
     with pytest.raises(sf.InputError, match="lost the number"):
         sf.read_image(path)
     file.private_block(0x19, "SIEMENS MR HEADER", create=True).add_new(0x0A, "US", 7)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from dicom_tools import WORLD, enhanced, plane, save, series
+from file_tools import DIRECTIONS, lps_affine, write_dicom
 from numpy.testing import assert_allclose, assert_array_equal
 from pydicom import uid
 
@@ -85,6 +86,17 @@ def test_a_seg_of_a_radiograph_and_of_uneven_slices(tmp_path):
         mask = np.random.default_rng(0).integers(0, 3, grid.shape)
         sf.write_labels(tmp_path / "seg.dcm", mask, grid)
         assert_array_equal(sf.read_labels(tmp_path / "seg.dcm", grid).data, mask)
+
+
+@pytest.mark.parametrize(("count", "shear"), [(1, 0), (5, 0), (5, 0.6)])
+def test_a_seg_of_an_oblique_series_from_another_writer(tmp_path, count, shear):
+    affine = lps_affine(DIRECTIONS["oblique"])
+    affine[:3, 2] += shear * affine[:3, 1]
+    grid = sf.read_image(write_dicom(tmp_path, LIVER[None, :count] * np.int16(1), affine)).geometry
+    mask = VESSEL[:count].reshape(grid.shape)
+    sf.write_labels(path := tmp_path / "seg.dcm", mask, grid)
+    assert_array_equal(sf.read_labels(path, grid).data, mask)
+    assert_array_equal(sf.read_labels(path).on(grid, path).data, mask)
 
 
 def test_a_seg_needs_a_dicom_image(tmp_path):

@@ -25,7 +25,7 @@ _HIGHEST_DOUBT = 100.0
 _FAULTS = {
     "unmet": "seeds not honoured",
     "cut_off": "part of the template is cut off",
-    "noted": "the template's fit gave a warning",
+    "noted": "unlike the template's examples",
 }
 
 

@@ -35,11 +35,11 @@ def measure(
     """
     paths = [path for path in [image, *channel] if path]
     from .. import io
-    from ..workflows import pipeline
+    from ..workflows import measuring, pipeline
     from ..workflows.outputs import check_outputs
 
     check_outputs([output], [labels, *paths], overwrite)
-    layers, loaded = pipeline.load_measured(labels, paths, axes, spacing, resample)
+    layers, loaded = measuring.load(labels, paths, axes, spacing, resample)
     rows = pipeline.mask_table(layers, loaded)
     opt.warn_of_unknown_step(loaded.geometry)
     if not rows:

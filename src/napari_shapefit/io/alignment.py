@@ -24,6 +24,8 @@ def regridded(data: Any, source: Geometry, target: Geometry, name: object) -> An
         affine[:3, 2] = steps[:, abs(affine[:3, 2] @ (steps / np.hypot.reduce(steps))).argmax()]
         data = np.expand_dims(data, int(source.frames is not None))
         source = replace(source, shape=(1, *source.shape), affine=affine)
+    elif (source.ndim, target.ndim) == (3, 2) and source.shape[0] == 1:
+        data, source = np.squeeze(data, int(source.frames is not None)), source.cut(0, 0)
     mapping = None
     if (source.ndim, source.frames) == (target.ndim, target.frames):
         mappings = (_mapping(*pair) for pair in product(_readings(source), _readings(target)))

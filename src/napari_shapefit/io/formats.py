@@ -35,15 +35,21 @@ WRITTEN = {
     ".png": "picture",
 }
 # Written for other programs, and no images.
-EXPORTED = {".zip": "imagej_rois", ".geojson": "geojson", ".dcm": "dicom.seg_writing"}
+EXPORTED = {
+    ".zip": "outlines.imagej_rois",
+    ".geojson": "outlines.geojson",
+    ".dcm": "dicom.seg_writing",
+}
 READ = WRITTEN | {".nhdr": "nrrd", ".mhd": "metaimage"}
 READ |= dict.fromkeys([".hdr", ".img", ".hdr.gz", ".img.gz", ".mgz", ".mgh"], "nifti")
 READ |= dict.fromkeys([".ome.btf", ".btf", ".ome.tf8", ".tf8", ".ome.tf2", ".tf2"], "tiff")
 READ |= dict.fromkeys([".companion.ome", ".lsm", ".svs"], "tiff")
-READ |= {".czi": "czi", ".lif": "lif", ".nd2": "nd2"}
+_MAKERS = {".czi": "makers.czi", ".lif": "makers.lif", ".nd2": "makers.nd2"}
+READ |= _MAKERS
 READ |= dict.fromkeys([".jpg", ".jpeg", ".bmp"], "picture")
 # The formats in which a file may hold separate images, and those that may span several files.
-_COLLECTIONS = ("dicom", "tiff", "ome_zarr", "czi", "lif", "nd2", "slices")
+_MICROSCOPY = ("tiff", "ome_zarr", *_MAKERS.values())
+_COLLECTIONS = ("dicom", "slices", *_MICROSCOPY)
 _SPREAD = ("dicom", "tiff", "nrrd", "metaimage", "nifti")
 
 
@@ -159,7 +165,7 @@ def read(path: Path, request: Request) -> Image:
 
 def images_in(path: Path) -> list[str]:
     """The names of the separate images in a microscope's file; none if it is one, or unreadable."""
-    if format_of(path) in _COLLECTIONS[1:-1]:
+    if format_of(path) in _MICROSCOPY:
         try:
             read(path, Request(number=0))
         except SeveralImages as error:
@@ -197,4 +203,6 @@ def companions(path: Path) -> list[Path]:
 def format_of(path: Path) -> str:
     if path.is_dir():
         return "ome_zarr" if is_zarr(path) else "dicom" if holds_dicom(path) else "slices"
+    if suffix(path) == ".img" and path.is_file() and not path.with_suffix(".hdr").exists():
+        return "dicom" if is_dicom(path) else "nifti"  # some scanners use Analyze's suffix
     return READ.get(suffix(path), "dicom")

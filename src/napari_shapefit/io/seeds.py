@@ -149,6 +149,11 @@ def _fiji(table: TextTable, geometry: Geometry | None) -> np.ndarray:
     for column in counted:
         if column in table.columns:
             points = np.insert(points, 0, np.subtract(table.numbers(column), 1), axis=1)
+    if geometry and geometry.ndim == 3 and counted[0] in table.columns:
+        # Fiji counts the stored slices, between which an uneven DICOM series has gained others.
+        stored = getattr((geometry.uncorrected or geometry).header, "slices", ())
+        if 1 < len(stored) != geometry.shape[0]:
+            points[:, -3] = np.interp(points[:, -3], range(len(stored)), stored, -1, np.inf)
     return points
 
 

@@ -121,9 +121,8 @@ def _split_lines(lines: list[str], delimiter: str) -> list[tuple[int, list[str]]
 
 
 def _is_comment(row: list[str], delimiter: str) -> bool:
-    """A line of words after '# '. One that has a number in a later column is a row."""
-    words = delimiter == " " or all(math.isnan(_number(text)) for text in row[1:])
-    return words and row[0][:2].strip() == "#"
+    """A line that begins with '# '. One that fills a later column is a row."""
+    return row[0][:2].strip() == "#" and (delimiter == " " or not any(row[1:]))
 
 
 def _number(text: str) -> float:

@@ -60,7 +60,8 @@ def write_layers(
     try:
         with warnings.catch_warnings(action="ignore"):  # of the source's faults
             names = dict.fromkeys(name for name, _ in source.frames)
-            images = [_source(name, geometry.sizes[2]) for name in names]
+            step = abs(np.linalg.det(geometry.affine)) / geometry.sizes[:2].prod()
+            images = [_source(name, step) for name in names]
             count = int(images[0].get("NumberOfFrames") or 1)
             placement = {}
             if not source.whole or (count > 1 and len(images) > 1):
@@ -102,6 +103,7 @@ def _source(name: str, step: float) -> Any:
         file.setdefault("FrameOfReferenceUID", file.SeriesInstanceUID)
     if "ImagePositionPatient" in file:
         file.SliceThickness = file.get("SliceThickness") or round(step, 6)
+        file.SpacingBetweenSlices = round(step, 6)  # readers go by it, and scanners misstate it
     return file
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import ndimage as ndi
 from skimage.measure import find_contours
 
-from ..core import boxes
-from .geometry import Geometry
-from .layering import extents
+from ...core import boxes
+from ..geometry import Geometry
+from ..layering import extents
 
 
 class Outline(NamedTuple):

@@ -8,16 +8,16 @@ from xml.etree.ElementTree import fromstring
 
 import numpy as np
 
-from ..core.errors import InputError
-from . import microscopes
-from .image import Image, Request, arranged
-from .views import Lazy, Planes
+from ...core.errors import InputError
+from ..image import Image, Request, arranged
+from ..views import Lazy, Planes
+from . import library, placement, positions
 
 _TYPES = {"Gray8": "u1", "Gray16": "u2", "Bgr24": "u1", "Bgr48": "u2"}
 
 
 def read(path: Path, request: Request) -> Image:
-    file = microscopes.library("pylibCZIrw.czi").CziReader(str(path))
+    file = library("pylibCZIrw.czi").CziReader(str(path))
     xml = fromstring(file.raw_metadata)
     sizes = {axis: stop - start for axis, (start, stop) in file.total_bounding_box.items()}
     scenes = file.scenes_bounding_rectangle_no_pyramid
@@ -26,9 +26,7 @@ def read(path: Path, request: Request) -> Image:
     choices = [
         (name, scene, at)
         for scene in scenes or [None]
-        for name, at in microscopes.positions(
-            names.get(scene) or f"scene {(scene or 0) + 1}", others
-        )
+        for name, at in positions(names.get(scene) or f"scene {(scene or 0) + 1}", others)
     ]
     _, scene, at = choices[request.pick([choice[0] for choice in choices])]
     area = file.total_bounding_rectangle_no_pyramid if scene is None else scenes[scene]
@@ -53,7 +51,7 @@ def read(path: Path, request: Request) -> Image:
         names=[it.get("Name", "") for it in xml.iterfind(".//Image/Dimensions/Channels/Channel")],
         rgb=rgb,
         interval=float(interval or 0) or None,
-        **microscopes.placement([float(size or 0) * 1e6 for size in metres]),
+        **placement([float(size or 0) * 1e6 for size in metres]),
     )
 
 

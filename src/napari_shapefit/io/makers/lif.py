@@ -6,23 +6,23 @@ from weakref import finalize
 
 import numpy as np
 
-from ..core.errors import InputError
-from . import microscopes
-from .image import Image, Request, arranged, timing
-from .views import Planes
+from ...core.errors import InputError
+from ..image import Image, Request, arranged, timing
+from ..views import Planes
+from . import library, placement, positions
 
 _LETTERS = {"T": "t", "Z": "z", "Y": "y", "X": "x", "C": "c", "S": "c", "λ": "c", "Λ": "c"}
 
 
 def read(path: Path, request: Request) -> Image:
-    file = microscopes.library("liffile").LifFile(path)
+    file = library("liffile").LifFile(path)
     lock = Lock()  # the file has one position
     finalize(lock, file.close)
     choices = [
         (name, image, at)
         for image in file.images
         if not image.is_flim and {"X", "Y"} <= image.sizes.keys()
-        for name, at in microscopes.positions(
+        for name, at in positions(
             image.name, {axis: size for axis, size in image.sizes.items() if axis not in _LETTERS}
         )
     ]
@@ -44,5 +44,5 @@ def read(path: Path, request: Request) -> Image:
         request.axes,
         rgb="S" in image.sizes,
         **timing(image.coords.get("T", ())),
-        **microscopes.placement([steps.get(axis, 0) * 1e6 for axis in "XYZ"]),
+        **placement([steps.get(axis, 0) * 1e6 for axis in "XYZ"]),
     )

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from roifile import ROI_TYPE, ImagejRoi
 
-from ..core.errors import InputError
-from ..core.segments import Segment
-from .geometry import Geometry
+from ...core.errors import InputError
+from ...core.segments import Segment
+from ..geometry import Geometry
 from .polygons import Outline, outlines_in
 
 _MOVE, _LINE, _CLOSE = 0, 1, 4  # the steps of a composite ROI's path

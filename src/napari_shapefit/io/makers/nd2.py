@@ -8,14 +8,14 @@ from weakref import finalize
 
 import numpy as np
 
-from ..core.errors import InputError
-from . import microscopes
-from .image import Image, Request, arranged
-from .views import Planes
+from ...core.errors import InputError
+from ..image import Image, Request, arranged
+from ..views import Planes
+from . import library, placement, positions
 
 
 def read(path: Path, request: Request) -> Image:
-    file = microscopes.library("nd2").ND2File(path)
+    file = library("nd2").ND2File(path)
     lock = Lock()  # the file has one position
     finalize(lock, file.close)
     loops = {axis: size for axis, size in file.sizes.items() if axis not in "CYXS"}
@@ -27,7 +27,7 @@ def read(path: Path, request: Request) -> Image:
     if file.nbytes > path.stat().st_size * (1 if raw else 1032):
         raise InputError("the file ends before its last plane: was it copied completely?")
     apart = {axis: size for axis, size in loops.items() if axis not in "TZ"}
-    choices = microscopes.positions("position", apart)
+    choices = positions("position", apart)
     _, at = choices[request.pick([name for name, _ in choices])]
 
     def plane(t: int, z: int) -> np.ndarray:
@@ -52,7 +52,7 @@ def read(path: Path, request: Request) -> Image:
         names=[it.channel.name for it in channels],
         rgb="S" in inner,
         interval=_interval(file.experiment),
-        **microscopes.placement(sizes),
+        **placement(sizes),
     )
 
 

@@ -1,4 +1,4 @@
-"""What the readers of the microscope makers' own formats share."""
+"""The microscope makers' own formats, and what their readers share."""
 
 from collections.abc import Mapping, Sequence
 from importlib import import_module
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError
+from ...core.errors import InputError
 
 
 def library(name: str) -> Any:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.segments import Segment
-from .geometry import Geometry
+from ...core.segments import Segment
+from ..geometry import Geometry
 from .polygons import Outline, outlines_in
 
 

@@ -1,0 +1,1 @@
+"""Masks as outlines, for Fiji and QuPath."""
