@@ -40,12 +40,11 @@ class Controller:
     def idle(self) -> bool:
         return not self._timer.isActive()
 
-    def offer_seeds(self) -> SeedsLayer:
+    def offer_seeds(self, mode: str = "add") -> SeedsLayer:
         """Make the Seeds layer ready for a click, adding it if need be."""
         if self.seeds is None:
             self.seeds = SeedsLayer(self.viewer, self.editor, self._on_seeds)
-        self.viewer.layers.selection.active = self.seeds.layer
-        self.seeds.layer.visible, self.seeds.layer.mode = True, "add"
+        roles.hand_to(self.viewer, self.seeds.layer, mode)
         return self.seeds
 
     def _advance(self) -> None:

@@ -50,18 +50,13 @@ class Tools:
             self.workspace.open_any()
         editor, link, self._held = self.editor, self.workspace.current, tool
         if tool in PAINTING:
-            layer, mode = link.layer, PAINTING[tool]
             own = link.state.labels_of(editor.frame, editor.number)
             if editor.number + editor.structure in own:
                 editor.select(editor.number + editor.structure)
+            roles.hand_to(self.viewer, link.layer, PAINTING[tool])
         else:
             editor.inside = tool != "outside"
-            layer, mode = (
-                self.controller.offer_seeds().layer,
-                "add" if tool in CLICKING else "pan_zoom",
-            )
-        self.viewer.layers.selection.active = layer
-        layer.visible, layer.mode = True, mode
+            self.controller.offer_seeds("add" if tool in CLICKING else "pan_zoom")
         editor.changed.emit()
 
     def next_object(self) -> None:

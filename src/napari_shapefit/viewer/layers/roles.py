@@ -44,6 +44,13 @@ def add(viewer: ViewerModel, name: str, layer: Layer) -> Any:
     return layer
 
 
+def hand_to(viewer: ViewerModel, layer: Layer, mode: str) -> None:
+    """Give the mouse to a layer."""
+    viewer.layers.selection.active, layer.mode = layer, mode
+    if not layer.visible:  # setting it draws the layer anew
+        layer.visible, layer.mode = True, mode
+
+
 def remove(viewer: ViewerModel, *names: str) -> None:
     for layer in [layer for layer in viewer.layers if role(layer) in names]:
         viewer.layers.remove(layer)

@@ -68,7 +68,7 @@ class SeedsLayer:
             return
         seeds, self._held = state.seeds, True
         if moved := grid is not self._shown[1]:
-            geometry.place(layer, geometry.for_tools(self._viewer, self._link.layer))
+            self._place()
         if moved or seeds is not self._shown[0]:
             self._known |= set(zip(seeds.labels.tolist(), seeds.objects.tolist(), strict=True))
             layer.selected_data = set()
@@ -89,6 +89,13 @@ class SeedsLayer:
                 layer.face_color = colours
             if _SYMBOLS[inside].tolist() != [str(symbol) for symbol in layer.symbol]:
                 layer.symbol = _SYMBOLS[inside]
+
+    def _place(self) -> None:
+        """On the labels, unless it is there already: napari takes long over each transform."""
+        layer, wanted = self.layer, geometry.for_tools(self._viewer, self._link.layer)
+        there = np.allclose(geometry.between(layer, self._link.layer), np.eye(layer.ndim + 1))
+        if not (there and tuple(layer.units) == tuple(wanted["units"])):
+            geometry.place(layer, wanted)
 
     def _read(self) -> SeedPoints:
         """The seeds, in the labels' coordinates wherever the user has moved this layer."""

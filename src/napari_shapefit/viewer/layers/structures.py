@@ -13,6 +13,7 @@ from napari.utils.colormaps import label_colormap
 from ...editing.arrays.tiles import TiledArray
 from ...editing.state import Structure
 
+_CYCLE = 49 * 1337  # whole turns of the palette, within the 65,535 colours that napari takes
 _SPARE = 256  # labels above the largest that get a colour of their own
 
 
@@ -43,15 +44,24 @@ def keywords(
     if shown is None or table != _table(shown):
         found["features"] = table
     if shown is None or looks != _looks(shown):
-        found["colormap"] = palette = _palette()
-        if looks:
-            labels = np.arange(1, max(largest, *structures) + _SPARE)[-16 * _SPARE :]
-            colours: dict[Any, Any] = dict(zip(labels.tolist(), palette.map(labels), strict=True))
-            for label, (colour, visible) in looks.items():
-                colours[label] = (*(colour or colour_of(palette, label)), float(visible))
-            colours |= {None: "orange", 0: "transparent"}
-            found["colormap"] = DirectLabelColormap(color_dict=colours)
+        found["colormap"] = _colormap(looks, max([largest, *looks]))
     return found
+
+
+def _colormap(looks: dict[int, tuple[Any, bool]], largest: int) -> Any:
+    """A long cycle of colours if it can be: napari takes a second over its first direct one."""
+    palette = _palette()
+    if not looks:
+        return palette
+    cyclic = largest + _SPARE <= _CYCLE and min(looks) > 0
+    labels = np.arange(_CYCLE + 1) if cyclic else np.arange(largest + _SPARE)[-16 * _SPARE :]
+    table = palette.map(labels)
+    colours: Any = table if cyclic else dict(zip(labels.tolist(), table, strict=True))
+    for (label, (colour, visible)), usual in zip(looks.items(), palette.map(np.array([*looks])), strict=True):
+        colours[label] = (*(colour or usual[:3]), float(visible))
+    if cyclic:
+        return CyclicLabelColormap(colors=table)
+    return DirectLabelColormap(color_dict=colours | {None: "orange", 0: "transparent"})
 
 
 def _table(structures: Mapping[int, Structure]) -> dict[str, list[Any]]:
@@ -79,7 +89,10 @@ def read(
             name = str(row.pop("name", None) or "")
             features = {column: value for column, value in row.items() if value is not None}
             found[label] = replace(found.get(label, Structure()), name=name, features=features)
-    if chosen := getattr(layer.colormap, "color_dict", None):
+    chosen = getattr(layer.colormap, "color_dict", None)
+    if chosen is None and len(table := layer.colormap.colors) == _CYCLE + 1:
+        chosen = {n: table[n] for n in found.keys() | labels.values if 0 < n <= _CYCLE}
+    if chosen:
         palette = _palette()
         for label in (found.keys() | labels.values) & chosen.keys():
             *colour, alpha = np.ravel(chosen[label]).tolist()
