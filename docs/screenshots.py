@@ -9,12 +9,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import napari
+import numpy as np
 import PIL.Image
+from napari.layers import Layer
 from qtpy.QtTest import QTest
-from superqt import QCollapsible
+from scipy import ndimage
 
 from napari_shapefit import cli
 from napari_shapefit.viewer import launch
+from napari_shapefit.viewer.hooks import samples as sample_layers
 from napari_shapefit.workflows import samples
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -25,7 +28,7 @@ IMAGES = Path(__file__).parent / "images"
 
 def save(picture: PIL.Image.Image, name: str) -> None:
     picture = picture.convert("RGB")
-    picture.thumbnail((900, 900), PIL.Image.Resampling.LANCZOS)
+    picture.thumbnail((1100, 1100), PIL.Image.Resampling.LANCZOS)
     picture.save(IMAGES / f"{name}.webp", quality=80)
 
 
@@ -36,8 +39,9 @@ def shoot(viewer: napari.Viewer, name: str) -> None:
 
 def start(sample: str) -> User:
     viewer = napari.Viewer()
-    viewer.window.resize(1300, 860)
-    viewer.open_sample(launch.PLUGIN, sample)
+    viewer.window.resize(1366, 768)
+    for layer in getattr(sample_layers, sample)():
+        viewer.add_layer(Layer.create(*layer))
     user = User(viewer, launch.segment_widget(viewer))
     wait(lambda: user.link)
     QTest.qWait(200)
@@ -45,61 +49,74 @@ def start(sample: str) -> User:
     return user
 
 
-def show_results(user: User) -> None:
-    results = user.widget.results
-    for section in user.widget.findChildren(QCollapsible):
-        if section.isAncestorOf(results):
-            section.expand(animate=False)
-    wait(lambda: results.table.rowCount() and not results.busy)
-    user.widget.ensureWidgetVisible(results)
-
-
 def cells() -> None:
-    user = start("nuclei_3d")
-    for seed in samples.nuclei_3d().seeds:
+    user = start("crowded_nuclei")
+    for seed in samples.crowded_nuclei().seeds[[10, 50, 100]]:
         user.click(seed)
         user.key("N")
-    show_results(user)
+    user.press("Find the rest", settle=False)
+    wait(lambda: user.controller.idle, 300)
+    user.widget.tools.choose(user.rows()[0].key)
     shoot(user.viewer, "cells")
     user.viewer.close()
 
 
 def tumour() -> None:
-    user = start("tumour")
-    user.click(samples.tumour().seeds[0])
-    show_results(user)
+    user, sample = start("tumour"), samples.tumour()
+    user.press("Three planes")
+    QTest.qWait(300)
+    user.click(sample.seeds[0])
+    user.rename("Tumour")
+    user.press("Inside")
+    depth = ndimage.distance_transform_edt(sample.labels, sample.image.spacing)
+    user.click(np.unravel_index(depth.argmax(), depth.shape))
+    user.rename("Core")
+    user.press("Outlines")
     shoot(user.viewer, "tumour")
+    user.press("Three planes")
+    user.click_row(0)
     user.press("Show surfaces")
-    wait(lambda: "Surfaces" in user.viewer.layers)
+    wait(lambda: "Surfaces" in user.viewer.layers and not user.widget.results.busy, 120)
     user.viewer.scene.camera.angles = (-20, 25, -30)
     shoot(user.viewer, "tumour-surface")
     user.viewer.close()
 
 
-def template() -> None:
-    user = start("population")
-    viewer = user.viewer
-    _, learn = viewer.window.add_plugin_dock_widget(launch.PLUGIN, "Learn shape")
-    QTest.mouseClick(learn.go, LEFT)
-    wait(lambda: not learn.running, 300)
-    learn.preview.sliders[0].setValue(30)
+def learn() -> None:
+    viewer = start("population").viewer
+    _, widget = viewer.window.add_plugin_dock_widget(launch.PLUGIN, "Learn shape")
+    QTest.mouseClick(widget.go, LEFT)
+    wait(lambda: not widget.running, 300)
+    widget.preview.sliders[0].setValue(30)
     shoot(viewer, "learn")
-    QTest.mouseClick(learn.use, LEFT)
-    for column, case in enumerate(samples.population()[12:]):
-        user.click(case.seeds[0] + (336, 112 * column))
-        user.key("N")
-    shoot(viewer, "template")
     viewer.close()
 
 
 def study() -> None:
     cli.run(["sample", "study"])
-    masks = [f"study/masks/case0{n}.nii.gz" for n in range(1, 10)]
-    images = [name.replace("masks", "images") for name in masks]
-    cli.run(["learn", "--masks", *masks, "--images", *images, "-o", "organ.shapefit"])
-    options = ["--seeds", "study/seeds", "--template", "organ.shapefit"]
-    cli.run(["batch", "study/images", *options, "-o", "results"])
-    sheet = PIL.Image.open("results/contact-sheet.png")
+    user = start("cell")
+    user.viewer.layers.clear()
+    panel = user.widget.study
+
+    def at_case(action) -> None:
+        before = user.link
+        action()
+        wait(lambda: user.link not in (None, before) and not panel.busy, 300)
+        user.settle()
+
+    panel.open("study/images")
+    at_case(lambda: panel.open_case(0))
+    user.rename("Organ")
+    at_case(lambda: user.press("Learn and apply"))
+    shoot(user.viewer, "template")
+    at_case(lambda: user.press("Learn and apply"))
+    user.press("Run batch")
+    wait(lambda: not panel.busy, 900)
+    at_case(lambda: panel.open_case(0))
+    user.open_tab(panel)
+    shoot(user.viewer, "study")
+    user.viewer.close()
+    sheet = PIL.Image.open("study/images/results/contact-sheet.png")
     save(sheet.crop((0, 0, sheet.width * 2 // 3, sheet.height // 4)), "contact-sheet")
 
 
@@ -108,5 +125,5 @@ if __name__ == "__main__":
     with TemporaryDirectory() as folder:
         os.environ["SHAPEFIT_AUTOSAVE"] = folder
         os.chdir(folder)
-        for name in sys.argv[1:] or ["cells", "tumour", "template", "study"]:
+        for name in sys.argv[1:] or ["cells", "tumour", "learn", "study"]:
             globals()[name]()

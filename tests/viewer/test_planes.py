@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from file_tools import DIRECTIONS, lps_affine, write_itk
+from qtpy.compat import isalive
 from qtpy.QtCore import QPointF, Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QLineEdit
@@ -43,6 +44,7 @@ def test_every_prompt_and_the_brush_work_in_the_further_planes(scan):
     assert user.link.position.tolist() == [25, 20, 50]
     user.press("Three planes")
     assert user.widget.source.planes is None and not user.widget.gestures.crosshair
+    wait(lambda: not isalive(coronal), 5)  # or the garbage collector would do it, on any thread
 
 
 @pytest.mark.parametrize("direction", ["axial", "sagittal"])

@@ -83,7 +83,9 @@ def succeeded(
     result, state = dict(maps), maps[map_id]
     parents = {it.parent for other in maps.values() for it in other.structures.values()}
     known = {n for n in successors if n in state.structures or (map_id, n) in parents}
-    if not (gone := known and known - state.labels.values):
+    tiles, asked = state.labels.tiles.values(), list(known)
+    left = (np.unique(it[masks.among(it, asked)]).tolist() for it in tiles if asked)
+    if not (gone := known.difference(*left)):
         return result
     heirs = {(map_id, n): heir and (map_id, heir) for n, heir in successors.items() if n in gone}
     for index, other in maps.items():

@@ -43,6 +43,8 @@ def _advice(editor: Editor) -> str:
         advice = "What you painted is pinned. Press Fit to let the shape follow it."
     elif latest and latest.message:
         advice = latest.message
+    elif fit and fit.notes:
+        advice = " ".join(f"{it[0].upper()}{it[1:].rstrip('.')}." for it in fit.notes)
     elif fit and fit.confidence is not None and fit.confidence < DOUBTFUL:
         advice = "This outline is doubtful: check it."
     elif editor.begun:

@@ -21,6 +21,8 @@ def resume(workspace: "Workspace") -> None:
     editor, link = workspace.editor, workspace.current
     if not (mask := link.layer.metadata.get(roles.BATCH_MASK)):
         return
+    for own in workspace.own_links:
+        own.layer.opacity = own.OPACITY
     record = Record.load(Record.path(Path(mask).parents[1], stem(mask)))
     use_channels(workspace, [Path(it) for it in record.images])
     with reporting():  # the case can be corrected without them

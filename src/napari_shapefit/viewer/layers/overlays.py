@@ -70,8 +70,11 @@ def mark_place(viewer: ViewerModel, labels: Labels, point: np.ndarray) -> None:
     layer.data, layer.visible = point[None], True
 
 
-def show_borders(viewer: ViewerModel, labels: Labels, borders: list[tuple[Region, Any]]) -> None:
-    """Add outlines or surfaces, in the colours of the labels on which they lie."""
+def show_borders(viewer: ViewerModel, labels: Labels, borders: list[tuple[Region, Any]], voxels: list[Labels]) -> None:
+    """Add outlines or surfaces, in the colours of the labels on which they lie.
+
+    The layers `voxels` are hidden in 3D display, where they would stick through a surface.
+    """
     colours = [(*colour_of(labels.colormap, region.label), 1) for region, _ in borders]
     if len(borders[0][0].frame.axes) == 2:
         lines = [region.frame.embed(line) for region, own in borders for line in own]
@@ -97,7 +100,10 @@ def show_borders(viewer: ViewerModel, labels: Labels, borders: list[tuple[Region
 
     def back_in_2d() -> None:
         viewer.dims.events.ndisplay.disconnect(back_in_2d)
-        layer.visible, labels.visible = False, True
+        for each in (layer, *voxels):
+            each.visible = each is not layer
 
-    labels.visible, viewer.dims.ndisplay = False, 3  # the voxels would stick through the surface
+    for each in voxels:
+        each.visible = False
+    viewer.dims.ndisplay = 3
     viewer.dims.events.ndisplay.connect(back_in_2d)

@@ -50,9 +50,11 @@ class CanvasMarks(QWidget):
         self._connections.close()
         for field in patches.slice_numbers(self._canvas).values():
             if own := field.findChild(QLineEdit, _NUMBER):
-                own.setParent(None)
+                own.setObjectName("")
+                own.deleteLater()
         self._unturn()
-        self.setParent(None)
+        self.hide()
+        self.deleteLater()
 
     def next_plane(self) -> None:
         """Show the next of a volume's planes."""

@@ -235,6 +235,7 @@ class FurtherPlanes(QWidget):
         if event and event.type() == QEvent.Type.ParentChange and self.parent() is None:
             self.follow(False)
             self.removed.emit()
+            self.deleteLater()  # left to the garbage collector, it may go on a fit's thread
         super().changeEvent(event)
 
     def _schedule(self) -> None:

@@ -190,6 +190,7 @@ class Docked(QWidget):
     def changeEvent(self, event: QEvent | None) -> None:
         if event and event.type() == QEvent.Type.ParentChange and self.parent() is None:
             self.shut_down()
+            self.deleteLater()  # left to the garbage collector, it may go on a fit's thread
         super().changeEvent(event)
 
 

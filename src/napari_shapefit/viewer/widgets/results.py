@@ -91,7 +91,8 @@ class ResultsPanel(Panel):
         def add(borders: list[Any]) -> None:
             self.status.clear()
             if layer in self.viewer.layers:
-                overlays.show_borders(self.viewer, layer, borders)
+                others = [it.layer for it in self.workspace.own_links]
+                overlays.show_borders(self.viewer, layer, borders, others)
 
         self.status.setText("Smoothing…")
         borders = partial(_gathered, steps, "there is no object yet")
