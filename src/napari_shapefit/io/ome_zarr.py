@@ -116,7 +116,10 @@ def write(
             {"label-value": label, "rgba": [round(255 * part) for part in (*colour, 1)]}
             for label, colour in colours.items()
         ]
-    array = zarr.create_group(path, zarr_format=2, attributes=attributes).create_array(
+    described: dict[str, Any] = {}
+    zarr.create_group(
+        zarr.storage.MemoryStore(described), zarr_format=2, attributes=attributes
+    ).create_array(
         "0",
         shape=geometry.full_shape,
         chunks=tuple(map(min, chunks, geometry.full_shape)),
@@ -124,7 +127,11 @@ def write(
         fill_value=0,
         chunk_key_encoding={"name": "v2", "separator": "/"},
     )
-    # One chunk at a time: after a failure, zarr would go on writing the others in the background.
+    # One file at a time: after a failure, zarr would go on writing the others in the background.
+    (path / "0").mkdir(parents=True)
+    for name, content in described.items():
+        (path / name).write_bytes(content.to_bytes())
+    array = zarr.open_array(path / "0", mode="r+")
     for index, block in mask.pieces:
         for box, part in _by_chunk(index, block, array.shape, array.chunks):
             if part.any():
