@@ -195,7 +195,7 @@ def prompted(rng: np.random.Generator, scene: Labelled) -> tuple[Target, Patch]:
                 groups[label], own = np.r_[groups[label], groups.pop(k)], merged([own, masks[k]])
         if rng.random() < (0.5 if drawn else 0.04):
             groups[0] = _ground(rng, scene, marked, drawn)
-        if not together and rng.random() < 0.3:
+        if not together and rng.random() < 0.25:
             box = boxes.union([_box(rng, own, whole, False), boxes.around(groups[label])])
     if others and not together and barrier is None and rng.random() < 0.12:
         barrier = merged([masks[k] for k in others]).on(whole) & ~own.on(whole)

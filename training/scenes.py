@@ -16,9 +16,9 @@ from .canvas import Canvas, Shape
 
 _LESIONS = {2: 0.04, 3: 0.33}  # the share of scenes, for each channel
 _LONE = {2: 0.14, 3: 0.42}
-_TISSUES = {2: 0.3, 3: 0.3}  # the share of scenes that `_tissue` paints
+_TISSUES = {2: 0.22, 3: 0.2}  # the share of scenes that `_tissue` paints
 # Of membranes, stained cells, speckle, faint organs and pasted shapes among those.
-_TISSUE_SHARES = {2: (0.33, 0.17, 0.2, 0.08, 0.22), 3: (0.48, 0.02, 0.03, 0.22, 0.25)}
+_TISSUE_SHARES = {2: (0.33, 0.17, 0.2, 0.08, 0.22), 3: (0.38, 0.02, 0.03, 0.27, 0.3)}
 _VISIBLE = {2: 1.3, 3: 1.4}  # the least contrast of an outline
 
 Texture = Callable[[tuple[int, ...]], np.ndarray]  # a piece of a real image, with a deviation of 1

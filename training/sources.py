@@ -10,12 +10,11 @@ from .pool import Case
 from .scenes import Labelled, generated
 
 SHARES = {
-    2: {"generated": 0.6, "true labels": 0.36, "made-up labels": 0.04},
-    3: {"generated": 0.55, "true labels": 0.42, "made-up labels": 0.03},
+    2: {"generated": 0.72, "true labels": 0.25, "made-up labels": 0.03},
+    3: {"generated": 0.62, "true labels": 0.35, "made-up labels": 0.03},
 }
 # Prompts per image. To make an image costs more than to learn from it once.
 _USES = {2: (4, 3, 3), 3: (7, 3, 3)}
-_OVERLAID = {2: 0.3, 3: 0.12}  # the share of grey crops that get the grain of another image
 _KEPT = 20  # images of each source that are in use at a time
 _SLICES = 0.35  # the weight of a kind of volume in 2D
 _ENOUGH = 300  # objects, beyond which a kind gets no more weight
@@ -54,8 +53,6 @@ class Sources:
         for _ in range(20 if source else 0):
             if source == 1:
                 scene = crops.labelled(rng, self._case())
-                if len(scene.image) == 1 and rng.random() < _OVERLAID[self._ndim]:
-                    scene = crops.overlaid(rng, scene, self._texture(scene.image.shape[1:]))
             else:
                 scene = crops.made_up(rng, self._unlabelled())
             if scene.targets:
