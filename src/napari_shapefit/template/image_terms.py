@@ -14,7 +14,7 @@ from ..core.field import Field, blurred, transformed
 from ..core.fit import Patch
 from ..core.kernel import thread_map
 from ..core.poses import jitters
-from ..core.topology import winners
+from ..core.topology import SOLID, winners
 from ..core.volume import Volume
 from ..core.window import Window
 from ..evidence.gathering import gather
@@ -90,20 +90,24 @@ class AppearanceTerm(ImageTerm):
 
 
 class HistogramTerm(ImageTerm):
-    """The paper's term: how likely each intensity is in each region, as the regions now lie."""
+    """The paper's term: how likely each intensity is in each region, as the regions now lie.
+
+    Of several structures, the solid ones that hold seeds also have the evidence that `grow` finds.
+    """
 
     SURFACE_GAP = 0.8  # blocks between a surface and those that the histograms count
+    MIN_OVERLAP = 0.5  # the Dice with its structure from which such evidence is believed
     rounds = ((COARSE,), (COARSE,), (MEDIUM,), (FINE,))
 
     def __init__(self, scene: TemplateScene, sized: bool) -> None:
         super().__init__(scene)
         self.sized = sized
         self.stiffness = 12 if len(self.shape.modes) else 3  # modes leave less to explain
+        self.outlines = _outlines(scene)
 
     def placed(self) -> np.ndarray:
-        return transformed(
-            search.poses_by_contrast(self.scene, self.sized).poses[0], self.shape.nodes
-        )
+        found = search.poses_by_contrast(self.scene, self.sized, self.outlines)
+        return transformed(found.poses[0], self.shape.nodes)
 
     def scores(self, nodes: np.ndarray, final: bool) -> Field | None:
         scene, shape = self.scene, self.shape
@@ -117,11 +121,34 @@ class HistogramTerm(ImageTerm):
         regions[(distances.max(0) < least[regions]) | (distances[0] > 3)] = -1
         probabilities = softmax(log_likelihoods(image.values, regions, len(distances)), 0)
         scores = blurred(probabilities, 0.6 * image.step.min() / image.step)
+        for region, outline in self.outlines.items():
+            chances = outline.on(image.origin, image.step, image.shape).values[0]
+            held = distances[region] > 0
+            if 2 * chances[held].sum() > self.MIN_OVERLAP * (chances.sum() + held.sum()):
+                scores[region] = 0
+                scores *= (1 - chances) / (scores.sum(0) + 1e-6)
+                scores[region] = chances
         contrast = scores[1:].max(0) - scores[0]
         inside = regions > 0
         if not scene.has_object and contrast[inside].sum() < 0.1 * np.count_nonzero(inside):
             return None
         return scene.with_barrier(image.with_values(scores), window)
+
+
+def _outlines(scene: TemplateScene) -> dict[int, Field]:
+    """The chances of each solid structure that holds seeds, if the template has several."""
+    topologies = scene.shape.topologies
+    solid = [region for region in scene.seeds.objects if topologies[region - 1] == SOLID]
+    if len(topologies) < 2 or not solid:
+        return {}
+    found = gather(scene.volume, scene.seeds, scene.box, barrier=scene.barrier)
+    return {
+        region: on_window(
+            (found[region].values[None].clip(-1, 1) + 1) / 2, found[region].window
+        ).bordered(0)
+        for region in solid
+        if region in found
+    }
 
 
 class ProbabilityTerm(ImageTerm):

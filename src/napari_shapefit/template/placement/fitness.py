@@ -1,11 +1,12 @@
 """How well each of many poses of a template suits an image of variance 1."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from ...core.field import Field, floats, transformed
 from ...core.interpolation import sample_with_slopes
+from ...core.poses import scales
 from ..deformation.shape import TemplateShape, even_indices
 
 Fitness = Callable[[np.ndarray], np.ndarray]  # of each of a stack of poses; a perfect one has 1
@@ -32,6 +33,20 @@ def contrast(shape: TemplateShape, image: Field) -> Fitness:
     """How well a pose divides the image, when the structures' appearance is unknown."""
     homogeneity, edge_strength = _homogeneity(shape, image), _edge_strength(shape, image)
     return lambda poses: 0.4 * homogeneity(poses) + 0.6 * edge_strength(poses)
+
+
+def overlap(shape: TemplateShape, outlines: Mapping[int, Field]) -> Fitness:
+    """The mean Dice between some posed regions and the chances that each has its own outline."""
+    inside = shape.inside(400)
+    points = {region: inside.points[:, inside.regions == region] for region in outlines}
+    sizes = {region: float(it.values.sum() * it.step.prod()) for region, it in outlines.items()}
+
+    def dice(region: int, poses: np.ndarray) -> np.ndarray:
+        shared = outlines[region].at(transformed(poses, points[region]))[0].sum(1)
+        each = shape.volume / len(inside.regions) * scales(poses) ** shape.ndim
+        return 2 * shared / (points[region].shape[1] + sizes[region] / each)
+
+    return lambda poses: np.mean([dice(region, poses) for region in outlines], 0)
 
 
 def _homogeneity(shape: TemplateShape, image: Field) -> Fitness:

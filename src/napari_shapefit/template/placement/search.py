@@ -1,5 +1,6 @@
 """Finding a template's pose: try many, then refine the best by random search."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from ...core.poses import jitters, orientations, pose_through, rotations, scales
 from ..deformation.shape import RegionPoints, TemplateShape, even_indices
 from ..fields import averaged, read_standardised
 from ..scene import TemplateScene
-from .fitness import Fitness, centred, contrast
+from .fitness import Fitness, centred, contrast, overlap
 
 MAX_SIZE_RATIO = 1.6  # how much larger or smaller than expected an object may be
 POSE_COUNT = {2: 600, 3: 3000}
@@ -23,6 +24,7 @@ USUAL_TURN = 0.15  # one less the cosine of the angle by which patients commonly
 MIN_POSE_DISTANCE = 0.2  # radii between the points of poses that count as different
 SIZE_COST = 0.5  # what a pose pays for the square of its log size
 HIDING_COST = 0.2  # what a clicked shape pays for lying wholly on the barrier or beyond the box
+OUTLINE_GAIN = 1.0  # what a pose gains by covering the clicked structures' own outlines
 SEED_COST = 1.5  # what a seed costs that lies a radius from its structure
 
 
@@ -193,11 +195,23 @@ def best_poses(
     return random_search(shape, penalised, poses, int(keep))
 
 
-def poses_by_contrast(scene: TemplateScene, sized: bool) -> RankedPoses:
-    """Poses at the seeds for a shape of unknown appearance, and unless `sized`, of any size."""
+def poses_by_contrast(
+    scene: TemplateScene, sized: bool, outlines: Mapping[int, Field] | None = None
+) -> RankedPoses:
+    """Poses at the seeds for a shape of unknown appearance, and unless `sized`, of any size.
+
+    `outlines` holds the chances of those regions that have been outlined on their own.
+    """
     shape, spacing = scene.shape, scene.volume.spacing
     window = scene.window(scene.search_box(2.5 * shape.radius * shape.pitch if sized else None))
-    fitness = contrast(shape, read_standardised(scene.volume, window).blurred(window.spacing.min()))
+    by_image = contrast(
+        shape, read_standardised(scene.volume, window).blurred(window.spacing.min())
+    )
+    by_outlines = overlap(shape, outlines) if outlines else None
+
+    def fitness(poses: np.ndarray) -> np.ndarray:
+        return by_image(poses) + (OUTLINE_GAIN * by_outlines(poses) if by_outlines else 0)
+
     free = averaged(scene.free(window.box)[None], window)
     largest = max(boxes.shape(window.box) * spacing) / 3
     octaves = np.arange(max(int(np.log2(largest / (3 * spacing.min()))), 1))
