@@ -56,6 +56,15 @@ def test_several_structures_at_any_rotation_without_appearance(angle):
     assert least_dice(fit.labels, truth) > 0.9
 
 
+def test_a_mottled_rim_is_not_taken_for_the_wall():
+    truth = acorn((100, 110), size=22)
+    rim = (truth == 3) & ~ellipsoid(truth.shape, 10.5)
+    image = picture(truth) - 0.45 * rim * (np.indices(truth.shape).sum(0) % 6 < 3)
+    clicks = [middle(truth == 3), middle(truth == 7)]
+    fit = sf.deform(image, sf.Template.from_labels(acorn(size=15)), clicks, [3, 7])
+    assert least_dice(fit.labels, truth) > 0.85
+
+
 @pytest.mark.parametrize(
     "change",
     [

@@ -19,6 +19,9 @@ from ..core.volume import Volume
 from ..core.window import Window
 from ..evidence.gathering import gather
 from ..evidence.likelihood import log_likelihoods
+from ..evidence.prediction import predict
+from ..evidence.settings import CORRECTION_BLOCKS
+from ..evidence.window_data import Target
 from .appearance import Appearance
 from .deformation.descent import COARSE, FINE, MEDIUM, pose_of
 from .deformation.shape import pitch_of
@@ -50,6 +53,8 @@ class AppearanceTerm(ImageTerm):
     stiffness = 0.3
     rounds = ((COARSE,), (MEDIUM,), (FINE,))
     VIEWS = 4  # jittered poses that it averages in the last round
+    # The click network's say on one solid structure, up to so few examples; then it wanes.
+    CLICK_SHARE, FEW = 0.35, 5
 
     def __init__(self, scene: TemplateScene, appearance: Appearance) -> None:
         super().__init__(scene)
@@ -85,8 +90,22 @@ class AppearanceTerm(ImageTerm):
         changes[0] = np.eye(shape.ndim + 1)
         scores = np.mean(thread_map(view, list(pose @ changes)), 0)
         scores += scores - blurred(scores, 0.6)  # interpolation has rounded the corners off
-        scores[0] *= 0.85  # overlap is best with the surface a little below even odds
+        if final and shape.solid and scene.seeds.objects:
+            share = self.CLICK_SHARE * min(self.FEW / len(shape.usual_turns), 1)
+            chances = self._by_click_network(nodes, scores[1], window)
+            scores += np.float32(share) * (np.array([1 - chances, chances]) - scores)
+        scores[0] *= 0.8  # overlap is best with the surface a little below even odds
         return scene.with_barrier(on_window(scores, window), window)
+
+    def _by_click_network(
+        self, nodes: np.ndarray, before: np.ndarray, window: Window
+    ) -> np.ndarray:
+        """Its chances on `window`, given those `before` as its last answer."""
+        scene = self.scene
+        wide = Window.over(scene.around(nodes, 0.5), window.voxel, CORRECTION_BLOCKS[len(nodes)])
+        points = scene.seeds.points[scene.seeds.labels > 0]
+        last = window.resample(2 * before.clip(0, 1) - 1, wide, -1)
+        return (predict(Target(scene, 1, points), wide, last).on(window) + 1) / 2
 
 
 class HistogramTerm(ImageTerm):

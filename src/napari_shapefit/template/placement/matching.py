@@ -34,7 +34,7 @@ MIN_CORRELATION = 0.25  # with the mean image; below it, the image does not show
 # What counts in the choice, beside the agreement.
 CORRELATION_GAIN, TURN_COST, SIZE_COST = 0.2, 0.1, 0.1
 CONVINCING, DOUBTFUL = 0.92, 0.7  # merits
-SURE_CORRELATION = 0.65  # above which no match is doubted, since thin shapes never agree well
+SURE_CORRELATION = 0.75  # above which no match is doubted, since thin shapes never agree well
 
 
 class Match(NamedTuple):
