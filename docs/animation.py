@@ -5,24 +5,26 @@ xvfb-run -a -s "-screen 0 1400x900x24" python docs/animation.py
 
 import os
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
 import napari
-import numpy as np
 import PIL.Image
+from napari.layers import Layer
 from qtpy.QtWidgets import QDockWidget
-from scipy import ndimage
 
 from napari_shapefit.editing import compiling
 from napari_shapefit.viewer import launch
+from napari_shapefit.viewer.hooks import readers
 from napari_shapefit.workflows import samples
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from viewer_tools import User, wait
 
-FRAME = 0.07  # seconds
+FRAME, SIDE = 0.07, 300  # seconds, pixels
 
 
 def record(user: User) -> list[tuple[PIL.Image.Image, float]]:
@@ -33,41 +35,40 @@ def record(user: User) -> list[tuple[PIL.Image.Image, float]]:
         pixels = user.viewer.screenshot(canvas_only=False, flash=False)
         frames.append((PIL.Image.fromarray(pixels).convert("RGB"), seconds))
 
-    depth = ndimage.distance_transform_edt(samples.tumour().labels)
-    centre = np.unravel_index(depth.argmax(), depth.shape)
-    user.pixel(centre)
-    user.editor.update(pace=1.5, show_polytopes=True)
-    shoot(0.8)
-    user.click(centre, settle=False)
-    while not user.controller.idle:
-        due = perf_counter() + FRAME
-        shoot(FRAME)
-        wait(lambda due=due: perf_counter() > due)
-    shoot(1.0)
-    user.editor.update(show_polytopes=False)
-    reached = np.flatnonzero(user.data.any((1, 2)))
-    for index in [*range(centre[0], reached[-1], 2), *range(reached[-1], centre[0], -2)]:
-        user.pixel((index, *centre[1:]))
-        shoot(FRAME)
-    shoot(1.0)
+    def watch(action: Callable[[], None], pause: float) -> None:
+        action()
+        while not user.controller.idle:
+            due = perf_counter() + FRAME
+            shoot(FRAME)
+            wait(lambda due=due: perf_counter() > due)
+        shoot(pause)
+
+    shoot(0.6)
+    for seed in samples.crowded_nuclei(SIDE).seeds[[4, 20, 40]]:
+        watch(partial(user.click, seed, settle=False), 0.5)
+        user.key("N")
+    watch(partial(user.press, "Find the rest", settle=False), 1.5)
+    user.click_row(len(user.rows()) - 3)
+    user.press("Outlines")
+    shoot(2.0)
     return frames
 
 
 def main() -> None:
     viewer = napari.Viewer()
-    viewer.open_sample(launch.PLUGIN, "tumour")
+    image = samples.crowded_nuclei(SIDE).image
+    viewer.add_layer(Layer.create(*readers.layers_of(image, "nuclei")[0]))
     user = User(viewer, launch.segment_widget(viewer))
     for dock in user.widget.window().findChildren(QDockWidget):
         dock.setVisible(dock.isAncestorOf(user.widget))
     wait(lambda: all(ready.is_set() for ready in compiling.start().values()), 600)
-    viewer.window.resize(900, 580)
+    viewer.window.resize(1000, 720)
     due = perf_counter() + 0.5
     wait(lambda: perf_counter() > due)
     viewer.reset_view()
-    viewer.scene.camera.zoom *= 1.15
     pictures, seconds = zip(*record(user), strict=True)
     viewer.close()
-    palette = pictures[len(pictures) // 2].quantize(128, PIL.Image.Quantize.MAXCOVERAGE)
+    palette = pictures[-2].quantize(192, PIL.Image.Quantize.MAXCOVERAGE)
     first, *rest = (it.quantize(palette=palette, dither=PIL.Image.Dither.NONE) for it in pictures)
     path, times = Path(__file__).parent / "images/grow.gif", [1000 * it for it in seconds]
     first.save(path, save_all=True, append_images=rest, duration=times, loop=0, optimize=True)

@@ -15,7 +15,7 @@ from napari.layers import Layer
 from qtpy.QtTest import QTest
 from scipy import ndimage
 
-from napari_shapefit import cli
+from napari_shapefit import cli, read_labels
 from napari_shapefit.viewer import launch
 from napari_shapefit.viewer.hooks import samples as sample_layers
 from napari_shapefit.workflows import samples
@@ -63,16 +63,21 @@ def cells() -> None:
 
 def tumour() -> None:
     user, sample = start("tumour"), samples.tumour()
+    depth = ndimage.distance_transform_edt(sample.labels, sample.image.spacing)
+    user.image.data = user.image.data - (450 * (depth > 7)).astype(np.int16)  # a necrotic centre
     user.press("Three planes")
     QTest.qWait(300)
-    user.click(sample.seeds[0])
+    middle = np.unravel_index(depth.argmax(), depth.shape)
+    user.click((*middle[:2], np.flatnonzero(depth[middle[:2]] > 3)[0]))
+    if not user.data[middle]:
+        user.press("Fill holes")
     user.rename("Tumour")
     user.press("Inside")
-    depth = ndimage.distance_transform_edt(sample.labels, sample.image.spacing)
-    user.click(np.unravel_index(depth.argmax(), depth.shape))
+    user.click(middle)
     user.rename("Core")
     user.press("Outlines")
     shoot(user.viewer, "tumour")
+    user.press("Outlines")
     user.press("Three planes")
     user.click_row(0)
     user.press("Show surfaces")
@@ -104,12 +109,23 @@ def study() -> None:
         wait(lambda: user.link not in (None, before) and not panel.busy, 300)
         user.settle()
 
+    def correct() -> None:
+        truth = read_labels(f"study/masks/{user.image.name}.nii.gz").data > 0
+        for _ in range(6):
+            if (depth := ndimage.distance_transform_edt((user.data > 0) != truth)).max() > 2:
+                worst = np.unravel_index(depth.argmax(), depth.shape)
+                user.press("This object" if truth[worst] else "Not this")
+                user.click(worst)
+
     panel.open("study/images")
     at_case(lambda: panel.open_case(0))
+    correct()
     user.rename("Organ")
     at_case(lambda: user.press("Learn and apply"))
     shoot(user.viewer, "template")
-    at_case(lambda: user.press("Learn and apply"))
+    for _ in range(2):
+        correct()
+        at_case(lambda: user.press("Learn and apply"))
     user.press("Run batch")
     wait(lambda: not panel.busy, 900)
     at_case(lambda: panel.open_case(0))

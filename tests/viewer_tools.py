@@ -75,7 +75,7 @@ class User:
         return layer
 
     def settle(self):
-        wait(lambda: self.controller.idle and not self.widget.files.saving.running)
+        wait(lambda: self.controller.idle and not self.widget.files.busy)
         QTest.qWait(1)
 
     def regions(self):

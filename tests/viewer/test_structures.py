@@ -139,3 +139,13 @@ def test_reopening_the_dock_keeps_the_layer_in_hand_and_the_settings(user):
     user.viewer.window.remove_dock_widget("all")
     editor = launch.segment_widget(user.viewer).editor
     assert editor.display is first and editor.settings.faces == 12
+
+
+def test_the_next_patient_in_a_folder_gets_structures_of_their_own(user, tmp_path):
+    affine = lps_affine(DIRECTIONS["axial"], (1, 1, 2))
+    paths = [write_itk(tmp_path / f"patient{n}.nrrd", noisy(TUMOUR), affine) for n in (1, 2)]
+    user = reopened(user.viewer, *paths)
+    user.labels.paint((10, 24, 28), 1)
+    assert user.rows()[0].voxels
+    user.choose(user.widget.source.image, "patient1")
+    assert not user.data.any()

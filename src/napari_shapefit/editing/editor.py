@@ -164,12 +164,15 @@ class Editor:
         """The chosen template's own labels; none if there is no template that suits the image."""
         return self.settings.template_labels(len(self.frame.axes)) if self.display else ()
 
-    def use_template(self, template: Template, name: str) -> None:
-        """As the shape of each click or, if it knows only how a crowd looks, to find that."""
+    def use_template(self, template: Template, name: str, keep_examples: bool = False) -> None:
+        """As the shape of each click or, if it knows only how a crowd looks, to find that.
+
+        Learning goes on from its examples, or with `keep_examples` from any learnt so far.
+        """
         self.finder = template if template.profile else None
         if template.profile and not template.has_appearance:
             return self.changed.emit()
-        if template is not self.learner.template:
+        if template is not self.learner.template and not (keep_examples and self.learner.begun):
             self.learner = Learner(template)
         # Without its examples, since each autosave would write them.
         self.update(shape=f"Template: {name}", template=template.without_examples())

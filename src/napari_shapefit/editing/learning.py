@@ -42,6 +42,10 @@ class Learner:
     def count(self) -> int:
         return len(self.template.examples) if self.template else 0
 
+    @property
+    def begun(self) -> bool:
+        return bool(self._cases)
+
     def steps(self, documents: Sequence[Snapshot]) -> Iterator[Learning]:
         """Learn from these too. One that has changed since the last time replaces its old self."""
         cases = dict(self._cases)

@@ -28,7 +28,9 @@ def resume(workspace: "Workspace") -> None:
     with reporting():  # the case can be corrected without them
         if record.template:
             name, ndim = Path(record.template).stem, len(link.grid.spatial)
-            editor.use_template(pipeline.load_template(record.template, ndim), name)
+            editor.use_template(
+                pipeline.load_template(record.template, ndim), name, keep_examples=True
+            )
             editor.reopen(link.selected)
     with reporting():
         if record.seeds:

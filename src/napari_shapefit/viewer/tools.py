@@ -36,7 +36,8 @@ class Tools:
         if self.editor.display is None:
             return None
         if layer is None or layer.mode == "pan_zoom":
-            return self._held
+            put_down = self._held in PAINTING and layer is self.editor.display.layer
+            return None if put_down else self._held
         if seeds and layer is seeds.layer and layer.mode == "add":
             self._held = "inside" if self.editor.inside else "outside"
         elif layer is self.editor.display.layer and layer.mode in PAINTING.values():

@@ -1,5 +1,6 @@
 """Image layers as the document sees them."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -21,6 +22,8 @@ from ...io.kinds import needs_our_reader
 from ...io.units import UNIT_NAMES
 from ...workflows.outputs import protect_inputs
 from . import geometry, roles
+
+_CASE_NUMBER = re.compile(r"(?<!\bt)(?<!_t)\d+")
 
 
 def path_of(layer: Layer) -> Path | None:
@@ -143,14 +146,17 @@ class ImageLink:
         self.update()
 
     def is_sequence(self, layer: Image) -> bool:
-        """Whether an image on this grid seems to show the same subject.
+        """Whether an image seems to show the same subject, on this grid.
 
-        That is another channel of the same file, or another scan from the same folder.
+        That is another channel of the same file, or another scan from the same folder. Files
+        whose names differ only in a number, other than that of T1 or T2, are other subjects.
         """
         own, other = self.layer and path_of(self.layer), path_of(layer)
-        if not (own and other):
+        if not (own and other and geometry.same_grid(layer, self.layer)):
             return False
-        return own == other or (self.grid.geometry.patient and own.parent == other.parent)
+        numbered = len({_CASE_NUMBER.sub("", it.name.lower()) for it in (own, other)}) == 1
+        beside = self.grid.geometry.patient and own.parent == other.parent
+        return own == other or (beside and not numbered)
 
     def forget(self, layer: Layer) -> None:
         """Go on without a layer that has been removed."""

@@ -70,7 +70,9 @@ def mark_place(viewer: ViewerModel, labels: Labels, point: np.ndarray) -> None:
     layer.data, layer.visible = point[None], True
 
 
-def show_borders(viewer: ViewerModel, labels: Labels, borders: list[tuple[Region, Any]], voxels: list[Labels]) -> None:
+def show_borders(
+    viewer: ViewerModel, labels: Labels, borders: list[tuple[Region, Any]], voxels: list[Labels]
+) -> None:
     """Add outlines or surfaces, in the colours of the labels on which they lie.
 
     The layers `voxels` are hidden in 3D display, where they would stick through a surface.

@@ -57,7 +57,9 @@ def _colormap(looks: dict[int, tuple[Any, bool]], largest: int) -> Any:
     labels = np.arange(_CYCLE + 1) if cyclic else np.arange(largest + _SPARE)[-16 * _SPARE :]
     table = palette.map(labels)
     colours: Any = table if cyclic else dict(zip(labels.tolist(), table, strict=True))
-    for (label, (colour, visible)), usual in zip(looks.items(), palette.map(np.array([*looks])), strict=True):
+    for (label, (colour, visible)), usual in zip(
+        looks.items(), palette.map(np.array([*looks])), strict=True
+    ):
         colours[label] = (*(colour or usual[:3]), float(visible))
     if cyclic:
         return CyclicLabelColormap(colors=table)

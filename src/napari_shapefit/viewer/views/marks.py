@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 from qtpy.QtCore import QLineF, QPointF, QRectF, Qt
-from qtpy.QtGui import QColor, QPainter, QPainterPath, QPen, QPolygonF, QTransform
+from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF, QTransform
 
 from ...core.errors import InputError
 from ...editing import planes
@@ -49,8 +49,9 @@ class Marks:
         link = self._editor.display
         seeds = link.state.seeds
         seeds = seeds[seeds.of(Frame.through(link.position, axes), [self._editor.number])]
-        for point, label in zip(seeds.points[:, axes[::-1]], seeds.labels, strict=True):
-            pen = _pen(QColor.fromRgbF(*SEED_COLOURS[int(label > 0)]), 5)
+        kinds = np.where(link.state.unmet(seeds) & (not link.state.tasks), 2, seeds.labels > 0)
+        for point, kind in zip(seeds.points[:, axes[::-1]], kinds, strict=True):
+            pen = _pen(QColor.fromRgbF(*SEED_COLOURS[kind]), 5)
             pen.setCapStyle(Qt.PenCapStyle.RoundCap)
             painter.setPen(pen)
             painter.drawPoint(place.map(QPointF(*point)))
@@ -109,9 +110,11 @@ class Marks:
         for plane in planes.planes(grid):
             if plane.across not in axes:
                 words.append((QPointF(8, 17), f"{plane.name} {voxel[plane.across]}"))
-        path = QPainterPath()
-        for at, text in words:
-            path.addText(at, painter.font(), text)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.strokePath(path, QPen(QColor(0, 0, 0, 200), 3))  # legible on any image
-        painter.fillPath(path, QColor("white"))
+        for at, text in (it for it in words if it[1]):
+            ground = QRectF(painter.fontMetrics().boundingRect(text)).translated(at)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(QColor(0, 0, 0, 160))  # legible on any image
+            painter.drawRoundedRect(ground.adjusted(-4, -1, 4, 1), 4, 4)
+            painter.setPen(QColor("white"))
+            painter.drawText(at, text)

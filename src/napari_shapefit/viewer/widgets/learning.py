@@ -121,6 +121,7 @@ class LearningPanel(Panel):
         links = [it for it in self.workspace.links if _has_labels(it.document.snapshot)]
         images = roles.choices(self.viewer, Image)
         used = {layer for it in links for layer in (it.image.layer, *it.image.channels)}
+        used |= {it for it in images for link in links if link.image.is_sequence(it)}
         return next((it for it in images if it not in used and it.blending != "additive"), None)
 
 

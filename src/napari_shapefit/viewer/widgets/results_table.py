@@ -7,6 +7,7 @@ from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
 from ...editing.results import TableEntry
 
 _POWERS = {"area": "²", "surface": "²", "volume": "³", "perimeter": "", "centroid": "", "axis": ""}
+_POWERS |= {"max": "", "long": "", "short": ""}
 _ROOT = QModelIndex()
 
 
@@ -26,12 +27,14 @@ class MeasurementTable(QAbstractTableModel):
             name
             for name in names
             if name not in ("unit", "voxels") and not (name[:4] == "axis" and name[-1] in "xyz")
+            if name != "volume" or "volume_ml" not in names
             if name != "name" or any(entry.row["name"] for entry in entries)
         ]
         self.entries = list(entries)
         if self._order is not None:
             name, falling = self._order
-            self.entries.sort(key=lambda entry: entry.row.get(name, 0), reverse=falling)
+            blank = "" if name == "name" else 0
+            self.entries.sort(key=lambda entry: entry.row.get(name) or blank, reverse=falling)
         self.endResetModel()
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
@@ -61,6 +64,8 @@ class MeasurementTable(QAbstractTableModel):
         if role != Qt.ItemDataRole.DisplayRole or orientation != Qt.Orientation.Horizontal:
             return None
         name = self.columns[section]
+        if name == "volume_ml":
+            return "volume (mL)"
         power = _POWERS.get(name.partition("_")[0])
         unit = self.entries[0].row["unit"].replace("pixel", "px")
         return name.replace("_", " ") + ("" if power is None else f" ({unit}{power})")

@@ -101,7 +101,10 @@ class StudyPanel(Panel):
                 f"{self.rows[self.index].case.name}  ({checked} of {len(self.rows)} checked)"
             )
         if not running:
-            where = self.study and f"{checked} of {len(self.rows)} checked, in {Path(*self.study.output.parts[-2:])}"
+            where = (
+                self.study
+                and f"{checked} of {len(self.rows)} checked, in {Path(*self.study.output.parts[-2:])}"
+            )
             self.summary.setText(where or _HINT)
 
     def open(self, path: str | Path) -> None:

@@ -12,6 +12,7 @@ from ...editing.saving.autosave import Draft
 from ...editing.saving.work_file import SUFFIX
 from ...editing.state import Snapshot
 from ...io import formats
+from ..connections import deferred
 from ..layers import roles
 from ..layers.structures import colour_of
 from ..reopening import reopen
@@ -106,7 +107,11 @@ class FilePanel(Panel):
             row(self.command("mask", mask), self.command("save", save), self.icon("open", load))
         )
         self.buttons["mask"].setProperty("primary", True)
-        self.saving = BackgroundJob(self)
+        self._saving, self._waiting = BackgroundJob(self), deferred(self._try_to_start, self)
+
+    @property
+    def busy(self) -> bool:
+        return self._saving.running or self._waiting.isActive()
 
     def refresh(self) -> None:
         self.buttons["mask"].setEnabled(self.editor.display is not None)
@@ -151,16 +156,25 @@ class FilePanel(Panel):
                 return [snapshot]
 
             self.editor.tell("Saving…")
-            self.saving.run(write, done, self.editor.tell)
+            self._saving.run(write, done, self.editor.tell)
 
         def done(snapshot: Snapshot) -> None:
             self.editor.tell(f"Saved {path.name}")
             with reporting():
                 then(snapshot)
 
-        if self.saving.running:
+        if self.busy:
             raise InputError("the last mask is still being saved")
-        self.editor.fits.after(start)
+        self._start = start
+        self.editor.fits.after(lambda: None)  # which hurries them
+        self._try_to_start()
+
+    def _try_to_start(self) -> None:
+        """However the fits end. A propagation is not waited for."""
+        if any(not task.source for it in self.editor.displays for task in it.state.tasks.values()):
+            self._waiting.start(20)
+        else:
+            self._start()
 
     def open(self, path: str | Path) -> None:
         reopen(self.workspace, path)
