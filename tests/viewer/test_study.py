@@ -72,7 +72,7 @@ def test_a_study_is_learnt_run_and_checked(user, tmp_path, monkeypatch):
 
     user.editor.update(shape="free")
     open_first("case4")
-    assert "label 1: large" in user.status and len(user.state.seeds) == 1
+    assert "Cyst: large" in user.status and len(user.state.seeds) == 1
     assert user.editor.settings.template is not None
     user.key("G", SHIFT)
     grown = user.data.copy()

@@ -73,6 +73,8 @@ class Study:
         ]
         ranks = doubts(traits, by_label=any(it.template for it in records.values()))
         for (case, record), (doubt, note) in zip(records.items(), ranks, strict=True):
+            for row in (it for it in record.rows if it.get("name")):
+                note = note.replace(f"label {row['label']}:", f"{row['name']}:")
             found.append(
                 Standing(case, "corrected")
                 if record.corrected

@@ -42,6 +42,8 @@ from ..worker import reporting
 from . import look
 from .commands import COMMANDS, Command
 
+_SHRINKING = QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+
 
 def guarded(action: Callable[[], object]) -> Callable[..., None]:
     """A slot that ignores its arguments, and reports bad input."""
@@ -149,6 +151,8 @@ def form_field(model: type[BaseModel], name: str) -> Any:
     widget = create_widget(
         info.default, type(info.default), name, label=info.title, options=options
     )
+    if isinstance(widget.native, QComboBox):  # its longest entry must not widen the panel
+        widget.native.setSizeAdjustPolicy(_SHRINKING)
     if isinstance(widget.native, QAbstractSpinBox):
         widget.native.setKeyboardTracking(False)
     else:
@@ -223,7 +227,7 @@ class Choice(QComboBox):
         self._entries, self._values = entries, list[Any]()
         self.setToolTip(tip)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setSizeAdjustPolicy(_SHRINKING)
         self.currentIndexChanged.connect(guarded(lambda: choose(self._values[self.currentIndex()])))
 
     def wheelEvent(self, event: QWheelEvent | None) -> None:

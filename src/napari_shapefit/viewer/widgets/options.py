@@ -23,8 +23,8 @@ class OptionsPanel(Panel):
             "A letter per axis: Z, Y, X for space, C for channels, T for the rest."
         )
         self.axes.editingFinished.connect(guarded(self._name_axes))
-        self.voxel.setToolTip("One size, or one for each axis of space, and a unit.")
-        self.voxel.setPlaceholderText("Unknown. For example: 2, 0.5, 0.5 um")
+        self.voxel.setToolTip("One size or one for each axis of space, and a unit: 2, 0.5, 0.5 um")
+        self.voxel.setPlaceholderText("Unknown; type 0.5 um")
         self.voxel.editingFinished.connect(guarded(self._size_voxels))
         self.seeds = Choice("Add seeds from a file or a Points layer.", self._sources, self._seed)
         self.probability = Choice(

@@ -25,6 +25,7 @@ from .. import cases
 from ..hooks import readers
 from ..tools import Tools
 from ..worker import BackgroundJob, reporting
+from . import look
 from .commands import Command
 from .controls import Panel, guarded, heading, row, show_if, text_label
 from .work import FilePanel
@@ -67,6 +68,7 @@ class StudyPanel(Panel):
             inner.addWidget(part, part is self.table)
         self.form.addRow(inner)
         self.bar, self._title = Panel(tools), heading("")
+        self._title.setToolTip("The open case, and how many of all are checked.")
         self._title.setTextFormat(Qt.TextFormat.PlainText)
         self._title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         tip = "Save this mask into the study's results as checked, and open the next case."
@@ -92,19 +94,16 @@ class StudyPanel(Panel):
         running = self._running.running
         self.buttons["run"].setEnabled(self.study is not None)
         self.buttons["run"].setText(" Stop the batch" if running else " Run batch")
+        self.buttons["run"].setIcon(look.icon(self.viewer.theme, "stop" if running else "play"))
         show_if(self.progress, running)
         show_if(self.bar, self.in_case)
         self._files.set_primary(not self.in_case)
         checked = sum(it.status == "corrected" for it in self.rows)
         if self.index is not None:
-            self._title.setText(
-                f"{self.rows[self.index].case.name}  ({checked} of {len(self.rows)} checked)"
-            )
+            self._title.setText(f"{self.rows[self.index].case.name} · {checked}/{len(self.rows)}")
         if not running:
-            where = (
-                self.study
-                and f"{checked} of {len(self.rows)} checked, in {Path(*self.study.output.parts[-2:])}"
-            )
+            folder = self.study and Path(*self.study.output.parts[-2:])
+            where = folder and f"{checked} of {len(self.rows)} checked, in {folder}"
             self.summary.setText(where or _HINT)
 
     def open(self, path: str | Path) -> None:
@@ -137,6 +136,7 @@ class StudyPanel(Panel):
                 self.workspace.open(next(it for it in self._layers[::-1] if isinstance(it, Image)))
                 cases.use_channels(self.workspace, list(case.images))
                 self.viewer.fit_to_view()
+                self.tools.take("inside")
                 if not record and case.seeds:
                     self.tools.load_seeds(case.seeds)
                 self._list_rows()
