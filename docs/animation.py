@@ -48,7 +48,6 @@ def record(user: User) -> list[tuple[PIL.Image.Image, float]]:
         watch(partial(user.click, seed, settle=False), 0.5)
         user.key("N")
     watch(partial(user.press, "Find the rest", settle=False), 1.5)
-    user.click_row(len(user.rows()) - 3)
     user.press("Outlines")
     shoot(2.0)
     return frames

@@ -8,7 +8,7 @@ from editing_tools import Bench, rippled
 from shapes import ball, dice
 
 from napari_shapefit import InputError
-from napari_shapefit.editing import results
+from napari_shapefit.editing import results, structures
 from napari_shapefit.editing.arrays.sparse import shown
 from napari_shapefit.editing.state import Aim, Structure
 
@@ -103,7 +103,7 @@ def test_a_locked_structure_is_changed_by_nothing(bench):
     bench.paint(ball(DISCS.shape, (80, 20), 8), 1)
     bench.click(B)
     with pytest.raises(InputError, match="kidney is locked"):
-        bench.delete()
+        structures.delete(bench, [bench.key])
     assert errors == ["kidney is locked"]
     np.testing.assert_array_equal(bench.labels, before)
     np.testing.assert_array_equal(bench.display.array, before)

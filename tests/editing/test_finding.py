@@ -1,14 +1,17 @@
 """Find the rest, and a template that learns from each finished image."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from editing_tools import Bench, rippled
 from numpy.testing import assert_array_equal
 from shapes import ball
 
-from napari_shapefit.editing import structures
+from napari_shapefit import read_layers
+from napari_shapefit.editing import listing, results, structures
 from napari_shapefit.editing.learning import Learner
-from napari_shapefit.editing.state import Structure
+from napari_shapefit.editing.state import Aim, Structure
 from napari_shapefit.finding import finding
 from napari_shapefit.workflows import examples
 
@@ -73,6 +76,41 @@ def test_a_click_during_the_search_keeps_its_own_object(bench):
     bench.fits.advance(0)
     bench.click((36, 72))
     assert not {int(bench.labels[centre]) for centre in CENTRES} & {0, 3}
+
+
+def test_objects_that_are_found_among_parents_get_theirs():
+    bench, cells = Bench(), [ball(SHAPE, centre, 15) for centre in CENTRES[:6]]
+    bench.open(IMAGE, labels=sum(n * cell for n, cell in enumerate(cells, 1)).astype(np.uint8))
+    bench.new_map(bench.document)
+    structures.begin_inside(bench, (0, 1))
+    bench.click(CENTRES[0])
+    labels = found(bench)
+    assert [bench.state.structure(n).parent for n in labels[:6]] == [(0, n) for n in range(1, 7)]
+    assert labels[6:] == [0, 0]
+
+
+def test_a_template_keeps_a_structure_inside_its_parent(monkeypatch, tmp_path):
+    monkeypatch.setattr(examples, "learn_steps", partial(examples.learn_steps, effort=0.1))
+    bench, outer, inner = Bench(), ball(SHAPE, (36, 70), 22), ball(SHAPE, (36, 72), 10)
+    bench.open(image := rippled(1 * outer + inner), labels=outer.astype(np.uint8))
+    bench.document.describe(0, {1: Structure("tumour")})
+    bench.new_map(bench.document, 2 * inner.astype(np.uint8))
+    bench.document.describe(1, {2: Structure("core", parent=(0, 1))})
+    list(bench.learner.steps([bench.document.snapshot]))
+    bench.open(image[::-1].copy())
+    bench.use_template(bench.learner.template, "learnt")
+    bench.fit(Aim.ANEW)
+    bench.finish()
+    snapshot = bench.document.snapshot
+    tumour, core = (it.row for it in results.measurements(snapshot, (0, 1)))
+    assert (core["name"], core["parent"]) == ("core", 1)
+    assert tumour["area"] == pytest.approx(outer.sum(), rel=0.05)
+    rows = listing.entries(
+        snapshot, {0: bench.display.sizes.of(bench.state.labels, bench.frame)}, None
+    )
+    assert [(it.voxels, it.depth) for it in rows] == [(tumour["area"], 0), (core["area"], 1)]
+    results.write_mask(tmp_path / "a.seg.nrrd", snapshot.grid, snapshot.maps, lambda _: (1, 0, 0))
+    assert np.count_nonzero(read_layers(tmp_path / "a.seg.nrrd")[0].data) == tumour["area"]
 
 
 def test_propagation_can_take_in_an_object_that_appears():

@@ -68,7 +68,7 @@ def test_no_sequence_of_actions_loses_or_harms_work(shape, tmp_path):
             actions = {"refit": lambda: bench.fit(Aim.REFIT), "anew": lambda: bench.fit(Aim.ANEW)}
             actions |= {"on": lambda: bench.propagate(1), "back": lambda: bench.propagate(-1)}
             actions |= {
-                "delete": bench.delete,
+                "delete": lambda: structures.delete(bench, [bench.key]),
                 "release": bench.release_pins,
                 "cancel": bench.cancel,
             }

@@ -11,6 +11,7 @@ from shapes import ball, dice
 from viewer_tools import DISCS, LEFT, PLAIN, SHIFT, autosaved, noisy, wait
 
 import napari_shapefit as sf
+from napari_shapefit import batch
 from napari_shapefit.workflows import examples
 
 
@@ -82,3 +83,19 @@ def test_a_study_is_learnt_run_and_checked(user, tmp_path, monkeypatch):
     with (folder / "results/cases.csv").open(encoding="utf-8-sig") as file:
         assert [it["status"] for it in csv.DictReader(file)] == ["done"] * 2 + ["corrected"] * 3
     assert len(user.viewer.layers) == 3 and not autosaved(user)
+
+
+def test_a_batchs_case_opens_with_its_channels_and_seeds(user, tmp_path):
+    images = tmp_path / "t1.tif", tmp_path / "t2.tif"
+    for path, image in zip(images, (DISCS, -DISCS), strict=True):
+        tifffile.imwrite(path, image)
+    (tmp_path / "a.csv").write_text("y,x\n40,36\n")
+    cases = [batch.Case("a", images, tmp_path / "a.csv"), batch.Case("b", images[:1])]
+    list(batch.run_batch(cases, tmp_path / "results", workers=0))
+    study = user.widget.study
+    study.open(tmp_path / "results")
+    assert [(it.case.name, it.status) for it in study.rows] == [("b", "failed"), ("a", "done")]
+    study.open_case(1)
+    wait(lambda: study.in_case)
+    assert [it.name for it in (user.image, *user.link.image.channels)] == ["t1", "t2"]
+    assert user.data[40, 36] and len(user.state.seeds) == 1 and not user.link.document.edited

@@ -290,10 +290,6 @@ class Editor:
             display.map_id, (self.frame, self.number), self.settings
         )
 
-    def delete(self) -> None:
-        self.current.absorb()
-        self.current.document.delete(self.frame, {self.current.map_id: [self.number]})
-
     def release_pins(self) -> None:
         self.current.end_stroke()
         self.current.document.release_pins(self.current.map_id)

@@ -37,7 +37,7 @@ def reveal(viewer: ViewerModel, link: LabelsLink, frame: Frame, label: int) -> N
             np.take(in_world(viewer, link.layer, voxel), viewer.dims.displayed),
         )
         if (
-            np.abs(place - camera.center[-2:]) * camera.zoom > 0.45 * np.array(viewer.canvas.size)
+            np.abs(place - camera.center[-2:]) * camera.zoom > 0.5 * np.array(viewer.canvas.size)
         ).any():
             camera.center = tuple(place)
 

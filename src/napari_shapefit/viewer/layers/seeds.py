@@ -36,6 +36,7 @@ class SeedsLayer:
         self.layer: Points = roles.find(viewer, roles.SEEDS)
         if self.layer is None or self.layer.ndim != link.layer.ndim:
             self.layer = Points(ndim=link.layer.ndim, canvas_size_limits=(5, 10), border_width=0)
+            self.layer.current_border_color = "transparent"
             self.layer.blending = "translucent_no_depth"  # to show inside an object in 3D
             geometry.place(self.layer, geometry.for_tools(viewer, link.layer))
             roles.add(viewer, roles.SEEDS, self.layer)
@@ -80,11 +81,8 @@ class SeedsLayer:
             if layer.mode == "add" and layer.selected_data:  # napari rings a new point
                 layer.selected_data = set()
             inside, unmet = (seeds.labels > 0).astype(int), state.unmet(seeds)
-            if not np.array_equal(
-                shown := unmet | (seeds.objects == self._editor.number), layer.shown
-            ):
-                layer.shown = shown
             colours = SEED_COLOURS[np.where(unmet, 2, inside)]
+            colours[:, 3] = unmet | (seeds.objects == self._editor.number)  # 2D ignores `shown`
             if not np.array_equal(colours, layer.face_color):
                 layer.face_color = colours
             if _SYMBOLS[inside].tolist() != [str(symbol) for symbol in layer.symbol]:

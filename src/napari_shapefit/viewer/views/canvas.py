@@ -46,8 +46,11 @@ class CanvasMarks(QWidget):
         later.start(0)
         self.show()
 
-    def release(self) -> None:
+    def disconnect_all(self) -> None:
         self._connections.close()
+
+    def release(self) -> None:
+        """Give the canvas back as it was."""
         for field in patches.slice_numbers(self._canvas).values():
             if own := field.findChild(QLineEdit, _NUMBER):
                 own.setObjectName("")
@@ -55,11 +58,6 @@ class CanvasMarks(QWidget):
         self._unturn()
         self.hide()
         self.deleteLater()
-
-    def next_plane(self) -> None:
-        """Show the next of a volume's planes."""
-        self._roll(self._viewer.dims.order)
-        self._viewer.fit_to_view()
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         if event and event.type() == QEvent.Type.Resize:

@@ -201,9 +201,12 @@ class FurtherPlanes(QWidget):
         sides = sorted(grid.geometry.shape) if grid else []
         return len(sides) == 3 and sides[1] * sides[2] <= MAX_PLANE
 
-    def follow(self, on: bool) -> None:
+    def disconnect_all(self) -> None:
         self._connections.close()
         self._timer.stop()
+
+    def follow(self, on: bool) -> None:
+        self.disconnect_all()
         self._gestures.crosshair = on = on and self.parent() is not None
         if on:
             dims, layers, editor = (

@@ -27,9 +27,11 @@ class MeasurementTable(QAbstractTableModel):
             name
             for name in names
             if name not in ("unit", "voxels") and not (name[:4] == "axis" and name[-1] in "xyz")
-            if name != "volume" or "volume_ml" not in names
+            if name != "volume_ml"
             if name != "name" or any(entry.row["name"] for entry in entries)
         ]
+        if "volume_ml" in names:
+            self.columns[self.columns.index("volume")] = "volume_ml"
         self.entries = list(entries)
         if self._order is not None:
             name, falling = self._order

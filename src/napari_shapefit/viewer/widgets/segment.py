@@ -49,8 +49,8 @@ class SegmentWidget(Docked):
         self._timer, self._edited = deferred(self.refresh, self), deferred(self._follow_edits, self)
         self._build()
         self._connect()
-        self.destroyed.connect(lambda: self.shut_down())  # Qt would drop a bound method by then
-        atexit.register(self.shut_down)  # while Qt's objects still exist
+        self.destroyed.connect(lambda: self._end())  # Qt would drop a bound method by then
+        atexit.register(self._end)  # while Qt's objects still exist
         self._on_theme()
 
     def refresh(self) -> None:
@@ -67,21 +67,11 @@ class SegmentWidget(Docked):
             self._timer.start(200)
 
     def shut_down(self) -> None:
-        """End any fit, autosave, and let go of the viewer. The layers stay as they are."""
-        if self._closed:
-            return
-        self._closed = True
-        atexit.unregister(self.shut_down)
-        self._connections.close()
-        with suppress(RuntimeError):  # Qt may have deleted the panels already
-            self.results.stop()
-            self.changes.checks.stop()
+        if not self._closed:
+            self._end()
+            self.source.show_planes(False)
             if self.marks:
                 self.marks.release()
-            self.source.show_planes(False)
-        self.offer.release()
-        self.controller.close()
-        self.workspace.close()
 
     def showEvent(self, event: QShowEvent | None) -> None:
         if not (self.marks or self._closed) and (canvas := patches.canvas_of(self)):
@@ -93,6 +83,25 @@ class SegmentWidget(Docked):
         if window and not window.isVisible() and not self._closed:
             self.workspace.check_autosave()  # the window is closing
         super().hideEvent(event)
+
+    def _end(self) -> None:
+        """End any fit, autosave, and let go of the viewer. The layers stay as they are.
+
+        It touches none of napari's widgets, since Qt may be destroying the window.
+        """
+        if self._closed:
+            return
+        self._closed = True
+        atexit.unregister(self._end)
+        self._connections.close()
+        stops = [self.results.stop, self.changes.checks.stop]
+        stops += [it.disconnect_all for it in (self.marks, self.source.planes) if it]
+        for stop in stops:
+            with suppress(RuntimeError):  # Qt may have deleted that part already
+                stop()
+        self.offer.release()
+        self.controller.close()
+        self.workspace.close()
 
     def _build(self) -> None:
         tools, self.tabs = self.tools, QTabWidget()

@@ -177,9 +177,10 @@ class StudyPanel(Panel):
                     for n in order
                     if self.rows[n].status != "corrected" and self.rows[n].case.images
                 ]
-                self.open_case(left[0], then) if left else self.editor.tell(
-                    "Every case is checked."
-                )
+                if not left:
+                    return self.editor.tell("Every case is checked.")
+                self.open_case(left[0], then)
+            return None
 
         self._files.write_mask(mask, saved)
 
