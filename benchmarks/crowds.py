@@ -17,7 +17,7 @@ from napari_shapefit.core.fit import Patch
 from napari_shapefit.workflows import samples
 
 CLICKED = 60  # objects of each kind
-THRESHOLDS = (0.2, 0.6)  # beside the default
+THRESHOLDS = (0.3, 0.7)  # beside the default
 
 
 def given(case: Case) -> np.ndarray:

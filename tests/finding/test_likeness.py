@@ -1,5 +1,6 @@
 """Descriptors against exact shapes, and the perceptron's training."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,9 @@ from napari_shapefit.evidence import likeness
 from napari_shapefit.evidence.descriptors import Looks, describe
 from napari_shapefit.evidence.profile import MOST, Profile
 from napari_shapefit.finding.detections import Occupied, Outline, apart
+from napari_shapefit.nn.weights import weights_file
 from training import likeness as training
+from training import manifest, scenes
 
 
 def patch(mask):
@@ -77,6 +80,21 @@ def test_settled_outlines_never_overlap_and_do_not_depend_on_worse_ones(discs):
 
     assert np.max(sum(np.array(mask, int) for mask, _ in settled(0))) <= 1
     assert settled(0.5) == [pair for pair in settled(0) if pair[1] >= 0.5]
+
+
+def test_the_perceptron_was_fitted_to_the_packages_networks():
+    record = json.loads(likeness.WEIGHTS.with_suffix(".json").read_text())
+    assert record["sha256"] == manifest.digest(likeness.WEIGHTS)
+    assert record["networks"] == [manifest.digest(weights_file(ndim)) for ndim in (2, 3)]
+
+
+def test_fitting_tells_generated_objects_from_other_outlines():
+    rng = np.random.default_rng(1)
+    crowds = filter(None, (training.crowd_of(rng, scenes.crowded(rng, 2)) for _ in range(20)))
+    crowd = next(c for c in crowds if c.overlaps.min() < 0.3 < 0.7 < c.overlaps.max())
+    layers = training.fitted(rng, {"generated": [crowd]})
+    odds = likeness.log_odds(crowd.profile, crowd.descriptors, crowd.opinions, layers)
+    assert odds[crowd.overlaps > 0.7].mean() > 0 > odds[crowd.overlaps < 0.3].mean()
 
 
 def test_the_loss_is_that_of_the_packages_perceptron_and_has_its_gradient():

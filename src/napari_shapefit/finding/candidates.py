@@ -17,8 +17,8 @@ from ..evidence.profile import Profile
 from .centres import Centres, centres_in
 
 _BATCH = {2: 24, 3: 8}  # centres between two steps
-_SURE = 2.0  # on the scale of the network's score
-_TRIES = 3  # centres within one doubtful outline
+_SURE = 1.0  # on the scale of the network's score
+_TRIES = 2  # centres within one doubtful outline
 _MERGED = 1.6  # an outline whose radius is so much above the examples' may hold several objects
 
 

@@ -18,8 +18,8 @@ from ..evidence.settings import EXAMPLE_SIZES
 _BLOCKS_PER_THICKNESS = {2: 4.5, 3: 3.5}
 _TILE = {2: 384, 3: 96}  # blocks a side
 _SIGMAS = (0.27, 0.47, 0.82, 1.43)  # in thicknesses; each two in a row serve one of EXAMPLE_SIZES
-_FAINTEST = 0.025  # blob, as a share of the examples' contrast
-_APART = 1.3  # two centres are at least so many sigmas apart
+_FAINTEST = 0.04  # blob, as a share of the examples' contrast
+_APART = 2.0  # two centres are at least so many sigmas apart
 
 
 class Centres(NamedTuple):

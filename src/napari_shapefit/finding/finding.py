@@ -22,7 +22,7 @@ from .candidates import candidates_in
 from .centres import tiles
 from .detections import Detections, Occupied, Outline, apart, check_threshold
 
-THRESHOLD = 0.4
+THRESHOLD = 0.5
 _LEAST_SCORE = 0.02  # of an outline that is kept for lower thresholds
 
 
@@ -124,7 +124,7 @@ def find_steps(
         raise InputError("examples holds no object: outline at least one, and better three")
     looks = Looks.of(volume)
     profile = _profile(looks, template, good, bad)
-    side = np.ceil(8 * profile.typical.reach / volume.spacing).astype(int)
+    side = np.ceil(3 * profile.typical.reach / volume.spacing).astype(int)
 
     def occupied() -> Occupied:
         known = Occupied(side, [] if barrier is None else [barrier])
