@@ -138,7 +138,7 @@ def of_prediction(prediction: Prediction) -> Evidence:
         prediction.values,
         centres,
         prediction.logits,
-        confidence=prediction.confidence,
+        confidence=prediction.confidence * prediction.support**settings.SUPPORT_POWER,
     )
 
 

@@ -89,7 +89,7 @@ def polished(prediction: Prediction) -> Prediction:
         last, prediction = prediction, predict(prediction.target, window, prediction.on(window))
         if prediction.spill < settings.SPILL and prediction.radius < settings.SETTLED * last.radius:
             break
-    return replace(prediction, confidence=prediction.confidence * support**settings.SUPPORT_POWER)
+    return replace(prediction, support=support)
 
 
 def _lie_apart(target: Target, joint: Prediction) -> bool:
