@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 SOURCE = """
 from napari_shapefit.core.kernel import kernel
 
@@ -71,3 +73,20 @@ print(cached("package"), loops.scaled(10), len(loops.scaled.stats.cache_hits))
     assert after("constants.py", "2", "3") == ["False", "30", "0"]
     assert after("callee.py", "x + OFFSET", "x + OFFSET + 1") == ["False", "33", "0"]
     assert after("offsets.py", "0", "9") == ["False", "60", "0"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "caching.CacheImpl._locator_classes = []",  # as if no folder were writable
+        "numba.version_info = numba.version_info._replace(short=(9, 0));"
+        "caching.Cache.load_overload = lambda *_: None; del caching.Cache._load_overload",
+    ],
+    ids=["read-only", "later numba"],
+)
+def test_kernels_run_without_a_cache_and_without_the_shortcuts(tmp_path, change):
+    script = tmp_path / "loops.py"
+    script.write_text(
+        f"import numba\nfrom numba.core import caching\n{change}{SOURCE}print(double(2))"
+    )
+    assert subprocess.check_output([sys.executable, script]).split() == [b"4"]

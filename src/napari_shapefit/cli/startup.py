@@ -29,7 +29,7 @@ def trim_imports(arguments: list[str]) -> None:
         finally:
             del sys.modules["pydicom"]
 
-    if arguments[0] in _FITTING:
+    if arguments[0] in _FITTING and import_module("..core.kernel", __package__).CHECKED_NUMBA:
         # For each cached function, numba imports its module, whose globals no kernel reads.
         from numba.core import environment
 

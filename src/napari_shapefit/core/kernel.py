@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core.runtime import rtsys
 
 from .sources import source_digest
 
@@ -16,8 +15,11 @@ R = TypeVar("R")
 
 # Every fast-math flag but the two that would let the compiler drop tests for NaN and infinity.
 _FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}
-_OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "fastmath": _FAST, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST, "error_model": "numpy"}
 _INDEXES: dict[str, list[Any]] = {}  # by module, the index of each kernel's cache
+# The shortcuts to a quick start replace parts of numba, so a later release runs without them.
+# Raise this once the tests of `kernel` and of the commands pass with it.
+CHECKED_NUMBA = numba.version_info.short <= (0, 68)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -26,20 +28,26 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     Never `parallel=True`: napari runs parallel kernels of its own, and under numba's workqueue
     layer a second one aborts the process.
     """
-    compiled: Any = numba.njit(**_OPTIONS)(function)
-    if compiled is function:  # NUMBA_DISABLE_JIT is set
+    try:
+        compiled: Any = numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # neither the installation nor the user's cache folder is writable
+        return numba.njit(**_OPTIONS)(function)
+    index: Any = getattr(getattr(compiled, "_cache", None), "_cache_file", None)
+    if not hasattr(index, "_load_index"):  # NUMBA_DISABLE_JIT is set, or numba has changed
         return compiled
     # numba checks only the kernel's own file, but compiles in the constants and callees of others.
     # It has no public way to name those.
-    index = compiled._cache._cache_file
     index._source_stamp = source_digest(function.__module__, Path(function.__code__.co_filename))
     _INDEXES.setdefault(function.__module__, []).append(index)
-    compiled._cache.load_overload = partial(_load_cached, compiled._cache)
+    if CHECKED_NUMBA:
+        compiled._cache.load_overload = partial(_load_cached, compiled._cache)
     return compiled
 
 
 def _load_cached(cache: Any, signature: Any, context: Any) -> Any:
     """As numba does, but without importing all that it can compile, which outlasts a small fit."""
+    from numba.core.runtime import rtsys
+
     rtsys.initialize(context)
     with cache._guard_against_spurious_io_errors():
         return cache._load_overload(signature, context)
