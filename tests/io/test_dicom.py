@@ -226,3 +226,35 @@ def test_the_mask_of_a_tilted_gantry_opens_in_itk(tmp_path):
         else:
             assert_allclose(seen.TransformIndexToPhysicalPoint((2, 5, 2)), (6, 10.36, 5.02))
         assert_array_equal(sf.read_labels(tmp_path / name, grid).data, mask)
+
+
+def test_time_points_that_share_one_uid_are_no_copies(tmp_path):
+    def each(n):
+        return {"SOPInstanceUID": "1.2.3", "AcquisitionTime": f"12000{n // 2}"}
+
+    assert sf.read_image(series(tmp_path, [0, 2, 0, 2], each)).geometry.frames == 2
+
+
+def test_a_last_slice_of_another_size_is_no_localizer(tmp_path):
+    series(tmp_path, [0, 2, 4, 6], lambda n: {"PixelSpacing": [0.7, 0.5 + (n == 3)]})
+    with pytest.raises(sf.InputError, match="holds 2 images"):
+        sf.read_image(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("second", "slices"), [([0.9, 2.9, 4.9], 3), ([1, 3, 5], 6), ([6, 8, 10], 6)]
+)
+def test_acquisitions_that_overlap_unevenly_are_separate_scans(tmp_path, second, slices):
+    series(tmp_path, [0, 2, 4, *second], lambda n: {"AcquisitionNumber": n // 3})
+    assert len(sf.read_image(tmp_path / "0.dcm").data) == slices
+
+
+def test_jpeg_2000_that_pillow_cannot_decode(tmp_path):
+    colours = np.dstack([NOISE, NOISE // 2, NOISE // 3])
+    file = pydicom.dcmread(save(path := tmp_path / "a.dcm", NOISE))
+    file.set_pixel_data(colours, "RGB", 16)
+    file.file_meta.TransferSyntaxUID = uid.JPEG2000Lossless
+    packed = imagecodecs.jpeg2k_encode(colours, level=0, codecformat="j2k")
+    file.PixelData = pydicom.encaps.encapsulate([packed])
+    file.save_as(path)
+    assert_array_equal(sf.read_image(path).data, colours)

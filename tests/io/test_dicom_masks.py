@@ -3,6 +3,7 @@
 import highdicom as hd
 import numpy as np
 import pytest
+import shapely
 import SimpleITK as sitk
 from dicom_tools import WORLD, enhanced, plane, save, series
 from file_tools import DIRECTIONS, lps_affine, write_dicom
@@ -156,3 +157,21 @@ def test_contours_that_are_cut_short_anywhere_are_refused(tmp_path):
         path.write_bytes(whole[:size])
         with pytest.raises(sf.InputError):
             sf.read_layers(path, grid)
+
+
+def test_contours_are_filled_as_shapely_fills_them(tmp_path):
+    """Some programs draw through the centres of the outermost pixels, which then count."""
+    grid = sf.read_image(series(tmp_path / "ct", HEIGHTS)).geometry
+    rings = {
+        "concave": [(0.3, 0.2), (8.6, 1.1), (4.2, 3.4), (7.7, 6.9), (1.4, 5.8)],
+        "centres": [(1, 1), (5, 1), (8, 4), (8, 6), (1, 6)],
+    }
+    contours = {
+        name: [rectangle(2, (0, 1), (0, 1)) | {"ContourData": points.round(3).ravel().tolist()}]
+        for name, ring in rings.items()
+        for points in [grid.to_world(np.array([(1, y, x) for x, y in ring]))]
+    }
+    found = masks(structure_set(tmp_path / "rs.dcm", contours), grid)
+    y, x = np.indices(grid.shape[1:])
+    for label, ring in enumerate(rings.values(), 1):
+        assert_array_equal(found[label][1], shapely.intersects_xy(shapely.Polygon(ring), x, y))

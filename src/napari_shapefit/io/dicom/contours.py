@@ -42,34 +42,47 @@ def read(file: File, request: Request) -> Image:
         label = int(item.ReferencedROINumber) + shift
         if colour := item.get("ROIDisplayColor"):
             segments[label] = segments[label]._replace(colour=tuple(it / 255 for it in colour))
+        rings = []
         for contour in item.get("ContourSequence") or ():
             if contour.ContourGeometricType.startswith("CLOSED"):
-                points = np.reshape(np.array(contour.ContourData, float), (-1, 3))
-                if len(points) < int(contour.get("NumberOfContourPoints") or 0):
+                rings.append(np.reshape(np.array(contour.ContourData, float), (-1, 3)))
+                if len(rings[-1]) < int(contour.get("NumberOfContourPoints") or 0):
                     raise files.cut_short(file.filename)
-                _fill(planes.setdefault(label, {}), points, world, segments[label].name)
-    return mask_of({label: it for label, it in planes.items() if it}, grid, segments)
+        if filled := _filled(rings, world, segments[label].name):
+            planes[label] = filled
+    return mask_of(planes, grid, segments)
 
 
-def _fill(planes: dict[tuple, Patch], points: np.ndarray, grid: Geometry, name: str) -> None:
-    """Add a contour to the masks of a structure. One within another is a hole."""
-    voxels = grid.to_voxels(points)
-    slices = stacks.slices_at(grid.header, voxels[:, 0].mean())
-    if slices is None or np.ptp(voxels[:, 0]) > 0.5:
-        raise InputError(f"the contours of {name!r} do not lie in the image's slices")
+def _filled(rings: list[np.ndarray], grid: Geometry, name: str) -> dict[tuple[int, ...], Patch]:
+    """The masks of a structure's contours, by the index of their plane."""
+    by_slice: dict[int, list[np.ndarray]] = {}
     limits = np.array((1, *grid.shape)[-3:])
-    if (voxels.min(0) < -1.5).any() or (voxels.max(0) > limits + 0.5).any():
-        raise InputError(f"part of {name!r} lies outside the image")
-    inside = np.transpose(polygon(voxels[:, 1], voxels[:, 2], grid.shape[-2:]))
-    for n in slices if len(inside) else ():
-        if not 0 <= n < limits[0]:
+    for voxels in map(grid.to_voxels, filter(len, rings)):
+        slices = stacks.slices_at(grid.header, voxels[:, 0].mean())
+        if slices is None or np.ptp(voxels[:, 0]) > 0.5:
+            raise InputError(f"the contours of {name!r} do not lie in the image's slices")
+        beyond = (voxels.min(0) < -1.5).any() or (voxels.max(0) > limits + 0.5).any()
+        if beyond or not all(0 <= n < limits[0] for n in slices):
             raise InputError(f"part of {name!r} lies outside the image")
-        index = (n,) * (grid.ndim == 3)
-        old = planes.get(index, Patch.empty(2, bool))
-        box = boxes.union([boxes.around(inside), old.box])
-        mask = old.on(box)
-        mask[tuple((inside - boxes.low(box)).T)] ^= True
-        planes[index] = Patch(box, mask)
+        for n in slices:
+            by_slice.setdefault(n, []).append(voxels[:, 1:])
+    masks = {(n,) * (grid.ndim == 3): _plane(it, grid.shape[-2:]) for n, it in by_slice.items()}
+    return {index: mask for index, mask in masks.items() if mask.labels.size}
+
+
+def _plane(rings: list[np.ndarray], shape: tuple[int, ...]) -> Patch:
+    """A ring within another is a hole.
+
+    Programs that trace a mask draw through the centres of its outermost pixels, which then count.
+    """
+    mask = np.zeros(shape, bool)
+    for ring in rings:
+        mask[polygon(ring[:, 0], ring[:, 1], shape)] ^= True
+    for ring in (it.round().astype(int) for it in rings if abs(it - it.round()).max() < 0.02):
+        for start, stop in zip(ring, np.roll(ring, 1, 0), strict=True):
+            centres = np.linspace(start, stop, np.gcd(*stop - start) + 1).round().astype(int)
+            mask[tuple(centres[boxes.contains(boxes.whole(shape), centres)].T)] = True
+    return Patch(boxes.whole(shape), mask).masks().get(1, Patch.empty(2, bool))
 
 
 def _referenced_grid(file: File) -> Geometry:

@@ -114,15 +114,14 @@ class Frame:
         """Sorts the frames of one place by time."""
         content = "FrameContentSequence"
         keys = [
-            *self.clocks,
+            # Before the clocks, which may start again, as with each heartbeat.
             self.number("TemporalPositionIndex", content),
             self.number("TemporalPositionIdentifier"),
+            *self.clocks,
             *map(self.counted, ("PhaseVector", "TimeSliceVector", "TimeSlotVector")),
             self.number("AcquisitionNumber"),
             self.number("InstanceNumber"),
         ]
-        if keys[4] or keys[5]:  # a clock may start again, as with each heartbeat
-            keys = keys[4:6] + keys
         dimensions = np.atleast_1d(self.get("DimensionIndexValues", content) or 0).tolist()
         return (*(key or 0 for key in keys), *dimensions, self.index)
 

@@ -1,12 +1,18 @@
-"""A pydicom plugin for the lossless and 12-bit JPEG of scanners, through imagecodecs."""
+"""A pydicom plugin for the JPEG and JPEG 2000 that Pillow cannot decode, through imagecodecs."""
 
 from typing import Any
 
 from pydicom import uid
 
-DECODER_DEPENDENCIES = dict.fromkeys(
-    [uid.JPEGLossless, uid.JPEGLosslessSV1, uid.JPEGExtended12Bit], ("imagecodecs",)
-)
+_JPEG = [uid.JPEGLossless, uid.JPEGLosslessSV1, uid.JPEGExtended12Bit]
+_JPEG_2000 = [
+    uid.JPEG2000Lossless,
+    uid.JPEG2000,
+    uid.HTJ2KLossless,
+    uid.HTJ2KLosslessRPCL,
+    uid.HTJ2K,
+]
+DECODER_DEPENDENCIES = dict.fromkeys([*_JPEG, *_JPEG_2000], ("imagecodecs",))
 
 
 def add_to(decoder: Any) -> None:
@@ -19,9 +25,12 @@ def is_available(syntax: str) -> bool:
 
 
 def decode(packed: bytes, runner: Any) -> bytes:
-    from imagecodecs import jpeg_decode
+    from imagecodecs import jpeg2k_decode, jpeg_decode
 
-    plane = jpeg_decode(packed)
+    is_jpeg = runner.transfer_syntax in _JPEG
+    plane = (jpeg_decode if is_jpeg else jpeg2k_decode)(packed)
     if plane.ndim == 3:
-        runner.set_options(planar_configuration=0, photometric_interpretation="RGB")
+        runner.set_options(planar_configuration=0)
+        if is_jpeg:
+            runner.set_options(photometric_interpretation="RGB")
     return plane.astype(f"<u{runner.bits_allocated // 8}").tobytes()

@@ -40,7 +40,8 @@ class Source(NamedTuple):
 def groups(loaded: Iterable[File]) -> list[list[Frame]]:
     """The frames of each separate image."""
     found: dict[tuple, list[list[Frame]]] = {}
-    seen, damaged = set(), []
+    seen: dict[tuple, list[Frame]] = {}
+    damaged = []
     for file in loaded:
         if not files.has_pixels(file):
             damaged += [file] * files.should_have_pixels(file)
@@ -48,10 +49,11 @@ def groups(loaded: Iterable[File]) -> list[list[Frame]]:
         folder, name = Path(file.filename).parent, file.get("SOPInstanceUID") or file.filename
         series = folder, file.get("SeriesInstanceUID"), file.get("SamplesPerPixel")
         for frame in frames_of(file):
-            identity = series, name, frame.index, frame.position.tobytes()
-            if identity in seen:  # a copy of a file
+            # Some anonymizers give all files one UID, so a copy has the same time too.
+            twins = seen.setdefault((series, name, frame.index, frame.position.tobytes()), [])
+            if any((it.order, it.contrast) == (frame.order, frame.contrast) for it in twins):
                 continue
-            seen.add(identity)
+            twins.append(frame)
             alone = None if frame.placed else file.filename
             key = *series, frame.shape, alone, frame.get("StackID", "FrameContentSequence")
             alike = found.setdefault(key, [])
@@ -63,17 +65,44 @@ def groups(loaded: Iterable[File]) -> list[list[Frame]]:
         folder = Path(file.filename).parent
         if any(key[0] == folder and files.may_be_of(file, key[1]) for key in found):
             raise files.cut_short(file.filename)
-    return [group for alike in found.values() for group in alike]
+    return [part for alike in found.values() for group in alike for part in _by_scan(group)]
+
+
+def _by_scan(frames: list[Frame]) -> list[list[Frame]]:
+    """Two scans of one series, such as contrast phases, whose slices lie between each other's.
+
+    Acquisitions that share positions, lie end to end or interleave exactly make one image.
+    """
+    scans: dict[float | None, list[Frame]] = {}
+    for frame in frames:
+        scans.setdefault(frame.number("AcquisitionNumber"), []).append(frame)
+    if len(scans) < 2 or min(map(len, scans.values())) < 2:
+        return [frames]
+    normal = frames[0].normal
+    heights = [np.array([it.position for it in scan]) @ normal for scan in scans.values()]
+    steps = np.diff(np.sort(np.concatenate(heights)))
+    overlap = max(map(min, heights)) < min(map(max, heights))
+    apart = overlap and steps.min() > SAME_PLACE and np.ptp(steps) > 0.05 * steps.mean()
+    return list(scans.values()) if apart else [frames]
 
 
 def without_localizers(found: list[list[Frame]]) -> list[list[Frame]]:
-    """Unless there is nothing else. A lone slice in the series of a volume is one too."""
-    volumes = {it[0].get("SeriesInstanceUID") for it in found if len(it) > 2 and it[0].placed}
+    """Unless there is nothing else. A lone slice across a volume of its series is one too."""
+    volumes = {
+        it[0].get("SeriesInstanceUID"): it[0] for it in found if len(it) > 2 and it[0].placed
+    }
+
+    def is_across(frame: Frame) -> bool:
+        volume = volumes.get(frame.get("SeriesInstanceUID"))
+        if volume is None:
+            return False
+        return not frame.placed or abs(frame.normal @ volume.normal) < 0.9
+
     kept = [
         it
         for it in found
         if "LOCALIZER" not in (it[0].get("ImageType") or ())
-        if len(it) > 1 or it[0].get("SeriesInstanceUID") not in volumes
+        if len(it) > 1 or not is_across(it[0])
     ]
     return kept or found
 
