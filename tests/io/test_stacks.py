@@ -179,7 +179,7 @@ def test_a_folder_of_slices_goes_by_their_numbers(tmp_path, suffix):
     (tmp_path / "notes.txt").touch()
     assert_array_equal(sf.read_image(tmp_path).data, STACK)
     PIL.Image.fromarray(STACK[0, :5]).save(tmp_path / f"mouse3 9{suffix}")
-    with pytest.raises(sf.InputError, match="differ in size"):
+    with pytest.raises(sf.InputError, match="in size or type"):
         sf.read_image(tmp_path)
     (tmp_path / f"mouse3 9{suffix}").unlink()
     with pytest.raises(sf.InputError, match="gaps"):

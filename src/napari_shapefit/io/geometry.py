@@ -14,8 +14,9 @@ from .units import parsed_spacing, ratio
 
 # The `header` of an image whose origin is a stage position, which Fiji's coordinates leave out.
 STAGE = "stage"
-# The `header` of an NRRD image. ITK and Slicer take its lengths for mm, whatever unit it names.
-NRRD = "NRRD"
+# The `header` of NRRD and MetaImage, whose lengths ITK and Slicer take for mm whatever their unit.
+# A mask in those formats keeps the unit, so that it lies on its image there too.
+ITK = "ITK"
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.atomic import atomic
 from ..core.errors import InputError
-from .geometry import NRRD, Geometry
+from .geometry import ITK, Geometry
 
 _SPACE = "napari-shapefit SPACE=LPS"  # 3D Slicer looks for this in either header
 
@@ -40,7 +40,7 @@ def write_mesh(
     vertices, faces = joined(meshes.values())
     if np.linalg.det(geometry.affine) > 0:  # array order is (z, y, x): a mirror image of the world
         faces = faces[:, ::-1]
-    if geometry.patient and geometry.header is not NRRD:  # as Slicer shows the scan
+    if geometry.patient and geometry.header is not ITK:  # as Slicer shows the scan
         geometry = geometry.in_unit("mm")
     encode = _stl if Path(path).suffix.lower() == ".stl" else _ply
     with atomic(path) as draft:

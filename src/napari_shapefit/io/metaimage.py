@@ -14,10 +14,13 @@ import SimpleITK as sitk
 from ..core.errors import InputError
 from ..core.segments import Segment
 from . import slicer
-from .geometry import Geometry
+from .geometry import ITK, Geometry
 from .image import Image, Request, arranged, scan_unit
+from .units import length_unit
 
 _LONGEST = 480  # bytes in a field that ITK can read again
+_UNITS = {"µm": "um", "cm": "cm"}  # that the format has, other than mm
+_DAMAGED = "it is cut short or fails its checksum: was it copied completely?"
 
 
 @contextmanager
@@ -33,7 +36,7 @@ def _quietly() -> Iterator[None]:
         sitk.ProcessObject.SetGlobalWarningDisplay(shown)
 
 
-def _affine(file: sitk.Image) -> np.ndarray:
+def _affine(file: sitk.ImageFileReader) -> np.ndarray:
     ndim = file.GetDimension()
     space = min(ndim, 3)
     steps = np.reshape(file.GetDirection(), (ndim, ndim)) * file.GetSpacing()
@@ -45,19 +48,29 @@ def _affine(file: sitk.Image) -> np.ndarray:
 
 def read(path: Path, request: Request) -> Image:
     fields, start, files = _header(path)
-    _check_complete(path, fields, start, files)
+    if missing := [part.name for part in files if not part.is_file()]:
+        raise InputError(f"its data file {missing[0]} is missing")
+    file = sitk.ImageFileReader()
+    file.SetFileName(str(path))
+    file.SetImageIO("MetaImageIO")
     with _quietly():
-        file = sitk.ReadImage(path, imageIO="MetaImageIO")
-    data, affine = sitk.GetArrayFromImage(file), _affine(file)
-    found = "?tzyx"[-file.GetDimension() :] + "c" * (file.GetNumberOfComponentsPerPixel() > 1)
+        file.ReadImageInformation()
+        data = _voxels(file, fields, [(part, 0) for part in files] or [(path, start)])
+    slope = np.float32(fields.get("ElementToIntensityFunctionSlope", 1))
+    offset = np.float32(fields.get("ElementToIntensityFunctionOffset", 0))
+    if (slope, offset) != (1, 0):
+        data = data * slope + offset
+    affine, sized = _affine(file), fields.keys() & {"ElementSpacing", "ElementSize"}
+    found = "?tzyx"[-file.GetDimension() :] + "c" * (file.GetNumberOfComponents() > 1)
     image = arranged(
         [data],
         found,
         request.axes,
         affine,
         rgb=data.dtype == np.uint8,
-        unit=scan_unit(None, affine),
+        unit=scan_unit(length_unit(fields.get("DistanceUnits")), affine) if sized else None,
         patient=True,
+        header=ITK,
     )
     if "Segment0_ID" in fields:
         image = replace(image, segments=slicer.read(fields, [data])[1])
@@ -68,7 +81,8 @@ def write(
     path: Path, labels: np.ndarray, geometry: Geometry, segments: Mapping[int, Segment]
 ) -> None:
     labels = labels.reshape(geometry.stored_shape)
-    grid, ndim = geometry.in_unit("mm"), labels.ndim
+    unit = _UNITS.get(geometry.unit or "") if geometry.header is ITK else None
+    grid, ndim = geometry if unit else geometry.in_unit("mm"), labels.ndim
     direction = np.eye(4)
     direction[:3, :3] = grid.affine[:3, :3] / grid.sizes
     packed = zlib.compress(np.ascontiguousarray(labels, labels.dtype.newbyteorder("<")).data, 1)
@@ -89,6 +103,7 @@ def write(
         "BinaryDataByteOrderMSB": False,
         "CompressedData": True,
         "CompressedDataSize": len(packed),
+        **({"DistanceUnits": unit} if unit else {}),
         **{key: " ".join(map(repr, values)) for key, values in numbers.items()},
         **{key: text for key, text in notes.items() if len(text.encode()) <= _LONGEST},
         "ElementType": {1: "MET_UCHAR", 2: "MET_USHORT", 4: "MET_UINT"}[labels.itemsize],
@@ -108,10 +123,11 @@ def _header(path: Path) -> tuple[dict[str, str], int, list[Path]]:
     fields: dict[str, str] = {}
     with path.open("rb") as file:
         while "ElementDataFile" not in fields:
-            key, equals, value = file.readline(2**16).decode(errors="replace").partition("=")
-            if not equals and key.strip("\r") != "\n":
+            line = file.readline(2**16).decode(errors="replace")
+            key, *value = re.split("[=:]", line, maxsplit=1)
+            if not (value or line.isspace()):
                 raise InputError("its header ends without naming its data")
-            fields[key.strip()] = value.strip()
+            fields[key.strip()] = "".join(value).strip()
         start, named = file.tell(), fields["ElementDataFile"]
         if named.upper().startswith("LIST"):
             names = [line.strip() for line in file.read().decode().splitlines() if line.strip()]
@@ -123,29 +139,42 @@ def _header(path: Path) -> tuple[dict[str, str], int, list[Path]]:
     return fields, start, [path.parent / name for name in names]
 
 
-def _check_complete(path: Path, fields: dict[str, str], start: int, files: list[Path]) -> None:
-    """ITK takes the memory that the header claims, and passes over a failed checksum."""
-    if missing := [part.name for part in files if not part.is_file()]:
-        raise InputError(f"its data file {missing[0]} is missing")
-    kind = fields.get("ElementType", "")
-    widths = {"CHAR": 1, "SHORT": 2, "DOUBLE": 8, "LONG_LONG": 8}
-    claimed = next((size for name, size in widths.items() if name in kind), 4)
-    claimed *= math.prod(map(int, fields["DimSize"].split()))
-    claimed *= int(fields.get("ElementNumberOfChannels", 1))
-    parts = [(part, 0) for part in files] or [(path, start)]
-    if fields.get("CompressedData", "").lower() == "true":
-        stored = sum(_unpacked_size(*part) for part in parts)
-    else:
+def _voxels(
+    file: sitk.ImageFileReader, fields: dict[str, str], parts: list[tuple[Path, int]]
+) -> np.ndarray:
+    """From `parts`, which are files with the offset of their data.
+
+    ITK would take the memory that the header claims, and give noise if it fails to unpack them.
+    """
+    dtype = sitk.GetArrayFromImage(sitk.Image((1, 1), file.GetPixelID())).dtype
+    count = file.GetNumberOfComponents()
+    shape = (*file.GetSize()[::-1], *[count] * (count > 1))
+    claimed = math.prod(shape) * dtype.itemsize
+    if not _is_true(fields, "CompressedData"):
         stored = sum(part.stat().st_size - offset for part, offset in parts)
-    if stored < claimed and fields.get("BinaryData", "").lower() != "false":
-        raise InputError("it is cut short or fails its checksum: was it copied completely?")
+        if stored >= claimed or not _is_true({"BinaryData": "True"} | fields, "BinaryData"):
+            return sitk.GetArrayFromImage(file.Execute())
+    else:
+        unpacked = bytearray()
+        for part in parts:
+            for piece in _unpacked(*part):
+                unpacked += piece[: claimed - len(unpacked)]
+        if len(unpacked) == claimed:
+            data = np.frombuffer(unpacked, dtype).reshape(shape)
+            swapped = _is_true(fields, "BinaryDataByteOrderMSB", "ElementByteOrderMSB")
+            return data.byteswap(inplace=True) if swapped else data
+    raise InputError(_DAMAGED)
 
 
-def _unpacked_size(path: Path, start: int) -> int:
-    """Counted and not kept; 0 if the stream is damaged."""
-    stream, size = zlib.decompressobj(zlib.MAX_WBITS | 32), 0
+def _unpacked(path: Path, start: int) -> Iterator[bytes]:
+    stream = zlib.decompressobj(zlib.MAX_WBITS | 32)
     with path.open("rb") as file, suppress(zlib.error):
         file.seek(start)
         while not stream.eof and (packed := file.read(2**14)):
-            size += len(stream.decompress(packed))
-    return size if stream.eof else 0
+            yield stream.decompress(packed)
+    if not stream.eof:
+        raise InputError(_DAMAGED)
+
+
+def _is_true(fields: dict[str, str], *keys: str) -> bool:
+    return any(fields.get(key, "").startswith(("T", "t", "1")) for key in keys)

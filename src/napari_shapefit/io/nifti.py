@@ -35,6 +35,8 @@ def read(path: Path, request: Request) -> Image:
     if missing := [part.name for part in companions(path) if not part.is_file()]:
         raise InputError(f"the other file of its pair, {missing[0]}, is missing")
     file: Any = nib.load(path)
+    if isinstance(file, nib.Cifti2Image):
+        raise InputError("it is CIFTI, which holds values on surfaces and no image")
     header, data = file.header, _voxels(file.dataobj)
     found = "??ctzyx"[-len(file.shape) :]
     rgb = len(data.shape) > len(file.shape)
@@ -149,7 +151,8 @@ def _voxels(proxy: Any) -> Any:
 def _older_placement(file: Any) -> dict[str, Any]:
     """MGH lies in a scanner's world. Analyze has sizes in mm, and no reliable directions."""
     if isinstance(file, nib.MGHImage):
-        return {"affine": _LPS @ file.affine, "unit": "mm", "patient": True}
+        interval = seconds(file.header["tr"], "ms")
+        return {"affine": _LPS @ file.affine, "unit": "mm", "patient": True, "interval": interval}
     affine = np.diag([*(abs(size) or 1 for size in file.header["pixdim"][1:4].tolist()), 1.0])
     named = length_unit(file.header["vox_units"].item().decode(errors="replace"))
     return {"affine": affine, "unit": scan_unit(named, affine), "located": False}

@@ -1,5 +1,6 @@
 """NRRD, with 3D Slicer's segmentations and sequences, through pynrrd."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from gzip import GzipFile
@@ -13,7 +14,7 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.segments import Segment
 from . import slicer
-from .geometry import NRRD, Geometry
+from .geometry import ITK, Geometry
 from .image import Image, Request, arranged, scan_unit, timing
 from .units import length_unit, ratio, seconds
 
@@ -21,6 +22,7 @@ _TO_LPS = {"ras": (-1, -1, 1), "las": (1, -1, 1), "lps": (1, 1, 1), "scannerxyz"
 _SPACE = ("domain", "space", "???", "none")
 _ASCII = {"µm": "um", "Å": "angstrom"}
 _COLOURS = ("rgb-color", "rgba-color", "3-color", "4-color")
+_FIRST_WORD = re.compile(r"^(axis|byte|data|line|space) ?(?=[a-z])")  # of a field's two
 
 
 def read(path: Path, request: Request) -> Image:
@@ -74,8 +76,8 @@ def _header(file: IO[bytes], path: Path) -> tuple[dict[str, Any], list[Path]]:
     """The fields, and the files that a detached header names: one, a list or a numbered series."""
     # pynrrd would drop the letters beyond ASCII from names and units.
     raw = takewhile(bytes.strip, iter(lambda: file.readline(2**24), b""))
-    lines = [line.decode(errors="replace").strip() for line in raw]
-    named = [n for n, line in enumerate(lines) if line.startswith(("data file:", "datafile:"))]
+    lines = [_respelt(line.decode(errors="replace").strip()) for line in raw]
+    named = [n for n, line in enumerate(lines) if line.startswith("data file:")]
     names = []
     if named:
         value = lines.pop(named[0]).partition(":")[2].strip()
@@ -88,6 +90,17 @@ def _header(file: IO[bytes], path: Path) -> tuple[dict[str, Any], list[Path]]:
         else:
             names = [value]
     return nrrd.read_header(lines), [path.parent / name for name in names]
+
+
+def _respelt(line: str) -> str:
+    """A field in the one spelling that pynrrd knows, of all that the format allows."""
+    field, colon, value = line.partition(":")
+    if not colon or value.startswith("="):
+        return line
+    field = _FIRST_WORD.sub(r"\1 ", field.lower())
+    if field in ("space directions", "space origin"):
+        value = re.sub(r"\(.*?\)", lambda vector: "".join(vector[0].split()), value)
+    return f"{field}:{value}"
 
 
 def _voxels(header: dict[str, Any], file: IO[bytes], files: list[Path]) -> np.ndarray:
@@ -115,11 +128,15 @@ def _axes(header: dict[str, Any], sequence: bool) -> str:
     sequence = sequence or any(key.endswith(" index values") for key in header)
     sequence = sequence or "MultiVolume.NumberOfFrames" in header
     space, letters = list("xyzt"), ""
+    unnamed = len(kinds) > 3 and kinds[0] == "???" and "space directions" not in header
     for kind, step, size in zip(kinds, _directions(header), header["sizes"], strict=True):
+        if unnamed and not letters and size <= 4:  # a few values in each voxel of a volume
+            letters += "c"
+            continue
         spatial = step is not None if "space directions" in header else kind in _SPACE
         if kind == "time" or (not spatial and kind in ("list", *_SPACE) and sequence):
             letters += "t"
-        elif spatial and space and (kinds[0] != "???" or letters or size > 4 or len(kinds) < 4):
+        elif spatial and space:
             letters += space.pop(0)
         else:
             letters += "t" if kind in _SPACE[:2] else "c"
@@ -130,7 +147,14 @@ def _placement(header: dict[str, Any], letters: str) -> dict[str, Any]:
     """The affine and the keywords of `arranged`. `letters` are the axes, fastest first."""
     count, directions = len(letters), _directions(header)
     spacings = np.nan_to_num(header.get("spacings", [0] * count))
-    mins = np.nan_to_num(header.get("axis mins", header.get("axismins", [0] * count)))
+    mins = np.nan_to_num(header.get("axis mins", [0] * count))
+    if "axis maxs" in header:
+        # Unless samples are nodes, those are the outer edges of the first and the last.
+        centres = header.get("centerings") or header.get("centers", "cell").split()
+        cells = np.array(centres) != "node"
+        steps = np.nan_to_num(header["axis maxs"] - mins) / (header["sizes"] - ~cells).clip(1)
+        spacings = np.where(spacings, spacings, steps)
+        mins = mins + cells * spacings / 2
     units = header.get("units", [""] * count)
     space = [letters.index(axis) for axis in "xyz" if axis in letters]
     words = header.get("space", "").lower().removesuffix("-time").split("-")
@@ -139,7 +163,8 @@ def _placement(header: dict[str, Any], letters: str) -> dict[str, Any]:
 
     affine = np.eye(4)
     if "space directions" in header:
-        named = [length_unit(it) for it in header.get("space units", [""])][:3]
+        stated = header.get("space units", [""])[:3]
+        named, sized = [length_unit(it) for it in stated], True
         for column, axis in enumerate(space):
             step = np.append(directions[axis], 0)[:3]  # type: ignore[arg-type]
             affine[:3, column] = step
@@ -149,18 +174,20 @@ def _placement(header: dict[str, Any], letters: str) -> dict[str, Any]:
         affine[: len(named)] *= np.array([[ratio(it, named[0])] for it in named])
         affine[:3] *= np.reshape(signs or (1, 1, 1), (3, 1))
     else:
-        named = [length_unit(units[axis]) for axis in space]
+        stated = [units[axis] for axis in space]
+        named, sized = [length_unit(it) for it in stated], spacings[space[:2]].all()
         for column, axis in enumerate(space):
             factor = ratio(named[column], named[0])
             affine[column, [column, 3]] = (spacings[axis] * factor or 1), mins[axis] * factor
+    unit = scan_unit(None, affine) if signs and not stated[0] else named[0]
     return {
         "affine": affine,
-        "unit": scan_unit(named[0], affine) if signs else named[0],
+        "unit": unit if sized else None,
         "patient": bool(signs),
         "located": "space origin" in header or bool(mins.any()),
         "step_known": "space directions" in header or bool(spacings[space[-1]]),
         **_timing(header, letters.find("t"), spacings, units),
-        "header": NRRD,
+        "header": ITK,
     }
 
 
@@ -179,7 +206,7 @@ def _write(
     path: Path, data: np.ndarray, geometry: Geometry, kind: str | None, fields: dict[str, str]
 ) -> None:
     """`kind` is that of a fourth axis: 'list' for the fastest, or 'time' for the slowest."""
-    grid = geometry if geometry.header is NRRD else geometry.in_unit("mm")
+    grid = geometry if geometry.header is ITK else geometry.in_unit("mm")
     ndim = data.ndim - bool(kind)
 
     def vector(values: np.ndarray) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from ..core import boxes
 from ..core.errors import InputError
 from ..core.seeds import MAX_LABEL
-from .geometry import NRRD, STAGE, Geometry
+from .geometry import ITK, STAGE, Geometry
 from .tables import TextTable, read_table, read_text
 from .units import length_unit, ratio
 
@@ -82,7 +82,7 @@ def _from_slicer(world: np.ndarray, geometry: Geometry) -> np.ndarray:
     """Slicer converts NIfTI's units to mm, but takes those of other formats for mm as they are."""
     filed = geometry.uncorrected or geometry
     readings = [filed.in_unit("mm").to_voxels(world)]
-    if not filed.patient or filed.header is NRRD:
+    if not filed.patient or filed.header is ITK:
         readings.append(filed.to_voxels(world))
     shape = (1, *geometry.shape)[-3:]
     return next((points for points in readings if _inside(points, shape).all()), readings[0])

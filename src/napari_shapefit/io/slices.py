@@ -19,13 +19,13 @@ _COUNTED = {
 }
 
 
-def series_in(folder: Path) -> dict[tuple[str, ...], dict[tuple[int, ...], Path]]:
-    """By the text round the numbers in their names, the files with each set of numbers."""
-    found: dict[tuple[str, ...], dict[tuple[int, ...], Path]] = {}
+def series_in(folder: Path) -> dict[tuple[str, ...], dict[Path, tuple[int, ...]]]:
+    """By the text round the numbers in their names, the files with their numbers."""
+    found: dict[tuple[str, ...], dict[Path, tuple[int, ...]]] = {}
     for path in sorted(folder.glob("[!.]*")):
         if formats.READ.get(formats.suffix(path)) in ("tiff", "picture"):
             parts = re.split(r"(\d+)", path.name.lower())
-            found.setdefault(tuple(parts[::2]), {})[tuple(map(int, parts[1::2]))] = path
+            found.setdefault(tuple(parts[::2]), {})[path] = tuple(map(int, parts[1::2]))
     return {texts: files for texts, files in found.items() if len(files) > 1}
 
 
@@ -38,6 +38,9 @@ def read(path: Path, request: Request) -> Image:
     first = formats.read(grid.flat[0], single)
     if set(grid.flat[1:]) <= set(formats.companions(grid.flat[0])):
         return formats.read(grid.flat[0], request._replace(number=None))
+    # A blank colour picture is read as grey, and stacks often begin with one.
+    if not first.channels and (middle := formats.read(grid.flat[grid.size // 2], single)).rgb:
+        first = middle
     own = first.geometry
     inner = "t" * bool(own.frames) + "zyx"[-own.ndim :] + "c" * bool(first.channels)
     if "?" in letters:
@@ -45,13 +48,14 @@ def read(path: Path, request: Request) -> Image:
 
     def plane(*index: int) -> np.ndarray:
         image = formats.read(grid[index], single)
-        same = (image.data.shape, image.data.dtype) == (first.data.shape, first.data.dtype)
+        values = np.dstack([image.data] * 3) if first.rgb and image.data.ndim == 2 else image.data
+        same = (values.shape, values.dtype) == (first.data.shape, first.data.dtype)
         if not (same and np.allclose(image.spacing, own.spacing, rtol=1e-3, atol=0)):
             raise InputError(
-                f"{grid[index].name} and {grid.flat[0].name} differ in size or type, "
+                f"{grid[index].name} differs from the others in size or type, "
                 "so they are no slices of one image"
             )
-        return image.data
+        return values
 
     data = Planes((*grid.shape, *first.data.shape), first.data.dtype, grid.ndim, plane)
     return arranged(
@@ -68,9 +72,13 @@ def read(path: Path, request: Request) -> Image:
 
 
 def _by_position(
-    texts: tuple[str, ...], files: dict[tuple[int, ...], Path]
+    texts: tuple[str, ...], numbered: dict[Path, tuple[int, ...]]
 ) -> list[tuple[str, np.ndarray]]:
     """For each stage position, the letters of the numbers that vary, and the files along them."""
+    files = {key: path for path, key in numbered.items()}
+    for path, key in numbered.items():
+        if files[key] != path:
+            raise InputError(f"{path.name} and {files[key].name} have the same number")
     numbers = np.array(list(files), object)
     varying = [n for n, column in enumerate(numbers.T) if len(set(column)) > 1]
     words = [re.search(r"([a-z]*)[-_ .]*$", texts[n])[1] for n in varying]  # type: ignore[index]

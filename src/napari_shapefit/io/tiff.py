@@ -229,18 +229,26 @@ def _described(file: tifffile.TiffFile) -> dict[str, Any]:
     page = file.pages.first
     sizes = [1 / dots if dots else 1.0 for dots in page.resolution]
     if file.is_imagej:
-        return _imagej(file.imagej_metadata or {}, sizes)
+        fields = file.imagej_metadata or {}
+        placed = fields.keys() & {"unit", "spacing"} or page.resolutionunit not in _RESOLUTION_UNITS
+        return _imagej(fields, sizes) | ({} if placed else _by_resolution(file, sizes))
     if tags := file.lsm_metadata:
         x, y, z = (tags[f"VoxelSize{axis}"] * 1e6 for axis in "XYZ")
         placement = {"affine": np.diag([x or 1, y or 1, z or 1, 1]), "step_known": z > 0}
         return placement | {"unit": "µm" if x else None, "interval": tags["TimeIntervall"] or None}
+    return _by_resolution(file, sizes)
+
+
+def _by_resolution(file: tifffile.TiffFile, sizes: list[float]) -> dict[str, Any]:
+    """The pixel size in a slide's description or TIFF's own tags, which have no slice step."""
+    page = file.pages.first
     if file.is_svs and (size := re.search(r"\|\s*MPP = ([\d.]+)", page.description)):
         x = y = float(size[1])
     else:
         unit = _RESOLUTION_UNITS.get(page.resolutionunit)
         x, y = np.multiply(sizes, MICRONS[unit] if unit else np.inf)
         if max(x, y) > (10 if unit == "inch" else 50):  # the setting for a printer or a screen
-            return {"step_known": False}
+            return {"affine": np.eye(4), "step_known": False}
     return {"affine": np.diag([x, y, x, 1]), "unit": "µm", "step_known": False}
 
 
