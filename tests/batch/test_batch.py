@@ -10,8 +10,10 @@ import numpy as np
 import PIL.Image
 import psutil
 import pytest
+from dicom_tools import save
 from distributed import Client, LocalCluster
 from file_tools import contents, noisy, room_for, rows, write_points
+from pydicom.uid import SecondaryCaptureImageStorage
 from shapes import ball
 
 import napari_shapefit as sf
@@ -272,3 +274,19 @@ def test_a_folder_named_cases_does_not_make_a_table_the_batchs(study, tmp_path):
     (tmp_path / "cases.csv").write_text("mine")
     with pytest.raises(sf.InputError, match=r"cases\.csv exists"):
         run(study, tmp_path)
+
+
+def test_masks_of_dicom_images_may_be_dicom_seg(study, tmp_path):
+    for name in ("c0", "c1"):
+        picture = study / f"{name}.png"
+        save(study / f"{name}.dcm", np.array(PIL.Image.open(picture)), SecondaryCaptureImageStorage)
+        picture.unlink()
+    output, settings = tmp_path / "out", Settings(mask_format="dcm")
+    outcomes = run(study, output, settings=settings)
+    assert outcomes["c0"] == "done" and "refers to the DICOM image" in outcomes["c2"]
+    grid, mask = sf.read_image(study / "c0.dcm").geometry, output / "masks/c0.dcm"
+    sf.write_labels(mask, 2 * sf.read_labels(mask, grid).data, grid)
+    outcomes = run(study, output, settings=settings)
+    assert (outcomes["c0"], outcomes["c1"]) == ("corrected", "kept")
+    run(study, output, settings=settings, overwrite=True)
+    assert sf.read_labels(output / "replaced/c0-1.dcm", grid).data[30, 32] == 2

@@ -9,6 +9,7 @@ from ..io.records import Record
 
 CASES, MEASUREMENTS, SHEET = "cases.csv", "measurements.csv", "contact-sheet.png"
 MASKS, RECORDS, REPLACED = "masks", "cases", "replaced"
+MASK_FORMATS = (*WRITTEN, ".dcm")
 _SHEET_NAME = re.compile(r"contact-sheet(-\d+)?\.png")
 
 
@@ -34,7 +35,7 @@ def case_files(output: Path, names: Iterable[str]) -> Iterator[Path]:
     """All that a run may write for these cases. A mask's format may depend on the image."""
     for name in names:
         yield from (Record.path(output, name), overlay_path(output, name))
-        yield from (output / MASKS / (name + ending) for ending in WRITTEN)
+        yield from (output / MASKS / (name + ending) for ending in MASK_FORMATS)
 
 
 def recorded(output: Path) -> list[str]:

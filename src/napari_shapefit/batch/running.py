@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ..core.atomic import DRAFT_PREFIX
 from ..core.errors import InputError
-from ..io.formats import WRITTEN, suffix
+from ..io.formats import suffix
 from ..io.units import parsed_spacing
 from ..workflows.outputs import protect_inputs
 from ..workflows.pipeline import load_template
@@ -112,8 +112,8 @@ def _checked(settings: Settings, cases: Sequence[Case]) -> Settings:
         parsed_spacing(settings.spacing)
     if settings.mask_format is not None:
         settings = replace(settings, mask_format="." + settings.mask_format.lower().lstrip("."))
-        if settings.mask_format not in WRITTEN:
-            raise InputError(f"the masks' format must be one of {', '.join(WRITTEN)}")
+        if settings.mask_format not in layout.MASK_FORMATS:
+            raise InputError(f"the masks' format must be one of {', '.join(layout.MASK_FORMATS)}")
     if settings.examples is not None:
         if settings.template is not None:
             raise InputError("give --template to deform one object or --examples to find all")

@@ -1,7 +1,7 @@
 """One case from its files to its mask and its record, safe to interrupt and to repeat."""
 
 import hashlib
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,9 @@ from ..workflows import pipeline
 from . import layout, release
 from .cases import Case
 from .overlays import load_overlay, save_overlay
+
+# Records hold a digest of these settings, in this order.
+_DIGESTED = ("stiffness", "mirror", "each", "propagate", "axes", "spacing")
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,7 @@ def _run(case: Case, output: Path, settings: Settings, overwrite: bool, redo_out
     case = case._replace(seeds=None) if settings.examples else case
     sources = map(_digest, [*case.images, case.seeds, settings.template])
     finding = [_digest(settings.examples), settings.threshold] if settings.examples else []
-    inputs = _digest_of([*sources, *astuple(settings)[1:7], *finding])
+    inputs = _digest_of([*sources, *(getattr(settings, it) for it in _DIGESTED), *finding])
     others = [
         part for it in (*case.images, settings.template) if it for part in sorted(companions(it))
     ]
@@ -126,6 +129,7 @@ def _run(case: Case, output: Path, settings: Settings, overwrite: bool, redo_out
     mask = output / layout.MASKS / (case.name + ending)
     if mask.exists() and not overwrite and not (old and mask == output / old.mask):
         raise InputError(f"{mask} exists and is not this batch's: give --overwrite to replace it")
+    io.masks.writer(mask, image.geometry)
     fits = _fits(case, image, settings)
     segments = pipeline.segments_of(settings.template, image.geometry.ndim)
 
@@ -228,7 +232,7 @@ def _set_aside(mask: Path, folder: Path) -> None:
     """Move a mask that may hold a person's work into `folder`, under a name that is free."""
     if mask.exists():
         folder.mkdir(exist_ok=True)
-        names = (f"{stem(mask)}-{number}{suffix(mask)}" for number in count(1))
+        names = (f"{stem(mask)}-{number}{suffix(mask) or mask.suffix}" for number in count(1))
         mask.rename(next(folder / name for name in names if not (folder / name).exists()))
 
 
