@@ -15,8 +15,7 @@ PLANES = list(np.ndindex(VOXELS.shape[:3]))
 
 
 def czi(path, planes=PLANES):
-    from pylibCZIrw import czi
-
+    czi = pytest.importorskip("pylibCZIrw.czi")
     with czi.create_czi(str(path)) as file:
         for scene, t, z in planes:
             for c in (0, 1):
