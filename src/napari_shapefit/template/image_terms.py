@@ -53,7 +53,7 @@ class AppearanceTerm(ImageTerm):
     stiffness = 0.3
     rounds = ((COARSE,), (MEDIUM,), (FINE,))
     VIEWS = 4  # jittered poses that it averages in the last round
-    # The click network's say on one solid structure, up to so few examples; then it wanes.
+    # The click network's say on a clicked solid structure, up to so few examples; then it wanes.
     CLICK_SHARE, FEW = 0.35, 5
 
     def __init__(self, scene: TemplateScene, appearance: Appearance) -> None:
@@ -90,22 +90,22 @@ class AppearanceTerm(ImageTerm):
         changes[0] = np.eye(shape.ndim + 1)
         scores = np.mean(thread_map(view, list(pose @ changes)), 0)
         scores += scores - blurred(scores, 0.6)  # interpolation has rounded the corners off
-        if final and shape.solid and scene.seeds.objects:
-            share = self.CLICK_SHARE * min(self.FEW / len(shape.usual_turns), 1)
-            chances = self._by_click_network(nodes, scores[1], window)
-            scores += np.float32(share) * (np.array([1 - chances, chances]) - scores)
+        share = np.float32(self.CLICK_SHARE * min(self.FEW / len(shape.usual_turns), 1))
+        for region in _clicked_solids(scene) if final else ():
+            chances = self._by_click_network(nodes, region, scores[region], window)
+            scores += share * (_with_chances(scores, region, chances) - scores)
         scores[0] *= 0.8  # overlap is best with the surface a little below even odds
         return scene.with_barrier(on_window(scores, window), window)
 
     def _by_click_network(
-        self, nodes: np.ndarray, before: np.ndarray, window: Window
+        self, nodes: np.ndarray, region: int, before: np.ndarray, window: Window
     ) -> np.ndarray:
         """Its chances on `window`, given those `before` as its last answer."""
         scene = self.scene
         wide = Window.over(scene.around(nodes, 0.5), window.voxel, CORRECTION_BLOCKS[len(nodes)])
-        points = scene.seeds.points[scene.seeds.labels > 0]
+        points = scene.seeds.points[scene.seeds.labels == region]
         last = window.resample(2 * before.clip(0, 1) - 1, wide, -1)
-        return (predict(Target(scene, 1, points), wide, last).on(window) + 1) / 2
+        return (predict(Target(scene, region, points), wide, last).on(window) + 1) / 2
 
 
 class HistogramTerm(ImageTerm):
@@ -144,9 +144,7 @@ class HistogramTerm(ImageTerm):
             chances = outline.on(image.origin, image.step, image.shape).values[0]
             held = distances[region] > 0
             if 2 * chances[held].sum() > self.MIN_OVERLAP * (chances.sum() + held.sum()):
-                scores[region] = 0
-                scores *= (1 - chances) / (scores.sum(0) + 1e-6)
-                scores[region] = chances
+                scores = _with_chances(scores, region, chances)
         contrast = scores[1:].max(0) - scores[0]
         inside = regions > 0
         if not scene.has_object and contrast[inside].sum() < 0.1 * np.count_nonzero(inside):
@@ -154,11 +152,23 @@ class HistogramTerm(ImageTerm):
         return scene.with_barrier(image.with_values(scores), window)
 
 
+def _clicked_solids(scene: TemplateScene) -> list[int]:
+    return [region for region in scene.seeds.objects if scene.shape.topologies[region - 1] == SOLID]
+
+
+def _with_chances(scores: np.ndarray, region: int, chances: np.ndarray) -> np.ndarray:
+    """Probabilities with other chances for one region. The others share what is left."""
+    result = np.maximum(scores, np.float32(1e-6))
+    result[region] = 0
+    result *= (1 - chances) / result.sum(0)
+    result[region] = chances
+    return result
+
+
 def _outlines(scene: TemplateScene) -> dict[int, Field]:
     """The chances of each solid structure that holds seeds, if the template has several."""
-    topologies = scene.shape.topologies
-    solid = [region for region in scene.seeds.objects if topologies[region - 1] == SOLID]
-    if len(topologies) < 2 or not solid:
+    solid = _clicked_solids(scene)
+    if len(scene.shape.topologies) < 2 or not solid:
         return {}
     found = gather(scene.volume, scene.seeds, scene.box, barrier=scene.barrier)
     return {

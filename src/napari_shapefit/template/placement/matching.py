@@ -5,6 +5,7 @@ at which it sees the template's structures without being shown where they should
 """
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +58,7 @@ class Matcher:
         self.pattern = appearance.mean.reshape(len(appearance.mean), -1)[:, chosen]
         self.channel_weights = channel_weights(appearance.mean, appearance.prior)[:, None]
         self.turn_cost = TURN_COST * search.orientation_known(self.shape)
+        self.other_side = np.diag([1.0] * (self.shape.ndim - 1) + [-1, 1])  # of the body
         self.masks = self.shape.field.at(appearance.prior.points())[1:] > 0
 
     def best(self) -> Match:
@@ -74,7 +76,8 @@ class Matcher:
         if self.scene.seeds.objects:
             yield self._by_click_network()
             for size in OTHER_SIZES:
-                yield self._by_mean_image(size, any_turn=False)[:2]
+                with suppress(InputError):  # the box for a larger object may be too large to read
+                    yield self._by_mean_image(size, any_turn=False)[:2]
 
     def match(self, pose: np.ndarray) -> Match:
         shape, poses = self.shape, pose[None]
@@ -83,7 +86,8 @@ class Matcher:
         axes = tuple(range(1, seen.ndim))
         agreement = np.mean(2 * (seen * self.masks).sum(axes) / (seen + self.masks).sum(axes))
         merit = agreement + CORRELATION_GAIN * correlation
-        merit -= self.turn_cost * search.unusual(shape, poses)
+        as_is, mirrored = search.unusual(shape, np.array([pose, self.other_side @ pose]))
+        merit -= self.turn_cost * min(as_is, (1 + mirrored) / 2)
         merit -= SIZE_COST * np.log(scales(poses) / shape.pitch) ** 2
         missed = search.seed_penalty(shape, poses, self.scene.seed_points)
         return Match(pose, correlation, float(merit[0]), float(missed[0]))
@@ -148,7 +152,7 @@ class Matcher:
         ).poses
 
     def _by_click_network(self) -> Iterator[np.ndarray]:
-        """For one structure: the pose on each outline that the search of `grow` comes across."""
+        """For one structure: the poses on each outline that the search of `grow` comes across."""
         scene, shape = self.scene, self.shape
         if len(shape.topologies) > 1:
             return
@@ -158,6 +162,7 @@ class Matcher:
             scale = (len(blocks) * window.spacing.prod() / shape.volume) ** (1 / shape.ndim)
             if 1 / MAX_SIZE_RATIO < scale / shape.pitch < MAX_SIZE_RATIO:
                 centre = (window.origin + blocks.mean(0) * window.step) * window.voxel
-                yield pose_through(scale * upright, shape.centre, centre)
+                for turn in (upright, self.other_side[:-1, :-1] @ upright):
+                    yield pose_through(scale * turn, shape.centre, centre)
             if max(window.shape * window.spacing) > 4 * MAX_SIZE_RATIO * shape.radius * shape.pitch:
                 return
