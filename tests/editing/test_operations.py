@@ -8,13 +8,13 @@ from scipy import ndimage as ndi
 from shapes import ball, dice
 
 from napari_shapefit import InputError
-from napari_shapefit.editing import listing, structures
+from napari_shapefit.editing import listing, results, structures
 from napari_shapefit.editing.arrays.frames import Frame
 from napari_shapefit.editing.arrays.sparse import shown
 from napari_shapefit.editing.arrays.tiles import TiledArray
 from napari_shapefit.editing.operations import morphology
 from napari_shapefit.editing.operations.reshaping import Change
-from napari_shapefit.editing.state import Aim
+from napari_shapefit.editing.state import Aim, Structure
 from napari_shapefit.editing.status import size_text, status
 from napari_shapefit.io import Geometry
 
@@ -157,6 +157,13 @@ def test_a_child_stays_in_its_parent_and_the_next_finds_its_own(bench):
     assert inner.state.structure(4).parent == (0, 1)
     structures.delete(bench, [(0, 1)])
     assert inner.state.structure(4).parent is None and not bench.labels.any()
+
+
+def test_a_users_column_of_mother_cells_nests_nothing(bench):
+    opened(bench, 1 * LEFT + 2 * RIGHT)
+    bench.document.describe(0, {1: Structure("mother"), 2: Structure(features={"parent": 1})})
+    rows = [it.row for it in results.measurements(bench.document.snapshot, (0, 1))]
+    assert [row["area"] for row in rows] == [LEFT.sum(), RIGHT.sum()]
 
 
 def test_sizes_follow_the_labels_of_one_frame():

@@ -18,7 +18,7 @@ from .arrays.frames import Channels, Frame, FrameView
 from .arrays.tiles import MAX_DENSE, TiledArray
 from .images import channels_of
 from .settings import FREE, Method
-from .state import Aim, LabelMap, ObjectKey, Outline, SeedPoints, Snapshot, Task
+from .state import PART_OF, Aim, LabelMap, ObjectKey, Outline, SeedPoints, Snapshot, Task
 
 _CLEARLY = math.log(1.15)  # the least change of size that makes another reading
 _MOSTLY = 0.7  # the painted share of an object's slice from which it is no mere stroke
@@ -153,7 +153,7 @@ class Request:
         for label, segment in template.segments.items() if template else ():
             own = state.structure(label + self._offset)
             if label + self._offset in self.labels and not own.name:
-                parent = {"parent": segment.parent + self._offset} if segment.parent else {}
+                parent = {PART_OF: segment.parent + self._offset} if segment.parent else {}
                 own = replace(
                     own, name=segment.name, colour=segment.colour, features=own.features | parent
                 )

@@ -68,11 +68,11 @@ def segments(maps: Mapping[int, LabelMap]) -> tuple[dict[int, int], dict[int, io
     for map_id, state in maps.items():
         for label in sorted(own[map_id]):
             it = state.structure(label)
-            parent = it.features.get("parent")  # of a file that has it in the same layer
+            parent = it.part_of and it.part_of + offsets[map_id]
             if it.parent and it.parent[0] in maps:
                 parent = it.parent[1] + offsets[it.parent[0]]
             slicers = (str(it.features.get(name) or "") for name in ("segment_id", "segment_tags"))
-            parent = int(parent) if parent in used else None
+            parent = parent if parent in used else None
             found[label + offsets[map_id]] = io.Segment(it.name, it.colour, parent, *slicers)
     return offsets, found
 

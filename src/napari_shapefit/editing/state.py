@@ -22,6 +22,8 @@ from .grid import Grid
 from .images import SourceImage
 from .settings import SegmentSettings
 
+PART_OF = "part_of_label"  # a feature; a user's own column `parent` may mean a cell's mother
+
 SeedKeys = frozenset[tuple[int, ...]]
 ObjectKey = tuple[Frame, int]  # an object's number is its first label
 
@@ -100,6 +102,12 @@ class Structure:
     locked: bool = False
     parent: tuple[int, int] | None = None
     features: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def part_of(self) -> int | None:
+        """The label of a parent in the same map, where a template has drawn both."""
+        label = self.features.get(PART_OF)
+        return int(label) if isinstance(label, int | float) else None
 
 
 _PLAIN = Structure()
@@ -237,9 +245,9 @@ class LabelMap:
         """The labels that count as parts of another in this very map, as a template's may."""
         found: dict[int, list[int]] = {}
         for label, it in self.structures.items():
-            whole = it.features.get("parent")
-            if it.parent is None and whole != label and whole in self.structures:
-                found.setdefault(int(whole), []).append(label)
+            whole = it.part_of
+            if whole and whole != label and whole in self.structures:
+                found.setdefault(whole, []).append(label)
         return found
 
     def check_unlocked(self, labels: Iterable[int]) -> None:
@@ -314,7 +322,7 @@ class Snapshot:
         return next((it.parent[0] for it in structures if it.parent), None)
 
     def nested(self, structures: dict[int, Structure]) -> dict[int, Structure]:
-        """Those of a further map, inside the structures that their feature `parent` names."""
+        """Those of a mask's further layer, inside the ones that their feature `parent` names."""
         known = {label: (n, label) for n, it in self.maps.items() for label in it.structures}
         return {
             label: replace(it, parent=known.get(it.features.get("parent", 0)))

@@ -64,7 +64,8 @@ def test_version_1_opens_whole(name, saved_again, tmp_path):
             assert_array_equal(array, old[f"model_{entry['model']}/{part}"])
         assert (outline.model is None) == (entry["model"] is None)
 
-    assert work.settings.model_dump().items() <= contents["settings"].items()
+    later = {"guided", "find_new"}
+    assert work.settings.model_dump(exclude=later).items() <= contents["settings"].items()
     assert (work.settings.template is not None) == (name == "discs")
     assert work.current == (0, 0, contents["settings"]["object"])
     assert document.grid.letters == contents["image"]["axes"]
@@ -133,3 +134,14 @@ work.save(sys.argv[1])
     before = path.read_bytes()
     assert subprocess.run([sys.executable, "-c", script, path]).returncode == 9
     assert path.read_bytes() == before
+
+
+def test_version_2_opens_whole():
+    """It is the discs of version 1, with a named structure inside the first."""
+    old = Work.load(VERSION_1 / "discs.shapefit-work")
+    work = Work.load(VERSION_1.with_name("version_2") / "discs.shapefit-work")
+    outer, inner = work.documents[0].maps.values()
+    assert_array_equal(shown(outer.labels), shown(old.documents[0].maps[0].labels))
+    assert outer.seeds == old.documents[0].maps[0].seeds and inner.labels.count == 25
+    assert inner.structures == {1: Structure("core", (0, 0, 1), False, True, (0, 1), {"grade": 2})}
+    assert work.settings.model_dump() == old.settings.model_dump()

@@ -13,11 +13,16 @@ from qtpy.QtCore import QTimer
 from ...editing.arrays import sparse
 from ...editing.arrays.tiles import TiledArray
 from ...editing.display import Display
-from ...editing.state import LabelMap
+from ...editing.state import LabelMap, Structure
 from .. import patches
 from ..connections import Connections, deferred
 from . import geometry, roles, structures
 from .image import ImageLink
+
+
+def _structures_of(layer: Labels, labels: TiledArray, image: ImageLink) -> dict[int, Structure]:
+    found, from_file = structures.read(layer, labels), "geometry" in layer.metadata
+    return image.document.snapshot.nested(found) if from_file else found
 
 
 class LabelsLink(Display):
@@ -45,9 +50,7 @@ class LabelsLink(Display):
         state = LabelMap.of(TiledArray.zeros(shape, np.uint16))
         if copied is not None:
             labels = geometry.resampled(copied, geometry.stand_in(shape, image.placement()))
-            state = LabelMap.of(
-                labels, image.document.snapshot.nested(structures.read(copied, labels))
-            )
+            state = LabelMap.of(labels, _structures_of(copied, labels, image))
             name, copied.visible = f"{copied.name} (edited)", False
         self = cls.showing(image, image.document.add_map(state, {"name": name}))
         self.copied = copied
@@ -74,7 +77,7 @@ class LabelsLink(Display):
         if getattr(getattr(layer.data, "base", None), "dtype", None) == np.bool_:
             layer.data = layer.data.copy()  # a view of the user's mask, which cannot hold a 2
         versions = patches.versions(layer)
-        described = image.document.snapshot.nested(structures.read(layer, versions[-1]))
+        described = _structures_of(layer, versions[-1], image)
         state = LabelMap.of(versions[0], described)
         self = cls(image, image.document.add_map(state, {"name": layer.name}), layer)
         self.replay(versions)
