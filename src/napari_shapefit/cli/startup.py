@@ -18,7 +18,7 @@ def trim_imports(arguments: list[str]) -> None:
         return
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin as they start
     numpy = import_module("numpy")
-    for name in ("f2py", "testing", "ma", "polynomial"):  # scipy copies all of numpy's names
+    for name in ("f2py", "testing"):  # scipy copies all of numpy's names
         if f"numpy.{name}" not in sys.modules:
             setattr(numpy, name, lazy_loader.load(f"numpy.{name}", suppress_warning=True))
 
