@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pydicom import uid
 
 import napari_shapefit as sf
+from napari_shapefit.workflows.scoring import MaskPair, scores
 
 HEIGHTS = [8, 0, 4, 2, 6]
 LIVER, LESION, VESSEL = np.zeros((3, 5, 8, 10), bool)
@@ -175,3 +176,13 @@ def test_contours_are_filled_as_shapely_fills_them(tmp_path):
     y, x = np.indices(grid.shape[1:])
     for label, ring in enumerate(rings.values(), 1):
         assert_array_equal(found[label][1], shapely.intersects_xy(shapely.Polygon(ring), x, y))
+
+
+def test_two_segs_that_span_other_slices_can_be_compared(tmp_path):
+    grid = sf.read_image(series(tmp_path / "ct", HEIGHTS)).geometry
+    paths = tmp_path / "a.dcm", tmp_path / "b.dcm"
+    for path, shift in zip(paths, (0, 1), strict=True):
+        sf.write_labels(path, np.roll(LIVER, shift, 0), grid)
+    for pair in (paths, paths[::-1]):
+        (row,) = scores(MaskPair("a", *pair), merge=False)
+        assert row["dice"] == pytest.approx(2 / 3)

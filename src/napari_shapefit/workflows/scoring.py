@@ -1,7 +1,10 @@
 """Scores of mask files against their references, with a row for every file."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from .. import io
 from ..analysis.evaluation import evaluate
@@ -43,9 +46,7 @@ def scores(pair: MaskPair, merge: bool) -> list[Row]:
     """
     if pair.reference is None:
         return [{"case": pair.name, "note": NO_REFERENCE}]
-    # A DICOM mask may leave out the empty slices, so it goes on the other's grid.
-    cropped = pair.result and is_dicom_mask(pair.result) and not is_dicom_mask(pair.reference)
-    grid = io.read_labels(pair.reference).geometry if cropped else None
+    grid = _shared_grid(pair.result, pair.reference) if pair.result else None
     result = io.read_labels(pair.result, on=grid) if pair.result else None
     reference = io.read_labels(pair.reference, on=result.geometry if result else None)
     geometry, rows = reference.geometry, []
@@ -57,6 +58,21 @@ def scores(pair: MaskPair, merge: bool) -> list[Row]:
         truth = pipeline.fit_of(reference, frame, merge=merge)
         rows += [case | row | note for row in evaluate(fit, truth, spacing=geometry.known.spacing)]
     return rows or [{"case": pair.name, "note": BOTH_EMPTY} | note]
+
+
+def _shared_grid(result: Path, reference: Path) -> io.Geometry | None:
+    """None for the result's own. A DICOM mask may leave out its empty slices, so it has none."""
+    if not is_dicom_mask(result):
+        return None
+    grid = io.read_labels(reference).geometry
+    if not (is_dicom_mask(reference) and grid.ndim == 3 and grid.header is None):
+        return grid
+    own = io.read_labels(result).geometry  # two SEGs: all slices from the first to the last of both
+    ends = grid.to_voxels(own.to_world(np.array([(0, 0, 0), (own.shape[0] - 1, 0, 0)])))[:, 0]
+    first, last = min(round(ends.min()), 0), max(round(ends.max()), grid.shape[0] - 1)
+    affine = grid.affine.copy()
+    affine[:, 3] += first * affine[:, 2]
+    return replace(grid, shape=(last - first + 1, *grid.shape[1:]), affine=affine)
 
 
 def _masks_in(folder: Path) -> dict[str, Path]:
