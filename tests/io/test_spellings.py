@@ -90,3 +90,34 @@ def test_colour_slices_may_be_blank_but_not_share_a_number(tmp_path):
     PIL.Image.fromarray(colours[2]).save(tmp_path / "a01.png")
     with pytest.raises(sf.InputError, match="same number"):
         sf.read_image(tmp_path)
+
+
+def test_masks_that_itk_has_written_as_nrrd_open_whole(tmp_path):
+    """As those of release 0.1.0, with escapes in their notes and frames as vectors."""
+    grid = sf.Geometry.regular((5, 6), 0.5, unit="µm", frames=4, interval=3)
+    file = sitk.GetImageFromArray(np.moveaxis(VOXELS, 0, -1)[None].astype("u1"), isVector=True)
+    file.SetSpacing((0.5, 0.5, 1))
+    file.SetMetaData("shapefit", grid.note())
+    sitk.WriteImage(file, path := tmp_path / "a.seq.nrrd")
+    mask = sf.read_labels(path)
+    assert_array_equal(mask.data, VOXELS)
+    assert (mask.geometry.unit, mask.geometry.interval) == ("µm", 3)
+
+
+def test_a_backslash_in_a_name_survives_nrrd(tmp_path):
+    segments = {1: sf.Segment(name := r"left\node\\2")}
+    sf.write_labels(path := tmp_path / "a.seg.nrrd", VOXELS % 2, None, segments)
+    assert sf.read_labels(path).segments[1].name == name
+    assert sitk.ReadImage(path).GetMetaData("Segment0_Name") == name
+
+
+def test_a_mask_from_itk_lies_on_an_image_whose_unit_itk_ignores(tmp_path):
+    path = metaimage(tmp_path / "a.mha", f"{SIZED}\nDistanceUnits = um")
+    sitk.WriteImage(sitk.ReadImage(path), mask := tmp_path / "m.nii")
+    assert_array_equal(sf.read_labels(mask, sf.read_image(path).geometry).data, VOXELS)
+
+
+def test_a_nifti_mask_gains_no_unit(tmp_path):
+    grid = sf.read_image(metaimage(tmp_path / "a.mha", "Offset = 1 2 3")).geometry
+    sf.write_labels(mask := tmp_path / "m.nii", VOXELS, grid)
+    assert sf.read_labels(mask).geometry.unit is None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.errors import InputError
-from .geometry import Geometry
+from .geometry import ITK, Geometry
 from .views import Planes, view
 
 if TYPE_CHECKING:
@@ -107,6 +107,7 @@ def axes_like(source: Geometry, target: Geometry) -> str | None:
 def _readings(grid: Geometry) -> list[Geometry]:
     """The grid, and the forms in which other files of the same image may have it."""
     others = [grid.uncorrected, grid.unsheared if grid.sheared else None]
+    others += [replace(grid, unit="mm")] if grid.header is ITK and grid.unit else []
     return [grid, *(replace(other, shape=grid.shape) for other in others if other)]
 
 

@@ -74,7 +74,8 @@ def write(
 ) -> None:
     file = nifti_of(labels, geometry)
     file.header.set_intent("label")
-    if segments or geometry.plane_unit or geometry.uncorrected or geometry.times:
+    unknown = geometry.plane_unit or (geometry.patient and not geometry.unit)
+    if segments or unknown or geometry.uncorrected or geometry.times:
         note = _NOTE + note_of(geometry, segments).encode()
         file.header.extensions.append(nib.nifti1.Nifti1Extension("comment", note))
     save(path, file)

@@ -95,8 +95,10 @@ def _header(file: IO[bytes], path: Path) -> tuple[dict[str, Any], list[Path]]:
 def _respelt(line: str) -> str:
     """A field in the one spelling that pynrrd knows, of all that the format allows."""
     field, colon, value = line.partition(":")
-    if not colon or value.startswith("="):
+    if not colon:
         return line
+    if value.startswith("="):  # a key's value, in which a backslash escapes itself and newlines
+        return re.sub(r"\\([\\n])", lambda match: match[1].replace("n", " "), line)
     field = _FIRST_WORD.sub(r"\1 ", field.lower())
     if field in ("space directions", "space origin"):
         value = re.sub(r"\(.*?\)", lambda vector: "".join(vector[0].split()), value)
@@ -127,6 +129,7 @@ def _axes(header: dict[str, Any], sequence: bool) -> str:
     kinds = [kind.lower() for kind in header.get("kinds", ["???"] * header["dimension"])]
     sequence = sequence or any(key.endswith(" index values") for key in header)
     sequence = sequence or "MultiVolume.NumberOfFrames" in header
+    timed = ("list", *_SPACE) if "list" in kinds else ("vector", *_SPACE)  # ITK writes the latter
     space, letters = list("xyzt"), ""
     unnamed = len(kinds) > 3 and kinds[0] == "???" and "space directions" not in header
     for kind, step, size in zip(kinds, _directions(header), header["sizes"], strict=True):
@@ -134,7 +137,7 @@ def _axes(header: dict[str, Any], sequence: bool) -> str:
             letters += "c"
             continue
         spatial = step is not None if "space directions" in header else kind in _SPACE
-        if kind == "time" or (not spatial and kind in ("list", *_SPACE) and sequence):
+        if kind == "time" or (not spatial and kind in timed and sequence):
             letters += "t"
         elif spatial and space:
             letters += space.pop(0)
@@ -229,7 +232,8 @@ def _write(
     ]
     if grid.unit:
         lines.append("space units:" + f' "{_ASCII.get(grid.unit, grid.unit)}"' * ndim)
-    lines += [f"{key}:={it}" for key, it in (fields | {"shapefit": geometry.note()}).items()]
+    for key, value in (fields | {"shapefit": geometry.note()}).items():
+        lines.append(f"{key}:={value}".replace("\\", "\\\\"))
     with path.open("wb") as file:  # pynrrd cannot write names beyond ASCII
         file.write("\n".join([*lines, "\n"]).encode())
         with GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed:
