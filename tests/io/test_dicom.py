@@ -242,10 +242,11 @@ def test_a_last_slice_of_another_size_is_no_localizer(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("second", "slices"), [([0.9, 2.9, 4.9], 3), ([1, 3, 5], 6), ([6, 8, 10], 6)]
+    ("second", "slices"),
+    [([0.9, 2.9, 4.9], 3), ([0, 2, 4, 6, 8], 3), ([1, 3, 5], 6), ([6, 8, 10], 6)],
 )
 def test_acquisitions_that_overlap_unevenly_are_separate_scans(tmp_path, second, slices):
-    series(tmp_path, [0, 2, 4, *second], lambda n: {"AcquisitionNumber": n // 3})
+    series(tmp_path, [0, 2, 4, *second], lambda n: {"AcquisitionNumber": int(n > 2)})
     assert len(sf.read_image(tmp_path / "0.dcm").data) == slices
 
 

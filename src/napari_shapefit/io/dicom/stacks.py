@@ -69,9 +69,9 @@ def groups(loaded: Iterable[File]) -> list[list[Frame]]:
 
 
 def _by_scan(frames: list[Frame]) -> list[list[Frame]]:
-    """Two scans of one series, such as contrast phases, whose slices lie between each other's.
+    """The scans of one series, such as contrast phases, that overlap but make no one grid.
 
-    Acquisitions that share positions, lie end to end or interleave exactly make one image.
+    Acquisitions that repeat positions, lie end to end or interleave exactly make one image.
     """
     scans: dict[float | None, list[Frame]] = {}
     for frame in frames:
@@ -82,8 +82,10 @@ def _by_scan(frames: list[Frame]) -> list[list[Frame]]:
     heights = [np.array([it.position for it in scan]) @ normal for scan in scans.values()]
     steps = np.diff(np.sort(np.concatenate(heights)))
     overlap = max(map(min, heights)) < min(map(max, heights))
-    apart = overlap and steps.min() > SAME_PLACE and np.ptp(steps) > 0.05 * steps.mean()
-    return list(scans.values()) if apart else [frames]
+    offset = steps.min() > SAME_PLACE and np.ptp(steps) > 0.05 * steps.mean()
+    # CT phases often cover different lengths. One slice less is likelier a missing file.
+    unequal = frames[0].get("Modality") == "CT" and np.ptp([*map(len, heights)]) > 1
+    return list(scans.values()) if overlap and (offset or unequal) else [frames]
 
 
 def without_localizers(found: list[list[Frame]]) -> list[list[Frame]]:
