@@ -8,6 +8,7 @@ import PIL.Image
 import pytest
 import SimpleITK as sitk
 import tifffile
+import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import napari_shapefit as sf
@@ -121,3 +122,18 @@ def test_a_nifti_mask_gains_no_unit(tmp_path):
     grid = sf.read_image(metaimage(tmp_path / "a.mha", "Offset = 1 2 3")).geometry
     sf.write_labels(mask := tmp_path / "m.nii", VOXELS, grid)
     assert sf.read_labels(mask).geometry.unit is None
+
+
+@pytest.mark.parametrize(
+    ("names", "scale", "unit"),
+    [(["dim_0", "dim_1", "dim_2"], [2, 0.7, 0.5], "µm"), ("ZYX", None, None)],
+)
+def test_ome_zarr_axes_of_any_name_have_a_unit_only_with_a_scale(tmp_path, names, scale, unit):
+    group = zarr.open_group(path := tmp_path / "a.zarr", mode="w", zarr_format=2)
+    group.create_array("0", data=VOXELS)
+    axes = [{"name": it, "type": "space", "unit": "micrometer"} for it in names]
+    steps = [{"type": "scale", "scale": scale}] if scale else []
+    level = {"path": "0", "coordinateTransformations": steps}
+    group.attrs["multiscales"] = [{"version": "0.4", "axes": axes, "datasets": [level]}]
+    image = sf.read_image(path)
+    assert (image.spacing, image.geometry.unit) == (pytest.approx(scale or (1, 1, 1)), unit)

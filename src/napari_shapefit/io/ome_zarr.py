@@ -19,6 +19,8 @@ from .image import Image, Request, arranged, guessed_axes, note_of
 from .units import UNIT_NAMES, length_unit, ratio, seconds
 from .views import Checked
 
+_LETTERS = {"time": "t", "channel": "c"} | {letter: letter for letter in "tczyx"}
+
 
 def is_ome(path: Path) -> bool:
     node = zarr.open(path, mode="r")
@@ -49,17 +51,17 @@ def read(path: Path, request: Request) -> Image:
     attributes = _attributes(group)
     scales = attributes["multiscales"][0]
     described = [{"name": a} if isinstance(a, str) else a for a in scales.get("axes", "tczyx")]
-    kinds = {"time": "t", "channel": "c"}
-    found = "".join(kinds.get(a.get("type", ""), a["name"][0].lower()) for a in described)
+    found = _letters(described)
     units = {axis: a.get("unit", "") for axis, a in zip(found, described, strict=True)}
 
     scale, shift, located = np.ones(len(found)), np.zeros(len(found)), False
+    scaled = False
     for owner in (scales["datasets"][0], scales):
         for step in owner.get("coordinateTransformations", []):
             factor = step.get("scale", 1)
             scale, shift = scale * factor, shift * factor + step.get("translation", 0)
-            located |= "translation" in step
-    unit = length_unit(units.get("x"))
+            located, scaled = located or "translation" in step, scaled or "scale" in step
+    unit = length_unit(units.get("x")) if scaled and length_unit(units.get("y")) else None
     affine = np.eye(4)
     for i, axis in enumerate("xyz"):
         if (at := found.find(axis)) >= 0:
@@ -75,7 +77,7 @@ def read(path: Path, request: Request) -> Image:
         unit=unit,
         step_known=not unit or bool(length_unit(units.get("z"))),
         located=located,
-        interval=seconds(scale[found.find("t")], units.get("t")),
+        interval=seconds(scale[found.find("t")], units.get("t")) if scaled else None,
     )
     if "image-label" in attributes or _is_listed(path / group.path):
         image = replace(image, segments=_segments(attributes.get("image-label", {})))
@@ -155,6 +157,18 @@ def _by_chunk(
     for chunk in product(*cuts):
         box = boxes.intersection(chunk, whole)
         yield box, block[boxes.within(box, whole)]
+
+
+def _letters(axes: list[dict[str, Any]]) -> str:
+    """Ours for the file's axes. Spatial ones of other names are z, y and x, in that order."""
+    letters = [
+        _LETTERS.get(it.get("type", "")) or _LETTERS.get(it["name"].lower(), "?") for it in axes
+    ]
+    space = [n for n, it in enumerate(axes) if it.get("type") == "space"]
+    names = [axes[n]["name"].lower() for n in space]
+    for n, letter in zip(space[::-1], names[::-1] if {*names} <= {*"zyx"} else "xyz", strict=False):
+        letters[n] = letter
+    return "".join(letters)
 
 
 def _attributes(group: Any) -> dict[str, Any]:
