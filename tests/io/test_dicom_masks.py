@@ -150,6 +150,12 @@ def test_contours_of_another_grid_are_refused(tmp_path, height, world, cause):
         sf.read_labels(path, grid)
 
 
+def test_a_couch_that_is_wider_than_the_scan_is_cut_at_its_border(tmp_path):
+    grid = sf.read_image(series(tmp_path / "ct", HEIGHTS)).geometry
+    path = structure_set(tmp_path / "rs.dcm", {"couch": [rectangle(2, (1, 3), (-20, 40))]})
+    assert masks(path, grid)[1].sum() == 2 * grid.shape[2]
+
+
 def test_contours_that_are_cut_short_anywhere_are_refused(tmp_path):
     grid = sf.read_image(series(tmp_path / "ct", HEIGHTS)).geometry
     path = structure_set(tmp_path / "rs.dcm", {it: [rectangle(2, (1, 3), (1, 3))] for it in "ab"})

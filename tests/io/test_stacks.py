@@ -60,11 +60,18 @@ def test_planes_written_one_by_one_are_a_stack_and_unlike_ones_are_not(
         ({"cf": 0, "c0": -32768.0, "c1": 1.0}, STACK - 32768.0),
         ({"cf": 1, "c0": 1, "c1": 0.5, "c2": 2}, 1 + STACK / 2 + 2.0 * STACK * STACK),
         ({"cf": 5, "c0": 2, "c1": 0.5}, 2 * STACK**0.5),
+        ({"cf": 11, "c0": 2, "c1": 0.001, "c2": 3}, 2 * np.exp(-0.001 * STACK) + 3),
     ],
 )
 def test_imagejs_calibration_of_values(tmp_path, terms, expected):
     tifffile.imwrite(tmp_path / "a.tif", STACK, imagej=True, metadata={"axes": "ZYX"} | terms)
     assert_allclose(sf.read_image(tmp_path / "a.tif").data, expected, rtol=1e-6)
+
+
+def test_a_calibration_that_is_not_known_is_refused(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", STACK, imagej=True, metadata={"axes": "ZYX", "cf": 22})
+    with pytest.raises(sf.InputError, match="calibration number 22"):
+        sf.read_image(tmp_path / "a.tif")
 
 
 def test_a_png_keeps_sixteen_bits_and_is_refused_if_its_checksum_fails(tmp_path):

@@ -28,12 +28,16 @@ _POSITIONS = "RMP"  # tifffile's letters for regions, tiles and LSM's stage posi
 _EXTRAS = ("thumbnail", "label", "macro", "label image", "macro image")  # of a slide scanner
 _PACKING = {1: 1, 32773: 128, 8: 1032, 32946: 1032, 5: 4096}  # the most that each compression gains
 _RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "µm"}
+_UNCALIBRATED = 20
 # ImageJ's calibration functions beyond the polynomials, by their number.
 _CURVES: dict[int, Any] = {
     4: lambda x, a, b: a * np.exp(b * x),
     5: lambda x, a, b: a * x**b,
     6: lambda x, a, b: a * np.log(b * np.maximum(x, 0.5)),
     7: lambda x, a, b, c, d: d + (a - d) / (1 + (x / c) ** b),
+    9: lambda x, a, b, c: a + b * np.log(np.maximum(x - c, 0.001)),
+    11: lambda x, a, b, c: a * np.exp(-b * x) + c,
+    21: lambda x: np.log10(255 / np.maximum(x, 0.5)),  # uncalibrated optical density
 }
 
 
@@ -44,7 +48,8 @@ def is_plain(path: Path) -> bool:
             file.is_imagej
             or file.is_ome
             or len(file.series) > 1
-            or _described(file).keys() - {"step_known"}
+            or file.is_lsm
+            or _described(file).get("unit")
         ):
             return False
         _check_complete(file, series := file.series[0])
@@ -267,8 +272,14 @@ def _imagej(tags: dict[str, Any], sizes: list[float]) -> dict[str, Any]:
 
     described["interval"] = seconds(tags.get("finterval", 0), tags.get("tunit", "sec"))
     terms = [float(tags[f"c{n}"]) for n in range(5) if f"c{n}" in tags]
-    if terms and tags.get("cf") in range(8):
-        described["calibration"] = partial(_calibrated, tags["cf"], terms)
+    if (function := tags.get("cf", _UNCALIBRATED)) != _UNCALIBRATED:
+        if function not in (*range(4), *_CURVES):
+            raise InputError(
+                f"its values have ImageJ's calibration number {function}, which is not known "
+                "here: convert it with Image > Type > 32-bit in ImageJ"
+            )
+        if terms or function in _CURVES:
+            described["calibration"] = partial(_calibrated, function, terms)
     return described | {"note": tags.get("shapefit")}
 
 

@@ -48,13 +48,18 @@ def read(file: File, request: Request) -> Image:
                 rings.append(np.reshape(np.array(contour.ContourData, float), (-1, 3)))
                 if len(rings[-1]) < int(contour.get("NumberOfContourPoints") or 0):
                     raise files.cut_short(file.filename)
-        if filled := _filled(rings, world, segments[label].name):
+        if filled := _filled(rings, world, segments[label].name, bool(own and scanned)):
             planes[label] = filled
     return mask_of(planes, grid, segments)
 
 
-def _filled(rings: list[np.ndarray], grid: Geometry, name: str) -> dict[tuple[int, ...], Patch]:
-    """The masks of a structure's contours, by the index of their plane."""
+def _filled(
+    rings: list[np.ndarray], grid: Geometry, name: str, own_scan: bool
+) -> dict[tuple[int, ...], Patch]:
+    """The masks of a structure's contours, by the index of their plane.
+
+    On their `own_scan` they may reach beyond the field of view, as a couch does.
+    """
     by_slice: dict[int, list[np.ndarray]] = {}
     limits = np.array((1, *grid.shape)[-3:])
     for voxels in map(grid.to_voxels, filter(len, rings)):
@@ -62,7 +67,7 @@ def _filled(rings: list[np.ndarray], grid: Geometry, name: str) -> dict[tuple[in
         if slices is None or np.ptp(voxels[:, 0]) > 0.5:
             raise InputError(f"the contours of {name!r} do not lie in the image's slices")
         beyond = (voxels.min(0) < -1.5).any() or (voxels.max(0) > limits + 0.5).any()
-        if beyond or not all(0 <= n < limits[0] for n in slices):
+        if (beyond and not own_scan) or not all(0 <= n < limits[0] for n in slices):
             raise InputError(f"part of {name!r} lies outside the image")
         for n in slices:
             by_slice.setdefault(n, []).append(voxels[:, 1:])
