@@ -90,7 +90,7 @@ WIDEST_MARGIN = 0.5  # in thicknesses; else outlines are widened by what those a
 GUIDES = 8  # the most examples that guide a click: the nearest
 # In the log-odds of being like them. A click's outline gives way to one that is clearly more so
 # and has the least likeness; none is sought if that would take more than enough.
-CLEARLY_LIKER, LEAST_LIKENESS, LIKE_ENOUGH = 0.7, 0.0, 2.5
+CLEARLY_LIKER, LEAST_LIKENESS, LIKE_ENOUGH = 1.5, 0.0, 2.5
 
 # Following an object to the next frame or slice.
 ROOM = 1.0  # how far its surface may move, in radii
