@@ -101,7 +101,7 @@ def main(action: str = "", *arguments: str) -> None:
             print("There is no display, so napari opens on a virtual screen.", flush=True)
         call(*screen(headless), PYTHON, "-m", "napari_shapefit", "view", *arguments, cwd=Path())
     elif action == "test":
-        call(*screen(LINUX), PYTHON, "-m", "pytest", *(arguments or ["-n2", "--dist=loadgroup"]))
+        call(*screen(LINUX), PYTHON, "-m", "pytest", *(arguments or ["-n2", "--dist=loadfile"]))
     else:
         call(PYTHON, "-m", "ruff", "check", ".")
         call(PYTHON, "-m", "ruff", "format", "--check", ".")
