@@ -290,3 +290,11 @@ def test_masks_of_dicom_images_may_be_dicom_seg(study, tmp_path):
     assert (outcomes["c0"], outcomes["c1"]) == ("corrected", "kept")
     run(study, output, settings=settings, overwrite=True)
     assert sf.read_labels(output / "replaced/c0-1.dcm", grid).data[30, 32] == 2
+
+
+def test_a_killed_runs_draft_goes_but_not_a_mask_that_is_being_saved(study, tmp_path):
+    killed, saving = (tmp_path / f"out/masks/.shapefit-{name}" for name in ("killed", "saving"))
+    killed.mkdir(parents=True)
+    for _ in run_batch(find_cases(study)[:1], tmp_path / "out", workers=0):
+        saving.mkdir()
+    assert saving.exists() and not killed.exists()

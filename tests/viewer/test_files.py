@@ -156,6 +156,7 @@ def test_a_batchs_case_is_corrected_and_saved_back(user, viewer, tmp_path, monke
     user.labels.paint((2, 3, 4), 2)
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *offered: (offered[2], ""))
     user.widget.files.save_mask()
+    user.settle()
     assert cli.run(batch) == 0
     assert "\na,2," in (tmp_path / "out/measurements.csv").read_text(encoding="utf-8-sig")
 

@@ -80,13 +80,15 @@ def run_batch(
         run_case, output=output, settings=settings, overwrite=overwrite, redo_outdated=redo_outdated
     )
     serial = workers == 0 and scheduler is None
+    # Of workers that were killed. A later draft may be a mask that a user is saving.
+    parts = layout.MASKS, layout.RECORDS
+    leftovers = [draft for part in parts for draft in (output / part).glob(f"{DRAFT_PREFIX}*")]
     outcomes = []
     for outcome in map(run, cases) if serial else _on_dask(run, cases, workers, scheduler):
         outcomes.append(outcome)
         yield outcome
-    for part in (layout.MASKS, layout.RECORDS):
-        for leftover in (output / part).glob(f"{DRAFT_PREFIX}*"):  # of workers that were killed
-            shutil.rmtree(leftover, ignore_errors=True)
+    for leftover in leftovers:
+        shutil.rmtree(leftover, ignore_errors=True)
     report.write(output, sorted(outcomes), by_label=settings.template is not None)
 
 
