@@ -15,7 +15,9 @@ import zarr
 from file_tools import DIRECTIONS, lps_affine, noisy, write_dicom, write_itk, write_points
 from napari.layers import Labels
 from numpy.testing import assert_allclose, assert_array_equal
-from qtpy.QtWidgets import QFileDialog, QInputDialog
+from qtpy.QtCore import Qt
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QFileDialog, QInputDialog, QLineEdit
 from shapes import ball, dice
 from viewer_tools import wait
 
@@ -211,3 +213,17 @@ def test_napari_offers_the_plugin_for_dicom_under_any_name_and_first_for_saving(
     manager.enable(PLUGIN)  # which puts it last
     viewer.open(hyperstack(tmp_path / "a.tif"), plugin=PLUGIN)
     assert next(manager.iter_compatible_writers(["labels"])).command.startswith(PLUGIN)
+
+
+def test_an_unknown_voxel_size_says_so_and_can_be_typed(user):
+    user.open()
+    (field,) = (
+        it for it in user.widget.findChildren(QLineEdit) if "Unknown" in it.placeholderText()
+    )
+    user.open_tab(field.parentWidget())
+    assert not field.text()
+    QTest.keyClicks(field, "0.5 um")
+    QTest.keyClick(field, Qt.Key.Key_Return)
+    user.settle()
+    grid = user.link.grid.geometry
+    assert (grid.spacing, grid.unit) == ((0.5, 0.5), "µm")
