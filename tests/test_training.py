@@ -127,7 +127,7 @@ def test_the_losses_gradient_matches_finite_differences():
 def test_training_learns():
     rng = np.random.default_rng(0)
     first = unet.initial(rng, cues.COUNT, prediction.OUTPUTS, (8, 8), 2)
-    state = Checkpoint(first, [0 * w for w in first], first, first, {"steps": 0})
+    state = Checkpoint(first, first, first, {}, {"steps": 0})
     sources = Sources(rng, 2, [])
     dices = [train.advance(state, sources, rng, [0.03] * steps) for steps in (1, 24, 5)]
     assert dices[-1] > max(0.5, dices[0] + 0.1)

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from napari_shapefit.evidence import cues, prediction
 from napari_shapefit.nn import unet, weights
+from napari_shapefit.nn.optimiser import Optimiser
 
 from . import manifest, pool, validation
 from .checkpoint import Checkpoint
@@ -38,15 +39,16 @@ def advance(
             yield from rounds(rng, sources.draw(), lambda: state.weights)
 
     users, dices = [user() for _ in range(BATCH)], []
+    optimiser = Optimiser(sources.ndim, state.optimiser)
     for rate in rates:
-        state.momenta = [0.95 * momentum for momentum in state.momenta]
+        totals = [np.zeros_like(weight) for weight in state.weights]
         for examples in users:
             _, run, truth = next(examples)
             gradients = run.gradients(truth.slopes(run.outputs))
-            for momentum, gradient in zip(state.momenta, gradients, strict=True):
-                momentum += gradient
+            for total, gradient in zip(totals, gradients, strict=True):
+                total += gradient
             dices.append(truth.dice(run.outputs[0] > 0))
-        state.weights = list(unet.optimiser_step(state.weights, state.momenta, rate))
+        state.weights = optimiser.step(state.weights, totals, rate)
         state.record["steps"] += 1
         share = 1 / min(state.record["steps"], AVERAGED)
         pairs = zip(state.average, state.weights, strict=True)
@@ -71,7 +73,7 @@ def first_state(options: argparse.Namespace) -> Checkpoint:
         layers = unet.initial(rng, cues.COUNT, prediction.OUTPUTS, WIDTHS[ndim], ndim)
     origin = {"file": start.name, "sha256": manifest.digest(start)} if start else None
     record = {"started_from": origin, "steps": 0, "runs": [], "validation": {}}
-    return Checkpoint(layers, [0 * w for w in layers], layers, layers, record)
+    return Checkpoint(layers, layers, layers, {}, record)
 
 
 def train(options: argparse.Namespace) -> None:
