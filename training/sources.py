@@ -11,7 +11,7 @@ from .scenes import Labelled, generated
 
 SHARES = {
     2: {"generated": 0.72, "true labels": 0.25, "made-up labels": 0.03},
-    3: {"generated": 0.62, "true labels": 0.35, "made-up labels": 0.03},
+    3: {"generated": 0.52, "true labels": 0.45, "made-up labels": 0.03},
 }
 # Prompts per image. To make an image costs more than to learn from it once.
 _USES = {2: (4, 3, 3), 3: (7, 3, 3)}
@@ -24,7 +24,7 @@ class Sources:
     """Draws labelled images. Without real `cases` they are all generated."""
 
     def __init__(self, rng: np.random.Generator, ndim: int, cases: Sequence[Case]) -> None:
-        self._rng, self._ndim = rng, ndim
+        self._rng, self.ndim = rng, ndim
         kinds = defaultdict(list)
         for case in cases:
             if len(case.spacing) >= ndim and case.extents:
@@ -38,14 +38,14 @@ class Sources:
     def _weight(self, kind: Sequence[Case]) -> float:
         """It rises slowly with the number of objects, as breadth counts for more than size."""
         objects = min(sum(len(case.extents) for case in kind), _ENOUGH)
-        return objects**0.25 * (1 if len(kind[0].spacing) == self._ndim else _SLICES)
+        return objects ** (1 / 3) * (1 if len(kind[0].spacing) == self.ndim else _SLICES)
 
     def draw(self) -> Labelled:
         rng = self._rng
-        source = rng.choice(3, p=list(SHARES[self._ndim].values())) if self._kinds else 0
+        source = rng.choice(3, p=list(SHARES[self.ndim].values())) if self._kinds else 0
         place = int(source), int(rng.integers(_KEPT))
         if not self._kept.get(place):
-            self._kept[place] = [self._made(source)] * _USES[self._ndim][source]
+            self._kept[place] = [self._made(source)] * _USES[self.ndim][source]
         return self._kept[place].pop()
 
     def _made(self, source: int) -> Labelled:
@@ -57,13 +57,13 @@ class Sources:
                 scene = crops.made_up(rng, self._unlabelled())
             if scene.targets:
                 return scene
-        return generated(rng, self._ndim, self._texture if self._kinds else None)
+        return generated(rng, self.ndim, self._texture if self._kinds else None)
 
     def _case(self) -> Case:
         kind = self._kinds[self._rng.choice(len(self._kinds), p=self._shares)]
         while True:
             case = kind[self._rng.integers(len(kind))]
-            case = case if len(case.spacing) == self._ndim else crops.sliced(self._rng, case)
+            case = case if len(case.spacing) == self.ndim else crops.sliced(self._rng, case)
             if case.extents:
                 return case
 
