@@ -7,11 +7,17 @@ from napari_shapefit.nn import unet
 from napari_shapefit.nn.convolution import LEAK
 
 
-@pytest.fixture(params=[(24, 28), (4, 8, 12), (45, 41), (3, 7, 5)])
+@pytest.fixture(params=[(24, 28), (4, 8, 12), (45, 41), (3, 7, 5), (1, 6, 1)])
 def case(request):
     rng = np.random.default_rng(0)
     weights = unet.initial(rng, 3, 2, (4, 8), len(request.param))
     return weights, rng.normal(size=(3, *request.param)).astype(np.float32)
+
+
+def test_a_network_that_is_too_deep_is_refused():
+    weights = unet.initial(np.random.default_rng(0), 1, 2, (4,) * (unet.MAX_DEPTH + 2), 2)
+    with pytest.raises(ValueError, match="do not fit"):
+        unet.check(weights, 1, 2, (128, 128))
 
 
 def plain(weights, inputs):

@@ -4,7 +4,7 @@ Feature maps are flat, (channels, length). Each axis has one extra block of zero
 its ends, so a convolution is a sum of shifted copies and one kernel serves 2D and 3D.
 """
 
-from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,105 +16,89 @@ _BATCH = 3 * LANES  # blocks that are summed at a time
 _TILE = 32 * _BATCH  # blocks that stay in the cache
 
 
-class Layout:
-    """Where the blocks of a grid lie in a flat feature map."""
+class Layout(NamedTuple):
+    """Where the blocks of a grid lie in a flat feature map. A 2D grid is one slice."""
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self.shape, self._padded = shape, tuple(n + 1 for n in shape)
-        steps = np.cumprod((1, *self._padded[:0:-1]))[::-1]
-        self._start, self._size = int(steps.sum()), int(np.prod(self._padded))
-        self._count = -(-int(shape[0] * steps[0]) // _BATCH) * _BATCH
-        self.length = 2 * self._start + self._size + _BATCH
-        self._shifts = steps @ np.indices((3,) * len(shape)).reshape(len(shape), -1)
-        self._steps, self._rows = steps[:-1], np.indices(shape[:-1]).reshape(len(shape) - 1, -1)
-        self._valid = self.flat(np.ones((1, *shape), np.float32))[0]
-
-    def blocks(self, flat: np.ndarray) -> np.ndarray:
-        grid = flat[:, self._start : self._start + self._size].reshape(-1, *self._padded)
-        return grid[:, *(slice(-1),) * len(self.shape)]
-
-    def flat(self, blocks: np.ndarray) -> np.ndarray:
-        flat = np.zeros((len(blocks), self.length), np.float32)
-        self.blocks(flat)[...] = blocks
-        return flat
-
-    def convolved(self, flat: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        """By `weight` (outputs, inputs * taps + 1), whose last column is the bias."""
-        return _convolve(flat, weight, self._shifts, self._start, self._count)
-
-    def correlated(self, flat: np.ndarray, change: np.ndarray) -> np.ndarray:
-        """The gradient of the weight that `convolved` `flat`, given that of its result."""
-        return _correlate(flat, change, self._shifts, self._start, self._count)
-
-    def rectify(self, flat: np.ndarray, signs: np.ndarray) -> None:
-        """Damp the values where `signs` is not positive, and zero the padding."""
-        _rectify(flat, signs, self._valid)
-
-    def pooled(self, flat: np.ndarray, half: "Layout", share: float) -> np.ndarray:
-        """`share` times the sum of each group of two blocks a side."""
-        result = np.zeros((len(flat), half.length), np.float32)
-        _pool(flat, result, *self._paired(half), self.shape[-1], np.float32(share))
-        return result
-
-    def plus_doubled(
-        self, flat: np.ndarray, coarse: np.ndarray, half: "Layout", share: float
-    ) -> np.ndarray:
-        """`flat` plus the transpose of `pooled`."""
-        result = flat.copy()
-        _double(result, coarse, *self._paired(half), self.shape[-1], np.float32(share))
-        return result
-
-    def _paired(self, half: "Layout") -> tuple[np.ndarray, np.ndarray]:
-        """Where each row starts, and the row of `half` that covers it."""
-        return self._start + self._steps @ self._rows, half._start + half._steps @ (self._rows // 2)
-
-
-layout_of = lru_cache(64)(Layout)
+    rows: np.ndarray  # (slices, rows): where each row starts
+    width: int  # of a row
+    shifts: np.ndarray  # of the taps, from the first
+    computed: int  # places from the first block on, in whole batches
+    valid: np.ndarray  # for each place, 1 at a block and 0 at the padding
 
 
 @kernel
-def _rectify(values: np.ndarray, signs: np.ndarray, valid: np.ndarray) -> None:
-    for c in range(len(values)):
-        slopes = np.empty(len(valid), np.float32)  # apart, as `signs` may be `values`
+def layout_of(slices: int, height: int, width: int, ndim: int) -> Layout:
+    row, plane = width + 1, (width + 1) * (height + 1) * (ndim - 2)
+    start, span = plane + row + 1, max(slices * plane, height * row)
+    rows, shifts = np.empty((slices, height), np.int64), np.empty(3**ndim, np.int64)
+    valid = np.zeros(3 * start + span + _BATCH, np.float32)
+    for z in range(slices):
+        for y in range(height):
+            rows[z, y] = start + z * plane + y * row
+            valid[rows[z, y] : rows[z, y] + width].fill(1)
+    for tap in range(len(shifts)):
+        shifts[tap] = tap // 9 * plane + tap // 3 % 3 * row + tap % 3
+    return Layout(rows, width, shifts, -(-span // _BATCH) * _BATCH, valid)
+
+
+@kernel
+def halved(layout: Layout) -> Layout:
+    slices, height = layout.rows.shape
+    ndim = 2 if len(layout.shifts) == 9 else 3
+    return layout_of((slices + 1) // 2, (height + 1) // 2, (layout.width + 1) // 2, ndim)
+
+
+@kernel
+def copy_blocks(layout: Layout, blocks: np.ndarray, flat: np.ndarray, to_flat: bool) -> None:
+    """Between (channels, blocks) without padding and a flat feature map."""
+    for c in range(len(flat)):
+        for r, start in enumerate(layout.rows.ravel()):
+            plain, padded = blocks[c, r * layout.width :], flat[c, start:]
+            source, target = (plain, padded) if to_flat else (padded, plain)
+            for x in range(layout.width):
+                target[x] = source[x]
+
+
+@kernel
+def rectify(layout: Layout, flat: np.ndarray, signs: np.ndarray) -> None:
+    """Damp the values where `signs` is not positive, and zero the padding."""
+    valid = layout.valid
+    slopes = np.empty(len(valid), np.float32)  # apart, as `signs` may be `flat`
+    for c in range(len(flat)):
         for i in range(len(valid)):
             slopes[i] = valid[i] * (np.float32(1) if signs[c, i] > 0 else np.float32(LEAK))
         for i in range(len(valid)):
-            values[c, i] *= slopes[i]
+            flat[c, i] *= slopes[i]
 
 
 @kernel
-def _pool(
-    fine: np.ndarray,
-    coarse: np.ndarray,
-    rows: np.ndarray,
-    halves: np.ndarray,
-    width: int,
-    share: np.float32,
-) -> None:
+def pooled(layout: Layout, half: Layout, fine: np.ndarray, share: np.float32) -> np.ndarray:
+    """`share` times the sum of each group of two blocks a side."""
+    coarse = np.zeros((len(fine), len(half.valid)), np.float32)
     for c in range(len(fine)):
-        for r in range(len(rows)):
-            row, half = rows[r], halves[r]
-            for x in range(width // 2):
-                pair = fine[c, np.uint64(row + 2 * x)] + fine[c, np.uint64(row + 2 * x + 1)]
-                coarse[c, np.uint64(half + x)] += share * pair
-            if width % 2:
-                coarse[c, half + width // 2] += share * fine[c, row + width - 1]
+        for z in range(layout.rows.shape[0]):
+            for y in range(layout.rows.shape[1]):
+                row, sums = fine[c, layout.rows[z, y] :], coarse[c, half.rows[z // 2, y // 2] :]
+                for x in range(layout.width // 2):
+                    sums[x] += share * (row[2 * x] + row[2 * x + 1])
+                if layout.width % 2:
+                    sums[half.width - 1] += share * row[layout.width - 1]
+    return coarse
 
 
 @kernel
-def _double(
-    fine: np.ndarray,
-    coarse: np.ndarray,
-    rows: np.ndarray,
-    halves: np.ndarray,
-    width: int,
-    share: np.float32,
-) -> None:
+def plus_doubled(
+    layout: Layout, half: Layout, fine: np.ndarray, coarse: np.ndarray, share: np.float32
+) -> np.ndarray:
+    """`fine` plus the transpose of `pooled`."""
+    result = fine.copy()
     for c in range(len(fine)):
-        for r in range(len(rows)):
-            row, half = rows[r], halves[r]
-            for x in range(width):
-                fine[c, np.uint64(row + x)] += share * coarse[c, np.uint64(half + (x >> 1))]
+        for z in range(layout.rows.shape[0]):
+            for y in range(layout.rows.shape[1]):
+                row, added = result[c, layout.rows[z, y] :], coarse[c, half.rows[z // 2, y // 2] :]
+                for x in range(layout.width):
+                    row[x] += share * added[x >> 1]
+    return result
 
 
 @kernel
@@ -134,10 +118,12 @@ def _all(value: np.float32) -> tuple:
 
 
 @kernel
-def _convolve(
-    inputs: np.ndarray, weight: np.ndarray, shifts: np.ndarray, start: int, count: int
-) -> np.ndarray:
-    """Three vectors of four output channels at a time."""
+def convolved(layout: Layout, inputs: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """By `weight` (outputs, inputs * taps + 1), whose last column is the bias.
+
+    It sums three vectors of four output channels at a time.
+    """
+    shifts, start, count = layout.shifts, layout.rows[0, 0], layout.computed
     length, taps = inputs.shape[1], weight.shape[1] - 1
     result = np.zeros((len(weight), length), np.float32)
     sources = np.empty(taps, np.int64)
@@ -158,10 +144,12 @@ def _convolve(
 
 
 @kernel
-def _correlate(
-    inputs: np.ndarray, change: np.ndarray, shifts: np.ndarray, start: int, count: int
-) -> np.ndarray:
-    """Three taps of four output channels at a time."""
+def correlated(layout: Layout, inputs: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """The gradient of the weight that `convolved` the inputs, given that of its result.
+
+    It sums three taps of four output channels at a time.
+    """
+    shifts, start, count = layout.shifts, layout.rows[0, 0], layout.computed
     length, taps = inputs.shape[1], len(inputs) * len(shifts)
     result = np.zeros((len(change), taps + 1), np.float32)
     for first in range(0, count, _TILE):
