@@ -10,11 +10,12 @@ import numpy as np
 from ..core import boxes
 from ..core.boxes import Box
 from ..core.directions import ball_radius
-from ..core.field import floats
 from ..core.fit import Patch
+from ..core.kernel import kernel
 from ..core.volume import Volume
 from ..core.window import Window
 from . import filters
+from .filters import Shape
 from .reading import roughness
 from .settings import THIN
 
@@ -99,54 +100,91 @@ def describe(looks: Looks, mask: Patch) -> Descriptor:
     shares = window.mean(mask.on(box))
     inside = shares >= min(0.5, shares.max())
 
-    places = np.argwhere(inside) * window.spacing
-    places -= places.mean(0)
-    moments = places.T @ places / len(places) + np.diag(window.spacing**2 / 12)
-    axes = np.sqrt(np.linalg.eigvalsh(moments) * (ndim + 2))
-    fill = ball_radius(len(places) * window.spacing.prod(), ndim) ** ndim / axes.prod()
-
     grid, steps = (1, *window.shape)[-3:], np.array([1, *window.spacing / window.side])[-3:]
-    flat, values = inside.ravel(), looks.on(window).reshape(-1, inside.size)
-    depth = np.minimum(filters.distance(~flat, grid, steps), radius / window.side + 1)
-    away = filters.distance(flat, grid, steps)
-    about = ~flat & (away <= max(_BAND * depth.max(), 1.01))
-    about = about if about.any() else flat
-    smooth = filters.blur_rows(values, grid, 0.7, steps).reshape(-1, *window.shape)
-    jumps = _jumps(smooth, inside)
-    slopes = _slopes(filters.blur(floats(flat), grid, 0.8, steps).reshape(window.shape), window)
-    sides = zip(mask.box, image, strict=True)
-    return Descriptor(
-        radius=np.array(radius),
-        thickness=depth.max() * window.side,
-        reach=np.sqrt(np.square(places).sum(1).max()) + window.side / 2,
-        elongation=axes[-1] / axes[0],
-        fill=fill,
-        compactness=np.array(ndim * len(places) / max(radius * slopes.sum(), 1e-9)),
-        cut=np.array(
-            any(s.start == 0 or s.stop == w.stop for s, w in sides if w.stop > THIN), float
-        ),
-        inside=values[:, flat].mean(1),
-        core=values[:, depth > depth.max() / 2].mean(1),
-        round_about=values[:, about].mean(1),
-        jump=jumps.mean(1),
-        evenness=jumps.mean(1) / np.sqrt(np.square(jumps).mean(1) + 1e-12),
-        spread=np.cov(values[:, flat], bias=True),
-        spread_about=np.cov(values[:, about], bias=True),
+    values, flat = looks.on(window).reshape(-1, inside.size), inside.ravel()
+    size, moments, reach, surface = _extent(flat, grid, steps)
+    axes = np.sqrt(np.linalg.eigvalsh(moments[-ndim:, -ndim:]) * (ndim + 2))
+    depth, *of_values = _values(values, flat, grid, steps, radius / window.side + 1)
+    cut = any(
+        s.start == 0 or s.stop == w.stop
+        for s, w in zip(mask.box, image, strict=True)
+        if w.stop > THIN
     )
+    lengths = radius, depth * window.side, (reach + 0.5) * window.side
+    fill = ball_radius(size, ndim) ** ndim / axes.prod()
+    compactness = ndim * size / max(radius / window.side * surface, 1e-9)
+    return Descriptor(*np.array([*lengths, axes[-1] / axes[0], fill, compactness, cut]), *of_values)
 
 
-def _slopes(values: np.ndarray, window: Window) -> np.ndarray:
-    """The length of the gradient. For a mask, its sum measures the surface."""
-    axes = [axis for axis, n in enumerate(window.shape) if n > 1]
-    squares = [np.gradient(values, window.spacing[axis], axis=axis) ** 2 for axis in axes]
-    return np.sqrt(np.sum(squares, 0))
+@kernel
+def _extent(inside: np.ndarray, shape: Shape, steps: np.ndarray) -> tuple:
+    """A mask's size, second moments, reach from its centre, and surface."""
+    places, size = np.empty((3, len(inside))), 0
+    soft, strides = np.zeros(len(inside), np.float32), filters.strides_of(shape)
+    for i in range(len(inside)):
+        if inside[i]:
+            for axis in range(3):
+                places[axis, size] = i // strides[axis] % shape[axis] * steps[axis]
+            soft[i], size = 1, size + 1
+    centre, moments = _moments(places, np.arange(size))
+    squares, reach = np.zeros(len(inside)), 0.0
+    for i in range(size):
+        z, y, x = places[0, i] - centre[0], places[1, i] - centre[1], places[2, i] - centre[2]
+        reach = max(reach, z * z + y * y + x * x)
+    soft, links = filters.blur(soft, shape, 0.8, steps), filters.links_of(shape)
+    for axis, stride in enumerate(strides):
+        moments[axis, axis] += steps[axis] ** 2 / 12  # of one block
+        for i in range(len(inside)):
+            ahead, behind = int(links[axis, i]), int(i >= stride and links[axis, i - stride])
+            rise = soft[i + ahead * stride] - soft[i - behind * stride]
+            squares[i] += (rise / (max(ahead + behind, 1) * steps[axis])) ** 2
+    surface = 0.0
+    for square in squares:
+        surface += np.sqrt(square)
+    return size, moments, np.sqrt(reach), surface
 
 
-def _jumps(values: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    """(values, faces): the change across each face of the outline, inwards."""
-    found = []
-    for axis in range(inside.ndim):
-        signs = np.diff(inside.view(np.int8), axis=axis)
-        found.append(np.diff(values, axis=axis + 1)[:, signs != 0] * signs[signs != 0])
-    jumps = np.hstack(found)
-    return jumps if jumps.size else np.zeros((len(values), 1))
+@kernel
+def _values(
+    values: np.ndarray, inside: np.ndarray, shape: Shape, steps: np.ndarray, deepest: float
+) -> tuple:
+    """A mask's depth up to `deepest`, and the fields of its `Descriptor` from `inside` on."""
+    depths, away = filters.distance(~inside, shape, steps), filters.distance(inside, shape, steps)
+    depth = min(depths.max(), deepest)
+    chosen, counts = np.empty((3, len(inside)), np.int64), np.zeros(3, np.int64)
+    for i in range(len(inside)):
+        near = 0 < away[i] <= max(_BAND * depth, 1.01)
+        for part, member in enumerate((inside[i], depths[i] > depth / 2, near)):
+            chosen[part, counts[part]] = i
+            counts[part] += member
+    exact, outer = values.astype(np.float64), 2 if counts[2] else 0
+    mean, spread = _moments(exact, chosen[0, : counts[0]])
+    core = _moments(exact, chosen[1, : counts[1]])[0]
+    about, spread_about = _moments(exact, chosen[outer, : counts[outer]])
+
+    smooth, links = filters.blur_rows(values, shape, 0.7, steps), filters.links_of(shape)
+    jump, evenness = np.zeros(len(values)), np.zeros(len(values))
+    for c in range(len(values)):
+        faces, total, squares = 1e-30, 0.0, 0.0
+        for axis, stride in enumerate(filters.strides_of(shape)):
+            for i in range(len(inside) - stride):
+                if links[axis, i] and inside[i] != inside[i + stride]:
+                    step = (smooth[c, i] - smooth[c, i + stride]) * (1 if inside[i] else -1)
+                    faces, total, squares = faces + 1, total + step, squares + step**2
+        jump[c], evenness[c] = total / faces, total / faces / np.sqrt(squares / faces + 1e-12)
+    return depth, mean, core, about, jump, evenness, spread, spread_about
+
+
+@kernel
+def _moments(values: np.ndarray, chosen: np.ndarray) -> tuple:
+    """The mean and the covariance of the `chosen` columns."""
+    mean, covariance = np.zeros(len(values)), np.zeros((len(values), len(values)))
+    for a in range(len(values)):
+        for i in chosen:
+            mean[a] += values[a, i] / len(chosen)
+        for b in range(a + 1):
+            total = 0.0
+            for i in chosen:
+                total += (values[a, i] - mean[a]) * (values[b, i] - mean[b])
+            covariance[a, b] = covariance[b, a] = total / len(chosen)
+    return mean, covariance

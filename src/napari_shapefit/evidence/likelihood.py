@@ -16,10 +16,45 @@ def _sample(values: np.ndarray) -> np.ndarray:
     return values if size <= len(_PICKS) else values.take((_PICKS * size).astype(int), -1)
 
 
+@kernel
 def usual_range(values: np.ndarray) -> tuple[float, float]:
-    """The range without the lowest and the highest half per cent."""
-    sample = np.sort(_sample(values))
-    return float(sample[len(sample) // 200]), float(sample[-1 - len(sample) // 200])
+    """The range of a `_sample` without its lowest and its highest half per cent."""
+    size, count = len(values), min(len(values), len(_PICKS))
+    last = count // 200
+    lowest = np.full((2, last + 1), np.inf)  # of the values and of their negatives, in order
+    for i in range(count):
+        for side in range(2):
+            value, place = (
+                (1 - 2 * side) * values[i if size == count else int(_PICKS[i] * size)],
+                last,
+            )
+            if value < lowest[side, last]:
+                while place and value < lowest[side, place - 1]:
+                    lowest[side, place] = lowest[side, place - 1]
+                    place -= 1
+                lowest[side, place] = value
+    return lowest[0, last], -lowest[1, last]
+
+
+@kernel
+def extremes(values: np.ndarray) -> tuple[float, float]:
+    low = high = values[0]
+    for value in values:
+        low, high = min(low, value), max(high, value)
+    return low, high
+
+
+@kernel
+def _clipped(channels: np.ndarray) -> np.ndarray:
+    rows = np.empty(channels.shape, np.float32)
+    for c in range(len(channels)):
+        low, high = usual_range(channels[c])
+        if high - low < 1e-6:  # all the contrast is in the outliers
+            low, high = extremes(channels[c])
+        length = max(high - low, 1e-6)
+        for i in range(channels.shape[1]):
+            rows[c, i] = min(max((channels[c, i] - low) / length, 0.0), 1.0)
+    return rows
 
 
 def features(channels: np.ndarray) -> np.ndarray:
@@ -27,14 +62,11 @@ def features(channels: np.ndarray) -> np.ndarray:
 
     More than two channels give way to their first two principal components.
     """
-    rows = np.empty_like(channels)
-    for row, channel in zip(rows, channels, strict=True):
-        low, high = usual_range(channel)
-        if high - low < 1e-6:  # all the contrast is in the outliers
-            low, high = channel.min(), channel.max()
-        np.clip((channel - low) / max(high - low, 1e-6), 0, 1, out=row)
+    rows = _clipped(np.ascontiguousarray(channels, float))
     if len(rows) > 2:
-        axes = np.linalg.eigh(np.cov(_sample(rows), bias=True))[1][:, :-3:-1]
+        centred = _sample(rows).astype(float)
+        centred -= centred.mean(1, keepdims=True)
+        axes = np.linalg.eigh(centred @ centred.T)[1][:, :-3:-1]
         rows = axes.T.astype(np.float32) @ rows
         rows -= rows.min(1, keepdims=True)
         rows /= max(rows.max(), 1e-6)

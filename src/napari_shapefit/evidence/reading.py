@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import ndimage as ndi
 
+from ..core.kernel import kernel
 from ..core.volume import Volume
 from ..core.window import Window
-from .likelihood import usual_range
+from .likelihood import extremes, usual_range
 
 _SPIKE = 200  # times the usual range
 
@@ -36,14 +37,21 @@ def read(
         channels, closed = np.array([channel[*nearest] for channel in channels]), away > 1.5
     if barrier is not None:
         closed |= window.pooled(window.samples(np.asarray(barrier[window.box])) != 0) > 0.5
-    flat = channels.reshape(len(channels), -1)
-    for values in flat:
-        low, high = usual_range(values)
-        if 0 < _SPIKE * (high - low) < np.ptp(values):  # smoothing would spread a hot pixel
-            values.clip(low - (high - low), high + (high - low), out=values)
-        values -= values.min()
-        values /= max(values.max(), np.finfo(flat.dtype).tiny)
-    return flat.astype(np.float32, copy=False).reshape(channels.shape), closed
+    flat = np.ascontiguousarray(channels, float).reshape(len(channels), -1)
+    return _scaled(flat).reshape(channels.shape), closed
+
+
+@kernel
+def _scaled(channels: np.ndarray) -> np.ndarray:
+    result = np.empty(channels.shape, np.float32)
+    for c in range(len(channels)):
+        (low, high), (least, most) = usual_range(channels[c]), extremes(channels[c])
+        if 0 < _SPIKE * (high - low) < most - least:  # smoothing would spread a hot pixel
+            least, most = max(least, low - (high - low)), min(most, high + (high - low))
+        length = max(most - least, 1e-300)
+        for i in range(channels.shape[1]):
+            result[c, i] = (min(max(channels[c, i], least), most) - least) / length
+    return result
 
 
 def roughness(voxels: np.ndarray, window: Window) -> np.ndarray:

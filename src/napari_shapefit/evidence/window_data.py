@@ -45,15 +45,16 @@ def window_data(target: Target, window: Window) -> WindowData:
     spacing = np.array([1, *window.spacing / window.side])[-3:]
     channels, barred = read(scene.volume, window, scene.barrier, texture=target.texture)
     rows = features(channels.reshape(len(channels), -1))
-    seeds = scene.seeds.inside(window.box)
-    rivals = window.marked(seeds.points[(seeds.labels != target.label) & (seeds.labels > 0)])
-    ground = window.marked(seeds.points[seeds.labels == 0])
-    own = window.marked(target.points)
-    if (own & (rivals | ground)).any():  # along a painted outline, the majority decides
-        lead = _counts(window, target.points)
-        lead -= _counts(window, seeds.points[seeds.labels != target.label])
-        own, rivals, ground = own & (lead >= 0), rivals & (lead <= 0), ground & (lead <= 0)
-    missed = window.marked(target.missed.points if target.missed else target.points[:0])
+    own, seeds = window.marked(target.points), scene.seeds
+    rivals = ground = missed = np.zeros(window.shape, bool)
+    if (others := seeds.labels != target.label).any():
+        rivals = window.marked(seeds.points[others & (seeds.labels > 0)])
+        ground = window.marked(seeds.points[seeds.labels == 0])
+        if (own & (rivals | ground)).any():  # along a painted outline, the majority decides
+            lead = _counts(window, target.points) - _counts(window, seeds.points[others])
+            own, rivals, ground = own & (lead >= 0), rivals & (lead <= 0), ground & (lead <= 0)
+    if target.missed:
+        missed = window.marked(target.missed.points)
     marks = own, rivals, ground, barred, _rim(scene, window), missed
     return WindowData((depth, height, width), spacing, rows, *(mark.ravel() for mark in marks))
 
