@@ -86,3 +86,12 @@ def test_files_are_watertight_and_in_world_coordinates(tmp_path, name, direction
 def test_the_wrong_number_of_axes_is_named():
     with pytest.raises(sf.InputError, match="3D mask"):
         sf.surfaces(np.ones((3, 3)))
+
+
+def test_slabs_give_the_mesh_of_the_whole(monkeypatch):
+    mask = ball((20, 20, 20), (9, 9, 9), 7) & ~ball((20, 20, 20), (9, 9, 9), 3)
+    whole = sf.surfaces(mask)[1]
+    monkeypatch.setattr("napari_shapefit.analysis.meshing._SLAB", 1000)
+    parts = sf.surfaces(mask)[1]
+    np.testing.assert_allclose(parts.vertices, whole.vertices, atol=1e-5)
+    assert sorted(parts.faces.tolist()) == sorted(whole.faces.tolist())

@@ -13,6 +13,7 @@ from ..core.boxes import Box
 from ..core.errors import InputError
 from ..core.fit import Fit, Model
 
+_SLAB = 2**18  # voxels
 _MARGIN = 4  # voxels that the smoothing reaches
 
 
@@ -47,10 +48,7 @@ class Object(NamedTuple):
         return np.maximum(size, 0.02) * np.where(inside, 1, -1.01).astype(np.float32)
 
     def mesh(self) -> Mesh:
-        # Lorensen's table never pinches an edge between four triangles, as Lewiner's can.
-        vertices, faces, *_ = measure.marching_cubes(
-            self.level_set(), 0, gradient_direction="ascent", method="lorensen"
-        )
+        vertices, faces = _zero_level(self.level_set())
         return Mesh(vertices + (boxes.low(self.box) - 1), faces)
 
     def outlines(self) -> list[np.ndarray]:
@@ -101,6 +99,27 @@ def outlines(labels: Fit | ArrayLike) -> dict[int, list[np.ndarray]]:
     if len(np.shape(labels)) != 2:
         raise InputError("outlines need a 2D mask; a 3D one has surfaces")
     return {obj.label: obj.outlines() for obj in objects_in(labels)}
+
+
+def _zero_level(values: np.ndarray) -> Mesh:
+    """Marching cubes in slabs, since it holds the GIL and would stall a window."""
+    step, count = max(_SLAB // values[0].size, 1), 0
+    points, triangles = [], []
+    for start in range(0, len(values) - 1, step):
+        if (slab := values[start : start + step + 1]).max() > 0:
+            # Lorensen's table never pinches an edge between four triangles, as Lewiner's can.
+            vertices, faces, *_ = measure.marching_cubes(
+                slab, 0, gradient_direction="ascent", method="lorensen"
+            )
+            points.append(vertices + np.array([start, 0, 0]))
+            triangles.append(faces + count)
+            count += len(vertices)
+    # A vertex lies within an edge of the grid, by which those that two slabs share are known.
+    joined = np.concatenate(points)
+    doubled = (np.floor(joined) + np.ceil(joined)).astype(int)
+    edges = np.ravel_multi_index(tuple(doubled.T), tuple(2 * np.array(values.shape)))
+    _, first, places = np.unique(edges, return_index=True, return_inverse=True)
+    return Mesh(joined[first], places[np.concatenate(triangles)])
 
 
 def _blended(implicit: np.ndarray, smoothed: np.ndarray, inside: np.ndarray) -> np.ndarray:
