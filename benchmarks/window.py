@@ -115,7 +115,7 @@ def measure(user, centre, repeats, folder):
     show("correction, instant", times)
 
     path = Path(folder, "timed.shapefit-work")
-    for name, act in (("save", user.workspace.autosave.save), ("reopen", user.widget.files.open)):
+    for name, act in (("save", user.editor.work().save), ("reopen", user.widget.files.open)):
         start = perf_counter()
         act(path)
         show(f"{name} work ({path.stat().st_size / 1000:.0f} kB)", [perf_counter() - start])

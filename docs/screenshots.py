@@ -118,6 +118,7 @@ def study() -> None:
                 user.click(worst)
 
     panel.open("study/images")
+    wait(lambda: panel.rows)
     at_case(lambda: panel.open_case(0))
     correct()
     user.rename("Organ")

@@ -32,9 +32,10 @@ def version_1_images():
     return {"discs": rippled(discs), "t2": rippled(~discs), "film": rippled(film), "stack": stack}
 
 
-def document_of(image, letters=None, name="image"):
+def document_of(image, letters=None, name="image", spacing=None):
     ndim = image.ndim
-    grid = Grid(letters or plain_letters(ndim), image.shape, np.eye(ndim + 1), ("pixel",) * ndim)
+    matrix = np.diag([*(spacing or [1] * ndim), 1.0])
+    grid = Grid(letters or plain_letters(ndim), image.shape, matrix, ("pixel",) * ndim)
     origin = {"name": name, "path": None, "sample": None}
     return Document(Snapshot(SourceImage(origin, image.shape, image), grid))
 

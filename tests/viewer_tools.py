@@ -76,7 +76,16 @@ class User:
 
     def settle(self):
         wait(lambda: self.controller.idle and not self.widget.files.busy)
+        wait(lambda: not self.workspace.listing)
         QTest.qWait(1)
+
+    def save_work(self, path):
+        self.widget.files.write_work(path)
+        wait(lambda: not self.widget.files.busy)
+
+    def new_labels(self):
+        self.workspace.use_new_labels()
+        self.workspace.list_layers()
 
     def regions(self):
         return list(results.regions(self.state, self.editor.frame.axes))

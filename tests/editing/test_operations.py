@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from editing_tools import Bench, rippled
+from editing_tools import Bench, document_of, rippled
 from numpy.testing import assert_array_equal
 from scipy import ndimage as ndi
 from shapes import ball, dice
@@ -114,6 +114,91 @@ def test_a_new_objects_click_splits_a_merged_pair_and_merge_joins_it(bench, clic
         bench.display.undo()
     assert_array_equal(bench.labels, LEFT | RIGHT)
     assert not len(bench.state.seeds)
+
+
+def test_one_object_is_split_only_by_a_second_click(bench):
+    opened(bench, LEFT)
+    bench.next_object()
+    bench.click((40, 47))
+    assert "looks like one object" in bench.errors.pop()
+    assert_array_equal(bench.labels, LEFT)
+    assert not len(bench.state.seeds) and not bench.document.edited
+    bench.click((40, 48))
+    assert bench.labels[40, [30, 48]].tolist() == [1, 2] and not bench.errors
+
+
+def test_a_border_in_the_image_splits_a_pair_without_a_waist(bench):
+    first, second = np.zeros((2, *SHAPE), bool)
+    first[25:55, 30:60], second[25:55, 60:90] = True, True
+    opened(bench, first | second, rippled(first + 2.0 * second))
+    bench.next_object()
+    bench.click((40, 75))
+    assert dice(bench.labels == 2, second) > 0.95
+
+
+def nested(bench, outer, inner, parents):
+    """Open two maps, the first in hand. `parents` has the label that each inner one lies in."""
+    opened(bench, outer)
+    displays = bench.display, bench.new_map(bench.document, inner.astype(np.uint8))
+    bench.document.describe(1, {n: Structure(parent=(0, it)) for n, it in parents.items()})
+    bench.display = displays[0]
+    bench.select(1)
+    return displays[1]
+
+
+def test_the_nuclei_of_a_split_pair_go_with_their_cells(bench):
+    nuclei = 2 * ball(SHAPE, (40, 36), 5) + 3 * ball(SHAPE, (40, 70), 5)
+    inner = nested(bench, LEFT | RIGHT, nuclei, {2: 1, 3: 1})
+    bench.next_object()
+    bench.click((40, 78))
+    assert dice(bench.labels == 4, RIGHT) > 0.95 and (bench.labels[nuclei == 3] == 4).all()
+    assert [inner.state.structure(n).parent for n in (2, 3)] == [(0, 1), (0, 4)]
+    bench.display.undo()
+    assert inner.state.structure(3).parent == (0, 1)
+
+
+@pytest.mark.parametrize("label", [0, 9])
+def test_what_a_stroke_takes_from_a_parent_it_takes_from_its_children(bench, label):
+    cores = 2 * ball(SHAPE, (40, 33), 5) + 3 * ball(SHAPE, (40, 47), 5)
+    inner = nested(bench, LEFT, cores, {2: 1, 3: 1})
+    bench.document.describe(1, {3: Structure(parent=(0, 1), locked=True)})
+    stroke = np.zeros(SHAPE, bool)
+    stroke[40:] = True
+    bench.paint(stroke, label)
+    assert_array_equal(inner.array, cores * (~stroke | (cores == 3)))
+    assert_array_equal(bench.display.array == 1, LEFT & ~stroke | (cores == 3))
+    bench.display.undo()
+    assert_array_equal(inner.array, cores)
+
+
+def test_a_deleted_core_is_outlined_again_inside_its_parent(bench):
+    bench.display = nested(bench, LEFT, 2 * ball(SHAPE, (40, 40), 5), {2: 1})
+    bench.select(2)
+    structures.delete(bench, [bench.key])
+    bench.click((40, 40))
+    assert bench.state.structure(2).parent == (0, 1)
+
+
+def test_a_new_object_does_not_take_the_label_of_an_erased_hidden_one(bench):
+    opened(bench, LEFT)
+    structures.describe(bench, [bench.key], visible=False)
+    bench.paint(LEFT, 0)
+    bench.next_object()
+    assert bench.number == 2
+
+
+def test_snapping_follows_an_organ_that_moves_between_thick_slices(bench):
+    organ = np.stack([ball(SHAPE, (40, 50 + 2 * (-1) ** z), 16) for z in range(4)])
+    straight = np.stack([ball(SHAPE, (40, 50), 16)] * 4)
+    bench.new_map(document_of(rippled(organ), spacing=(6, 1, 1)), straight.astype(np.uint8))
+    bench.select(1)
+    bench.paint(pin := ball(organ.shape, (0, 40, 35), 1, (9, 1, 1)), 1)
+    structures.snap(bench)
+    bench.finish()
+    assert dice(straight, organ) < 0.93 and dice(bench.labels, organ) > 0.98
+    assert bench.labels[pin].all()
+    bench.display.undo()
+    assert_array_equal(bench.labels, straight | pin)
 
 
 def test_a_locked_structure_is_neither_split_nor_merged(bench):

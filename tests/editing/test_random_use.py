@@ -77,12 +77,14 @@ def test_no_sequence_of_actions_loses_or_harms_work(shape, tmp_path):
             except InputError as error:
                 self.errors.append(error)
 
-        @rule(change=st.sampled_from([*Change, None]), every=st.booleans())
+        @rule(change=st.sampled_from([*Change, None, "snap"]), every=st.booleans())
         def operate(self, change, every):
             bench = self.bench
             bench.finish()
             pinned, before, bench.every = shown(bench.state.pinned), bench.labels, every
-            if change:
+            if change == "snap":
+                structures.snap(bench)
+            elif change:
                 structures.reshape(bench, change)
             else:
                 structures.merge(bench, [(0, bench.number % 3 + 1)])
@@ -109,7 +111,8 @@ def test_no_sequence_of_actions_loses_or_harms_work(shape, tmp_path):
             own += [it.operation.keywords["merged"] for it in state.tasks.values() if it.operation]
             kept = shown(state.pinned) | ~np.isin(before, own)
             np.testing.assert_array_equal(bench.labels[kept], before[kept])
-            assert bench.state.seeds == state.seeds
+            splitting = any(it.operation for it in state.tasks.values())  # takes its click back
+            assert splitting or bench.state.seeds == state.seeds
 
         @rule(count=st.integers(1, 3))
         def undo_and_redo(self, count):

@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QOpenGLWidget
 from viewer_tools import User, wait, workers
 
 from napari_shapefit.editing import compiling
+from napari_shapefit.viewer import patches
 from napari_shapefit.viewer.launch import segment_widget
 
 
@@ -21,9 +22,8 @@ def window(qapp, tmp_path_factory):
     viewer = napari.Viewer()
     viewer.window.resize(1100, 800)
     wait(lambda: all(ready.is_set() for ready in compiling.start().values()), 600)
-    # napari frees a layer's buffers in whichever OpenGL context is current, and may crash.
     (canvas,) = (it for it in qapp.allWidgets() if isinstance(it, QOpenGLWidget))
-    viewer.layers.events.removing.connect(lambda: canvas.makeCurrent())
+    patches.finish_in_own_context(canvas)  # also while Segment is closed
     gc.freeze()  # napari collects garbage whenever a layer is removed
     yield viewer
     gc.unfreeze()

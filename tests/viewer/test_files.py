@@ -213,6 +213,8 @@ def test_napari_offers_the_plugin_for_dicom_under_any_name_and_first_for_saving(
     manager.enable(PLUGIN)  # which puts it last
     viewer.open(hyperstack(tmp_path / "a.tif"), plugin=PLUGIN)
     assert next(manager.iter_compatible_writers(["labels"])).command.startswith(PLUGIN)
+    launch.segment_widget(viewer)
+    assert ".tif" in next(manager.iter_compatible_writers(["labels"])).filename_extensions
 
 
 def test_an_unknown_voxel_size_says_so_and_can_be_typed(user):

@@ -39,7 +39,7 @@ def test_work_on_two_sequences_and_in_two_layers_is_saved_together(user, path, t
     user.labels.name = "core"
     user.labels.paint(B, 7)
     before = {link.layer.name: link.layer.data.copy() for link in user.workspace.links}
-    user.workspace.autosave.save(path)
+    user.save_work(path)
     assert not autosaved(user)
 
     user = reopened(user.viewer, path)
@@ -52,7 +52,7 @@ def test_work_on_two_sequences_and_in_two_layers_is_saved_together(user, path, t
     user = reopened(user.viewer, path)
     assert "t1.tif" in notices.pop()
     assert_array_equal(user.viewer.layers["t1 labels"].data, before["t1 labels"])
-    user.workspace.autosave.save(path)
+    user.save_work(path)
     assert [it.image.name for it in Work.load(path).documents] == ["t1", "t2"]
 
 
@@ -65,7 +65,7 @@ def test_names_colours_features_and_negative_labels_come_back(user, path):
     user.workspace.use_labels(user.viewer.add_labels(mask, features=features, colormap=colours))
     user.click(A)
     user.labels.features = {"index": [1, 2], "name": ["liver", "=cyst"], "grade": [2.5, 1.0]}
-    user.workspace.autosave.save(path)
+    user.save_work(path)
     user.widget.files.open(path)
     assert user.data is not mask
     assert_array_equal(user.data, mask, strict=True)
@@ -122,7 +122,7 @@ def test_work_on_a_picture_from_naparis_own_reader_reopens(user, path, tmp_path,
     wait(lambda: user.link)
     user.seeds.add(A)
     user.settle()
-    user.workspace.autosave.save(path)
+    user.save_work(path)
     user = reopened(user.viewer, path)
     assert dice(user.data, DISC_A) > 0.9 and len(user.viewer.layers) == 3
 
@@ -132,7 +132,7 @@ def test_work_opens_on_its_own_file_and_not_on_a_copy_that_is_open(user, path, t
         tifffile.imwrite(tmp_path / f"{name}.tif", DISCS)
     user = reopened(user.viewer, tmp_path / "a.tif")
     user.click(A)
-    user.workspace.autosave.save(path)
+    user.save_work(path)
     assert reopened(user.viewer, tmp_path / "b.tif", path).image.name == "a"
 
 
@@ -214,7 +214,7 @@ def test_a_layer_that_was_never_used_leaves_no_draft(user, path):
     user.click(A)
     first = user.labels
     assert len(autosaved(user)) == 1
-    user.workspace.use_labels(None)
+    user.new_labels()
     user.workspace.use_labels(first)
-    user.workspace.autosave.save(path)
+    user.save_work(path)
     assert not autosaved(user)

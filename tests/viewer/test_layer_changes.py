@@ -37,7 +37,7 @@ def redocked(user, meanwhile=lambda: None):
 @pytest.mark.parametrize("which", ["image", "every layer", "labels", "seeds"])
 def test_a_scale_that_is_set_later_moves_no_seed(user, which):
     image = user.open()
-    user.workspace.use_labels(None)
+    user.new_labels()
     user.click(A)
     chosen = {"image": [image], "labels": [user.labels], "seeds": [user.seeds]}
     for layer in chosen.get(which, user.viewer.layers[::-1]):
@@ -110,7 +110,7 @@ def test_a_missing_image_is_given_back_to_its_labels(user, tmp_path, notices):
     user.image.scale = (1, 0.5, 0.5)
     user.seeds.add((2, 32, 30))
     user.settle()
-    user.workspace.autosave.save(tmp_path / "a.shapefit-work")
+    user.save_work(tmp_path / "a.shapefit-work")
     user.viewer.layers.clear()
     user.widget.files.open(tmp_path / "a.shapefit-work")
     assert "missing" in notices.pop()
@@ -128,7 +128,7 @@ def test_only_our_own_untouched_layer_is_ever_removed(user):
     mine = user.viewer.add_labels(np.zeros(DISCS.shape, np.uint8))
     user.workspace.use_labels(mine)
     copy = user.viewer.add_layer(type(user.seeds).create(*user.seeds.as_layer_data_tuple()))
-    user.workspace.use_labels(None)
+    user.new_labels()
     written = user.labels
     written.data[DISC_A] = 3
     user.open(noisy(FILM))
@@ -139,7 +139,7 @@ def test_a_layer_that_is_deleted_while_the_dock_is_closed_leaves_the_work(user):
     user.open()
     user.start(A)
     first = user.labels
-    user.workspace.use_labels(None)
+    user.new_labels()
     user = redocked(user, lambda: user.viewer.layers.remove(first))
     user.click(B)
     assert dice(user.data, DISC_B) > 0.95
@@ -160,7 +160,7 @@ def test_labels_that_are_not_editable_or_have_lost_their_image_are_still_saved(u
 def test_clearing_the_viewer_leaves_one_draft_with_every_layer(user):
     user.open()
     user.click(A)
-    user.workspace.use_labels(None)
+    user.new_labels()
     user.click(B)
     user.viewer.layers.clear()
     (draft,) = autosaved(user)

@@ -213,7 +213,7 @@ def test_a_huge_image_is_read_round_the_object_and_its_labels_are_chunked(user, 
     assert user.data[Huge.centre] == 0
     user.key("Z", CONTROL)
     np.testing.assert_array_equal(user.data[box], fitted)
-    user.workspace.autosave.save(tmp_path / "huge.shapefit-work")
+    user.save_work(tmp_path / "huge.shapefit-work")
     user.key("Z", CONTROL)
     assert user.data.max() == 0
     user.widget.files.open(tmp_path / "huge.shapefit-work")

@@ -1,7 +1,10 @@
 """Each patch of napari: what it relies on, that it is still needed, and that closing undoes it."""
 
+import gc
 import inspect
 import re
+import sys
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +16,7 @@ from viewer_tools import A, B, wait
 
 from napari_shapefit.editing.arrays.sparse import SparseLabels
 from napari_shapefit.editing.arrays.tiles import TiledArray
-from napari_shapefit.viewer import patches
+from napari_shapefit.viewer import interpreter, patches
 
 REPLACED = {
     "undo": [],
@@ -22,6 +25,7 @@ REPLACED = {
     "paint_polygon": ["points", "new_label"],
     "as_layer_data_tuple": [],
     "world_to_data": ["position"],
+    "_calculate_contour": ["labels", "data_slice"],
 }
 
 
@@ -42,6 +46,29 @@ def test_closing_gives_every_layer_back(user):
         assert not set(vars(layer)) & set(REPLACED) and not layer.keymap
         owners = [getattr(it, "func", it).__module__ for it in layer.mouse_drag_callbacks]
         assert not any("shapefit" in owner for owner in owners)
+
+
+def test_a_new_layers_polygon_tool_gets_its_visual_when_it_is_taken(user):
+    user.open()
+    assert not user.labels._overlays["polygon"].visible
+    user.labels.mode = "polygon"
+    assert user.labels._overlays["polygon"].visible and user.viewer.layers._activate_on_insert
+
+
+def test_python_is_tuned_only_while_segment_is_open_and_frees_removed_layers(viewer, monkeypatch):
+    monkeypatch.setattr(interpreter, "_MOST_HELD", 0)
+    gc.unfreeze()
+    usual, layer = sys.getswitchinterval(), viewer.add_image(np.zeros((9, 9)))
+    gone = weakref.ref(layer)
+    tuning = interpreter.InterpreterTuning(viewer)
+    assert sys.getswitchinterval() < usual and gc.get_freeze_count()
+    viewer.layers.remove(layer)
+    del layer
+    viewer.layers.remove(viewer.add_image(np.zeros((9, 9))))  # napari holds on to the last
+    wait(lambda: gone() is None, 10)
+    tuning.close()
+    assert sys.getswitchinterval() == usual and not gc.get_freeze_count()
+    gc.freeze()
 
 
 def test_no_other_module_replaces_a_method_or_unwraps_a_proxy():
@@ -135,6 +162,7 @@ def test_transform_mode_still_adds_a_drag_of_its_own():
 
 def test_the_proxy_and_the_canvas_are_where_we_look_for_them(user):
     assert patches.unwrapped(PublicOnlyProxy(user.viewer)) is user.viewer
+    layer = user.viewer.add_points(ndim=2)
     user.canvas.doneCurrent()
-    patches.make_canvas_current(user.widget)
+    user.viewer.layers.remove(layer)
     assert QOpenGLContext.currentContext() is user.canvas.context()

@@ -40,6 +40,9 @@ def test_every_prompt_and_the_brush_work_in_the_further_planes(scan):
     user.in_plane(coronal, (8, 20, 34), (16, 20, 34))
     assert not user.data[8:17, 20, 34].any() and user.data[12, 21, 34]
     assert user.state.pinned.at(np.array([CENTRE]))[0]
+    user.press("Brush")
+    user.in_plane(coronal, (2, 20, 2), (2, 20, 12), (12, 20, 2), modifier=SHIFT)
+    assert user.data[5, 20, 5] and not user.data[10, 20, 10]
     user.in_plane(coronal, (5, 20, 9), (25, 20, 50), button=Qt.MouseButton.RightButton)
     assert user.link.position.tolist() == [25, 20, 50]
     user.press("Three planes")

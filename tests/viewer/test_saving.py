@@ -65,7 +65,7 @@ def test_further_channels_are_reopened_with_the_work(viewer, tmp_path):
         tifffile.imwrite(tmp_path / f"{name}.tif", image)
     user = reopened(viewer, tmp_path / "t1.tif", tmp_path / "t2.tif")
     user.link.image.use(channels=(viewer.layers["t1"],))
-    user.workspace.autosave.save(tmp_path / "a.shapefit-work")
+    user.save_work(tmp_path / "a.shapefit-work")
     user = reopened(viewer, tmp_path / "a.shapefit-work")
     assert [layer.name for layer in (user.image, *user.link.image.channels)] == ["t2", "t1"]
     assert viewer.layers.selection.active is user.seeds
@@ -74,7 +74,7 @@ def test_further_channels_are_reopened_with_the_work(viewer, tmp_path):
 def test_work_is_not_opened_on_another_image(user, tmp_path, notices):
     user.open()
     user.click(A)
-    user.workspace.autosave.save(tmp_path / "a.shapefit-work")
+    user.save_work(tmp_path / "a.shapefit-work")
     user.viewer.layers.clear()
     user.open(DISCS[::-1])
     user.widget.files.open(tmp_path / "a.shapefit-work")

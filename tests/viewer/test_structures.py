@@ -10,6 +10,7 @@ from scipy import ndimage as ndi
 from shapes import ball, dice
 from viewer_tools import CONTROL, DISC_A, DISC_B, DISCS, SHIFT, A, B, User, noisy, reopened, wait
 
+from napari_shapefit import read_labels
 from napari_shapefit.viewer import launch
 
 TUMOUR, CORE = (
@@ -83,6 +84,42 @@ def test_one_click_splits_a_pair_and_one_merges_it(user):
     user.key("M", SHIFT)
     user.click((48, 50))
     assert_array_equal(user.data, 2 * (left | right))
+
+
+def test_a_loop_with_shift_fills_or_erases_an_area_of_the_current_structure(user):
+    user.open()
+    user.workspace.use_labels(user.viewer.add_labels(1 * DISC_A + 2 * DISC_B))
+    user.click_row(0)
+    loop, area = [(30.5, 40.5), (30.5, 99.5), (59.5, 99.5), (59.5, 40.5)], np.zeros_like(DISC_A)
+    area[31:60, 41:100] = True
+    user.press("Brush")
+    user.drag(*loop, modifier=SHIFT)
+    assert_array_equal(user.data, np.where(DISC_B, 2, DISC_A | area))
+    user.press("Eraser")
+    user.drag(*loop, modifier=SHIFT)
+    assert_array_equal(user.data, np.where(DISC_B, 2, DISC_A & ~area))
+    user.key("Z", CONTROL)
+    user.drag((40, 25), (40, 30))
+    assert user.data[45, 60] == 1 and not user.data[40, 25:30].any()
+
+
+def test_a_parent_shows_as_an_outline_while_one_works_inside_it(user, recwarn):
+    user.open(noisy(TUMOUR))
+    user.click((10, 24, 28))
+    outer = user.labels
+    user.press("Inside")
+    wait(lambda: outer.contour and not user.labels.contour, 5)
+    user.viewer.dims.ndisplay = 3
+    wait(lambda: not outer.contour, 5)
+    assert not [it for it in recwarn if "Contours" in str(it.message)]
+
+
+def test_the_key_for_saving_writes_the_mask_and_not_the_seeds(user, tmp_path, monkeypatch):
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "a.tif"), ""))
+    user.open()
+    user.click(A)
+    user.key("S", CONTROL)
+    assert_array_equal(read_labels(tmp_path / "a.tif").data, user.data)
 
 
 def test_the_margin_is_physical_and_holds_for_one_or_all(user):

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import tifffile
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QFileDialog
+from qtpy.QtWidgets import QFileDialog, QInputDialog
 from shapes import ball, dice
 from viewer_tools import DISCS, LEFT, PLAIN, SHIFT, autosaved, noisy, wait
 
@@ -59,6 +59,7 @@ def test_a_study_is_learnt_run_and_checked(user, tmp_path, monkeypatch):
         at(name)
 
     user.press("Open folder…")
+    wait(lambda: study.rows)
     open_first("case0")
     user.click((28, 26))
     user.rename("Cyst")
@@ -94,8 +95,42 @@ def test_a_batchs_case_opens_with_its_channels_and_seeds(user, tmp_path):
     list(batch.run_batch(cases, tmp_path / "results", workers=0))
     study = user.widget.study
     study.open(tmp_path / "results")
+    wait(lambda: study.rows)
     assert [(it.case.name, it.status) for it in study.rows] == [("b", "failed"), ("a", "done")]
     study.open_case(1)
     wait(lambda: study.in_case)
     assert [it.name for it in (user.image, *user.link.image.channels)] == ["t1", "t2"]
     assert user.data[40, 36] and len(user.state.seeds) == 1 and not user.link.document.edited
+
+
+def test_patients_folders_are_searched_and_a_table_is_listed(user, tmp_path, monkeypatch):
+    centres = [(y, x) for y in (24, 70) for x in (24, 64, 104)]
+    image = noisy(sum(ball(DISCS.shape, centre, 10) for centre in centres))
+    for name in ("p1", "p2"):
+        (tmp_path / name).mkdir()
+        for kind in ("dapi", "gfp"):
+            tifffile.imwrite(tmp_path / name / f"{kind}.tif", image)
+    study = user.widget.study
+    monkeypatch.setattr(QInputDialog, "getItem", lambda *given: (given[3][0], True))
+    study.open(tmp_path)
+    wait(lambda: study.rows)
+    study.open_case(1)
+    study.rows.reverse()  # as the end of a batch may, while a case opens
+    wait(lambda: not study.busy)
+    user.click(centres[0])
+    user.press("Find the rest")
+    user.press("Save and next")
+    wait(lambda: study.case and study.case.name == "p1" and not study.busy)
+    assert [it.name for it in user.viewer.layers] == ["dapi", "dapi labels", "Seeds"]
+    assert [it.name for it in (tmp_path / "results/masks").iterdir()] == ["p2.tif"]
+    user.press("Run batch")
+    wait(lambda: not study.busy, 120)
+    assert sf.read_labels(tmp_path / "results/masks/p1.tif").data.max() == 6
+
+    (table := tmp_path / "list.csv").write_text("name,image,channel2\nA,p1/dapi.tif,p1/gfp.tif\n")
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_, **__: (str(table), ""))
+    user.press("Open table…")
+    wait(lambda: not study.busy)
+    study.open_case(0)
+    wait(lambda: not study.busy)
+    assert [it.name for it in (user.image, *user.link.image.channels)] == ["dapi", "gfp"]

@@ -35,6 +35,10 @@ class Case(NamedTuple):
     table: Path | None = None
 
 
+class NoCases(InputError):
+    """A folder or a table holds none."""
+
+
 def find_cases(
     source: str | os.PathLike[str],
     pattern: str = "*",
@@ -67,7 +71,7 @@ def find_cases(
         raise InputError(f"{source} is one image: name a folder of images or a CSV table")
     cases = _in_folder(source, pattern, output) if source.is_dir() else _in_table(source)
     if not cases:
-        raise InputError(f"{source} holds no cases; for images in subfolders, give --pattern")
+        raise NoCases(f"{source} holds no cases; for images in subfolders, give --pattern")
     return [case._replace(seeds=case.seeds or _seeds_of(case, seeds)) for case in cases]
 
 

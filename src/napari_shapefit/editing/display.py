@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from psygnal import Signal
 
-from .arrays import sparse
+from .arrays import masks, sparse
 from .arrays.tiles import TiledArray
 from .document import Document
 from .grid import Grid
@@ -117,6 +117,18 @@ class Display:
         """Note voxels that the user has given `labels`, whether or not that changed them."""
         if len(voxels):
             self._stroke.append((voxels, np.broadcast_to(labels, len(voxels))))
+
+    def paint(self, voxels: np.ndarray, label: int) -> None:
+        """As a part of the stroke under way."""
+        if len(voxels):
+            self.array[tuple(voxels.T)] = label
+            self.extend_stroke(voxels, label)
+            self.repaint()
+
+    def fill(self, voxels: np.ndarray, erase: bool) -> None:
+        """Add voxels to the selected structure, or take them from it. Others stay as they are."""
+        free = masks.among(self.state.labels.at(voxels), [0, self.selected])
+        self.paint(voxels[free], 0 if erase else self.selected)
 
     def end_stroke(self) -> None:
         """Make one undo step of the voxels noted, and pin them."""

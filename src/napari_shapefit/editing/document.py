@@ -47,6 +47,7 @@ class Document:
     def __init__(self, snapshot: Snapshot) -> None:
         self._base = replace(snapshot, maps={})
         self._steps, self._at = [Step(dict(snapshot.maps))], 0
+        self._note_nesting()
         self._asked_in: Step | None = None  # the step from which the last request was made
 
     @property
@@ -96,13 +97,14 @@ class Document:
         map_id = max(self._base.notes, default=-1) + 1
         for step in self._steps:
             step.maps[map_id] = state
+        self._note_nesting()
         self.annotate(map_id, notes or {})
         return map_id
 
     def restore_seeds(self, map_id: int, seeds: SeedPoints) -> None:
         """Note the seeds from which a map's labels were fitted elsewhere."""
         for step in self._steps:
-            step.maps[map_id] = replace(step.maps[map_id], seeds=seeds)
+            step.maps[map_id] = replace(step.maps[map_id], seeds=seeds + step.maps[map_id].seeds)
         self.changed.emit()
 
     def remove_map(self, map_id: int) -> None:
@@ -204,7 +206,7 @@ class Document:
 
     def paint(self, map_id: int, touched: TiledArray, values: Any, pin: bool = True) -> None:
         """Give the voxels `touched` the labels that the array `values` has there."""
-        self._change(map_id, edits.painted(self.snapshot.maps, map_id, touched, values, pin))
+        self._add_step(edits.painted(self.snapshot, map_id, touched, values, pin))
 
     def release_pins(self, map_id: int) -> None:
         self._change(map_id, edits.without_pins(self[map_id]))
@@ -231,6 +233,7 @@ class Document:
                 raise InputError("a structure cannot lie inside itself")
         if (merged := state.structures | structures) != state.structures:
             self._act(map_id, join=join, structures=merged)
+            self._note_nesting()
 
     def undo(self) -> bool:
         return self._move(-1)
@@ -287,18 +290,25 @@ class Document:
             )
             step.maps[request.map_id] = replace(state, tasks=tasks)
             step.maps = edits.succeeded(step.maps, request.map_id, request.successors())
+            step.maps = edits.with_parents(step.maps, result.parents)
         if stop:
             self._end_propagation()
         self.changed.emit()
 
     def abandon(self, request: Request) -> None:
-        """Give up a fit, and any propagation. The seeds stay, so that the user can try again."""
+        """Give up a fit, and any propagation."""
         for step in self._steps_awaiting(request):
-            state = step.maps[request.map_id]
+            state = request.abandoned(step.maps[request.map_id])
             step.maps[request.map_id] = replace(state, tasks=_without(state.tasks, request))
         self._end_propagation()
         self._drop_idle_steps()
         self.changed.emit()
+
+    def _note_nesting(self) -> None:
+        """So that a map stays inside another when its last structure is deleted or undone."""
+        now = self.snapshot
+        outer = {n: it for n in now.maps if (it := now.outer_map(n)) is not None}
+        self._base = replace(self._base, outer_maps=outer)
 
     def _end_propagation(self) -> None:
         for step in self._steps:
@@ -348,11 +358,14 @@ class Document:
 
     def _drop_idle_steps(self) -> None:
         """Undo must not seem to do nothing."""
-        parts = [part.name for part in fields(LabelMap) if part.name != "tasks"]
+        parts = [part.name for part in fields(LabelMap) if part.name not in ("tasks", "seeds")]
         for index in range(len(self._steps) - 1, 0, -1):
             before, after = self._steps[index - 1].maps, self._steps[index].maps
             pairs = [(before[map_id], state) for map_id, state in after.items()]
-            if all(_same(old, new, parts) and old.tasks == new.tasks for old, new in pairs):
+            if all(
+                _same(old, new, parts) and (old.tasks, old.seeds) == (new.tasks, new.seeds)
+                for old, new in pairs
+            ):
                 del self._steps[index]
                 self._at -= index <= self._at
 

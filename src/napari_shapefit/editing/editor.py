@@ -18,13 +18,12 @@ from .arrays.frames import Frame
 from .display import Display
 from .document import Document
 from .learning import Learner
-from .listing import StructureKey
-from .operations.splitting import Splitting
+from .operations.splitting import OneObject, Splitting
 from .playback import FitQueue
 from .request import Request, Result
 from .saving.work_file import Work
 from .settings import FREE, SegmentSettings
-from .state import Aim, LabelMap, SeedPoints, Task
+from .state import Aim, LabelMap, SeedPoints, StructureKey, Task
 
 
 class Editor:
@@ -49,11 +48,14 @@ class Editor:
         self.progress: float | None = None  # of learning, while that runs
         self.plane: tuple[int, ...] = ()  # the axes of a further view, while the user works in it
         self.margin_voxels = 1.0  # by which to grow, shrink or smooth, in the smallest voxel side
+        self.every = False  # whether such changes are for all structures
         self.learnt: Callable[[], Template] | None = None  # by the latest search for objects
         self.finder: Template | None = None  # what every search starts from
-        self.fits.committed.connect(self._on_committed)
         self.learner = Learner()
-        self.every = False  # whether such changes are for all structures
+        self._last_split: object = None  # the labels and the structure of the latest try
+        self._refused: object = None  # the same, where the structure seemed to be one object
+        self.fits.committed.connect(self._on_committed)
+        self.fits.failed.connect(self._on_failed)
 
     @property
     def documents(self) -> list[Document]:
@@ -315,12 +317,14 @@ class Editor:
         return voxel if on_show[0] and not self.begun else None
 
     def _begin_at(self, voxel: np.ndarray) -> None:
-        """A first click on another object splits that."""
+        """A first click on a merged pair splits that."""
         self._nest_at(voxel)
         display = self.current
         merged = int(display.state.labels.at(voxel)[0])
         if merged > 0 and self.settings.shape == FREE:
-            task = Task(Aim.FOLLOW, self.settings, operation=partial(Splitting, merged=merged))
+            self._last_split = display.state.labels, merged
+            split = partial(Splitting, merged=merged, insisted=self._last_split == self._refused)
+            task = Task(Aim.FOLLOW, self.settings, operation=split)
             display.document.ask(display.map_id, (self.frame, self.number), task, join=True)
 
     def _nest_at(self, voxel: np.ndarray) -> None:
@@ -346,6 +350,10 @@ class Editor:
             in_hand = in_hand and result.request.task.source is None
             if in_hand and any(label == self.number for label, _ in found.drawn.values()):
                 self.next_object()  # the one that waited for a click has been given out
+
+    def _on_failed(self, error: Exception) -> None:
+        if isinstance(error, OneObject):
+            self._refused = self._last_split
 
     def _on_stroke(self, display: Display) -> None:
         if display is self.display:

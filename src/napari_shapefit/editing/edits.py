@@ -1,7 +1,8 @@
-"""Changes to a label map that need no fit. Each returns the map itself if nothing changes."""
+"""Changes to a label map that need no fit. A map that does not change stays the very same."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,19 +11,24 @@ from ..core.boxes import Box
 from .arrays import masks
 from .arrays.frames import Frame
 from .arrays.tiles import TiledArray
-from .state import LabelMap
+from .state import LabelMap, Snapshot, StructureKey
 
 
 def painted(
-    maps: Mapping[int, LabelMap], map_id: int, touched: TiledArray, values: Any, pin: bool
-) -> LabelMap:
-    """With the labels of the array `values` where `touched` is set.
+    snapshot: Snapshot, map_id: int, touched: TiledArray, values: Any, pin: bool
+) -> dict[int, LabelMap]:
+    """All maps, once one has the labels of the array `values` where `touched` is set.
 
-    Locked structures stay as they are, and no stroke takes a structure out of its parent.
+    Locked structures stay as they are. No stroke leaves a structure outside its parent: it stops at
+    the parent's border, and what it takes from a parent it takes from those inside too.
     """
-    state = maps[map_id]
+    maps, state = dict(snapshot.maps), snapshot.maps[map_id]
     locked = [label for label, structure in state.structures.items() if structure.locked]
     parents = {label: it.parent for label, it in state.structures.items() if it.parent and pin}
+    inner = _descendants(snapshot, map_id) if pin else {}
+
+    def displaced(other: int, labels: Sequence[int], box: Box) -> np.ndarray:
+        return masks.among(maps[other].labels[box], labels) & (state.labels[box] != values[box])
 
     def permitted(box: Box) -> np.ndarray:
         result, new = touched[box], values[box]
@@ -31,18 +37,26 @@ def painted(
         for label in parents.keys() & np.unique(new[result]).tolist():
             outer, parent = parents[label]
             result &= (new != label) | (maps[outer].labels[box] == parent)
+        for other, labels in inner.items():
+            if fixed := [n for n in labels if maps[other].structure(n).locked]:
+                result &= ~displaced(other, fixed, box)
         return result
 
-    allowed = touched.with_tiles(touched.tiles, permitted) if locked or parents else touched
+    allowed = (
+        touched.with_tiles(touched.tiles, permitted) if locked or parents or inner else touched
+    )
     if not allowed.tiles:
-        return state
-    labels = state.labels.widened(values.dtype).with_masked(allowed, values)
+        return maps
+    for other, labels in inner.items():
+        lost = allowed.with_tiles(allowed.tiles, partial(displaced, other, labels))
+        maps[other] = _without_voxels(maps[other], lost.with_masked(lost, allowed))
+    drawn = state.labels.widened(values.dtype).with_masked(allowed, values)
     if not pin:
-        return replace(state, labels=labels)
+        return maps | {map_id: replace(state, labels=drawn)}
     fresh = _cleared(allowed, state.pinned)
-    unpainted = state.unpainted.widened(labels.dtype).with_masked(fresh, state.labels)
+    unpainted = state.unpainted.widened(drawn.dtype).with_masked(fresh, state.labels)
     pinned = state.pinned.with_masked(allowed, allowed)
-    return replace(state, labels=labels, pinned=pinned, unpainted=unpainted)
+    return maps | {map_id: replace(state, labels=drawn, pinned=pinned, unpainted=unpainted)}
 
 
 def without_pins(state: LabelMap) -> LabelMap:
@@ -99,6 +113,39 @@ def succeeded(
     return result
 
 
+def with_parents(
+    maps: Mapping[int, LabelMap], parents: Mapping[StructureKey, StructureKey]
+) -> dict[int, LabelMap]:
+    result = dict(maps)
+    for (map_id, label), parent in parents.items():
+        state = result[map_id]
+        changed = {label: replace(state.structure(label), parent=parent)}
+        result[map_id] = replace(state, structures=state.structures | changed)
+    return result
+
+
+def _descendants(snapshot: Snapshot, map_id: int) -> dict[int, list[int]]:
+    """The labels, by map, of all that lies inside the structures of one map, at any depth."""
+    found: dict[int, list[int]] = {}
+    for other, state in snapshot.maps.items():
+        for label, structure in state.structures.items():
+            parent = structure.parent
+            while parent and parent[0] != map_id:
+                parent = snapshot.maps[parent[0]].structure(parent[1]).parent
+            if parent:
+                found.setdefault(other, []).append(label)
+    return found
+
+
+def _without_voxels(state: LabelMap, mask: TiledArray) -> LabelMap:
+    labels, pinned, unpainted = (
+        _cleared(it, mask) for it in (state.labels, state.pinned, state.unpainted)
+    )
+    return (
+        replace(state, labels=labels, pinned=pinned, unpainted=unpainted) if mask.tiles else state
+    )
+
+
 def _cleared(array: TiledArray, mask: TiledArray) -> TiledArray:
     met = array.tiles.keys() & mask.tiles.keys()
-    return array.with_tiles(met, lambda box: array[box] * ~mask[box])
+    return array.with_tiles(met, lambda box: array[box] * ~mask[box]) if met else array

@@ -11,9 +11,7 @@ import numpy as np
 from ..core import boxes
 from .arrays.frames import Frame
 from .arrays.tiles import Index, TiledArray
-from .state import Snapshot, Structure
-
-StructureKey = tuple[int, int]  # a map and a label
+from .state import Snapshot, Structure, StructureKey
 
 _AT_ONCE = 100  # tiles that may be counted while the window waits
 _thread = ThreadPoolExecutor(1, "shapefit sizes")
@@ -105,7 +103,7 @@ def entries(
     inside: dict[StructureKey | None, list[Entry]] = {}
     parents = {it.parent for state in snapshot.maps.values() for it in state.structures.values()}
     for map_id, state in snapshot.maps.items():
-        labels = {n for n, it in state.structures.items() if n > 0 and (it.name or it.parent)}
+        labels = {n for n, it in state.structures.items() if n > 0 and it.reserved}
         labels |= {key[1] for key in (current, *parents) if key and key[0] == map_id}
         parts = state.parts()
         wholes = {it: (map_id, n) for n, own in parts.items() for it in own if it not in parts}

@@ -4,7 +4,7 @@ from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
-from skimage.draw import line_nd
+from skimage.draw import line_nd, polygon2mask
 
 from ..core import boxes
 from ..core.fit import Patch
@@ -77,6 +77,16 @@ def under_brush(
     path = np.column_stack(line_nd(start, end, endpoint=True)) if (start != end).any() else [start]
     voxels = np.unique((np.round(path).astype(int)[:, None] + disc).reshape(-1, len(start)), axis=0)
     return voxels[boxes.contains(boxes.whole(grid.shape), voxels)]
+
+
+def inside_loop(grid: Grid, axes: tuple[int, ...], loop: np.ndarray) -> np.ndarray:
+    """The voxels that a line through the points `loop` encloses in a plane, once it is closed."""
+    flat, plane = loop[:, axes], boxes.whole([grid.shape[axis] for axis in axes])
+    box = boxes.padded(boxes.around(flat), 1, plane)
+    pixels = np.argwhere(polygon2mask(boxes.shape(box), flat - boxes.low(box))) + boxes.low(box)
+    voxels = np.tile(np.round(loop[0]).astype(int), (len(pixels), 1))
+    voxels[:, axes] = pixels
+    return voxels
 
 
 def disc_offsets(size: float, sides: np.ndarray) -> np.ndarray:

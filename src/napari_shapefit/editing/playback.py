@@ -1,5 +1,6 @@
 """Running the fits that documents wait for, and showing them at a pace that can be watched."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from threading import Event
@@ -16,6 +17,7 @@ from .settings import FREE, SegmentSettings
 FRAME_TIME = 1 / 60
 _SLOW_FRAME = 0.1  # seconds between steps when nobody is watching for their sake
 _FIRST_WAIT = 0.02  # seconds, at most
+_QUICK = 2**25  # voxels of an image in which the first outline can come so soon
 # Not napari's workers: on two cores their pool has two threads, and a click must never queue
 # behind learning or measuring.
 _threads = ThreadPoolExecutor(4, "shapefit fit")
@@ -146,6 +148,7 @@ class FitQueue:
         """If a fit begins now, wait a moment so that one repaint shows the seed and the outline."""
         idle, end = self.playback is None, perf_counter() + _FIRST_WAIT
         self.advance(pace)
+        idle &= bool(self._display and math.prod(self._display.grid.shape) < _QUICK)
         while idle and self.playback and not self.playback.result and perf_counter() < end:
             sleep(0.0005)
             self.advance(pace)

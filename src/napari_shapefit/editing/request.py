@@ -18,7 +18,17 @@ from .arrays.frames import Channels, Frame, FrameView
 from .arrays.tiles import MAX_DENSE, TiledArray
 from .images import channels_of
 from .settings import FREE, Method
-from .state import PART_OF, Aim, LabelMap, ObjectKey, Outline, SeedPoints, Snapshot, Task
+from .state import (
+    PART_OF,
+    Aim,
+    LabelMap,
+    ObjectKey,
+    Outline,
+    SeedPoints,
+    Snapshot,
+    StructureKey,
+    Task,
+)
 
 _CLEARLY = math.log(1.15)  # the least change of size that makes another reading
 _MOSTLY = 0.7  # the painted share of an object's slice from which it is no mere stroke
@@ -159,6 +169,10 @@ class Request:
                 )
                 structures = structures | {label + self._offset: own}
         return replace(state, labels=result.labels, outlines=outlines, structures=structures)
+
+    def abandoned(self, state: LabelMap) -> LabelMap:
+        """`state` once the request has been given up. The seeds stay, for another try."""
+        return state
 
     def successors(self) -> dict[int, int | None]:
         """The structures that this request removes from its frame, and which take their place."""
@@ -407,6 +421,7 @@ class Result:
     message: str = ""  # what an operation has done
     changes: dict[str, Any] = field(default_factory=dict)  # to the map's other parts
     progress: float | None = None  # from 0 to 1, if it is known
+    parents: dict[StructureKey, StructureKey] = field(default_factory=dict)  # that have changed
 
 
 class Barrier:

@@ -17,8 +17,7 @@ from .arrays import masks
 from .arrays.frames import Frame, FrameView
 from .grid import Grid
 from .images import channels_of
-from .listing import StructureKey
-from .state import LabelMap, Snapshot
+from .state import LabelMap, Snapshot, StructureKey
 
 
 class Region(NamedTuple):

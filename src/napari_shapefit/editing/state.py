@@ -26,6 +26,7 @@ PART_OF = "part_of_label"  # a feature; a user's own column `parent` may mean a 
 
 SeedKeys = frozenset[tuple[int, ...]]
 ObjectKey = tuple[Frame, int]  # an object's number is its first label
+StructureKey = tuple[int, int]  # a map and a label
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,8 +101,13 @@ class Structure:
     colour: tuple[float, ...] | None = None
     visible: bool = True
     locked: bool = False
-    parent: tuple[int, int] | None = None
+    parent: StructureKey | None = None
     features: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def reserved(self) -> bool:
+        """Whether its label is taken although it may have no voxel."""
+        return bool(self.name or self.parent or self.locked or not self.visible)
 
     @property
     def part_of(self) -> int | None:
@@ -267,7 +273,7 @@ class LabelMap:
     def free_label(self) -> int:
         """A label above all that are in use, or about to be."""
         used = [self.labels.largest, int(self.seeds.labels.max(initial=0)), *self.owners()]
-        used += [label for label, it in self.structures.items() if it.name or it.parent]
+        used += [label for label, it in self.structures.items() if it.reserved]
         for (frame, number), task in self.tasks.items():
             row = task.settings.template_labels(len(frame.axes)) or (0,)
             used.append(number + row[-1] - row[0])
@@ -302,7 +308,8 @@ class Snapshot:
     """A whole document. Fits, measurements and files read nothing else, and on any thread.
 
     `channels` are further images on the same grid, and `probability` is one for templates to
-    follow. `notes` has plain JSON for each map, such as its name.
+    follow. `notes` has plain JSON for each map, such as its name. `outer_maps` has, for
+    a map whose structures lie or lay inside others, the map of those.
     """
 
     image: SourceImage
@@ -311,6 +318,7 @@ class Snapshot:
     notes: dict[int, dict[str, Any]] = field(default_factory=dict)
     channels: tuple[SourceImage, ...] = ()
     probability: SourceImage | None = None
+    outer_maps: dict[int, int] = field(default_factory=dict)
 
     def free_label(self) -> int:
         """One that no map uses, so that a label names its structure in a table or a file."""
@@ -318,8 +326,9 @@ class Snapshot:
 
     def outer_map(self, map_id: int) -> int | None:
         """The map in which the parents of a map's structures are."""
-        structures = self.maps[map_id].structures.values()
-        return next((it.parent[0] for it in structures if it.parent), None)
+        structures, known = self.maps[map_id].structures.values(), self.outer_maps.get(map_id)
+        parents = (it.parent[0] for it in structures if it.parent)
+        return next(parents, known if known in self.maps else None)
 
     def nested(self, structures: dict[int, Structure]) -> dict[int, Structure]:
         """Those of a mask's further layer, inside the ones that their feature `parent` names."""

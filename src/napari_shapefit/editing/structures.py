@@ -8,11 +8,11 @@ from typing import Any
 from ..core.errors import InputError
 from .arrays import masks
 from .editor import Editor
-from .listing import StructureKey
 from .operations.finding import Finding, Thresholding
 from .operations.merging import Merging
 from .operations.reshaping import Change, Reshaping
-from .state import Structure
+from .operations.snapping import Snapping
+from .state import Structure, StructureKey
 
 
 def describe(editor: Editor, keys: Sequence[StructureKey], **changes: Any) -> None:
@@ -51,6 +51,10 @@ def reshape(editor: Editor, change: Change) -> None:
     """Of the current structure or, with `editor.every`, of all in its layer."""
     chosen = None if editor.every else (editor.key[1],)
     editor.operate(partial(Reshaping, change=change, margin=editor.margin, chosen=chosen))
+
+
+def snap(editor: Editor) -> None:
+    editor.operate(partial(Snapping, label=editor.key[1], margin=editor.margin))
 
 
 def find_rest(editor: Editor) -> None:

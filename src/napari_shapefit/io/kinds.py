@@ -44,11 +44,15 @@ def masks_in(path: Path) -> list[Path]:
     return formats.module("ome_zarr").masks_in(path) if inside else []
 
 
+def named_as_mask(path: Path) -> bool:
+    return bool(_MASK_NAME.search(formats.stem(path).lower()))
+
+
 def is_mask(image: Image, path: Path) -> bool:
     """Whether the file says so, or its name and its values both do."""
     if image.channels:
         return image.segments is not None
-    named = _MASK_NAME.search(formats.stem(path).lower()) and isinstance(image.data, np.ndarray)
+    named = named_as_mask(path) and isinstance(image.data, np.ndarray)
     if image.segments is not None or not named:
         return image.segments is not None
     data = image.data

@@ -1,5 +1,6 @@
 """A batch's case in the viewer, as it was fitted: with its channels, template and seeds."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,8 +22,6 @@ def resume(workspace: "Workspace") -> None:
     editor, link = workspace.editor, workspace.current
     if not (mask := link.layer.metadata.get(roles.BATCH_MASK)):
         return
-    for own in workspace.own_links:
-        own.layer.opacity = own.OPACITY
     record = Record.load(Record.path(Path(mask).parents[1], stem(mask)))
     use_channels(workspace, [Path(it) for it in record.images])
     with reporting():  # the case can be corrected without them
@@ -38,7 +37,7 @@ def resume(workspace: "Workspace") -> None:
             link.document.restore_seeds(link.map_id, seeds[~link.state.unmet(seeds)])
 
 
-def use_channels(workspace: "Workspace", files: list[Path]) -> None:
+def use_channels(workspace: "Workspace", files: Sequence[Path]) -> None:
     """Outline by all layers of these files, in their order."""
     image, layers = workspace.current.image, roles.choices(workspace.viewer, Image)
     newest = {(path_of(it), it.name.rpartition(" [")[0] or it.name): it for it in layers}

@@ -94,7 +94,8 @@ class Controller:
 
     def _on_selected(self) -> None:
         """The current object is the layer's selected label, so napari's picker reopens one."""
-        if (label := int(self.editor.display.layer.selected_label)) > 0:  # 0 only erases
+        label = int(self.editor.display.layer.selected_label)
+        if label > 0 and label != self.editor.key[1]:  # 0 only erases
             self.editor.select(label)
 
     def _on_removed(self) -> None:

@@ -9,7 +9,8 @@ from psygnal import Signal
 from skimage.draw import line_nd
 
 from ..core.errors import InputError
-from ..editing.planes import under_brush
+from ..editing.planes import inside_loop, under_brush
+from . import patches
 from .layers import geometry, navigation, rays
 from .tools import CLICKING, ENCLOSING, PAINTING, Tools
 from .worker import reporting
@@ -27,6 +28,7 @@ class Gestures:
         self.sketch: list[np.ndarray] = []
         self.tool: str | None = None  # with which it is drawn
         self.axes: tuple[int, ...] = ()  # of the plane that it is in
+        self.loop = False  # whether the brush or the eraser is drawn round what it changes
         self.crosshair = False  # whether one is on show, and follows each prompt
 
     def draws(self, shift: bool) -> bool:
@@ -34,15 +36,20 @@ class Gestures:
         tool = self.tools.current
         return tool in (*ENCLOSING, *PAINTING) or (shift and tool in CLICKING)
 
-    def begin(self, point: np.ndarray, axes: tuple[int, ...]) -> None:
+    @property
+    def painting(self) -> bool:
+        return self.tool in PAINTING and not self.loop
+
+    def begin(self, point: np.ndarray, axes: tuple[int, ...], shift: bool) -> None:
         self.sketch, self.tool, self.axes = [point], self.tools.current, axes
-        if self.tool in PAINTING:
+        self.loop = shift and self.tool in PAINTING
+        if self.painting:
             self.editor.current.stroking = True
             self._paint(point, point)
 
     def extend(self, point: np.ndarray) -> None:
         if self.sketch:
-            if self.tool in PAINTING:
+            if self.painting:
                 self._paint(self.sketch[-1], point)
             self.sketch = [*self.sketch[: 1 if self.tool == "box" else None], point]
             self.sketched.emit()
@@ -55,6 +62,8 @@ class Gestures:
         editor.plane = self.axes
         with reporting():
             if self.tool in PAINTING:
+                if self.loop:
+                    self._fill(sketch)
                 editor.display.stroking = False
                 editor.display.end_stroke()
             elif not dragged:
@@ -83,11 +92,13 @@ class Gestures:
         if tool in PAINTING:
             if left and own is not link.layer:
                 self.tools.take(tool)
+            if left and flat and "Shift" in event.modifiers:
+                yield from self._loop_on_canvas(event)
             return
         drawing, dragged = left and flat and self.draws("Shift" in event.modifiers), False
         for_layer = own is not None and own.mode == "add"  # the Seeds layer takes that click
         if drawing:
-            self.begin(self._in_slice(event.position), link.shown_axes)
+            self.begin(self._in_slice(event.position), link.shown_axes, shift=False)
             event.handled = True
         yield
         while event.type == "mouse_move":
@@ -111,6 +122,17 @@ class Gestures:
         elif tool in ENCLOSING and left:
             with reporting():
                 raise InputError(f"draw a {tool} in a slice: switch to 2D display")
+
+    def _loop_on_canvas(self, event: Any) -> Iterator[None]:
+        link = self.editor.display
+        self.begin(self._in_slice(event.position), link.shown_axes, shift=True)
+        with patches.without_brush(link.layer):
+            yield
+            while event.type == "mouse_move" and self.editor.display is link:
+                self.extend(self._in_slice(event.position))
+                yield
+        self.sketch = self.sketch if self.editor.display is link else []
+        self.end(dragged=True)
 
     def _click(self, position: Any, direction: Any, point: np.ndarray) -> None:
         if (tool := self.tools.current) == "pick":
@@ -140,8 +162,12 @@ class Gestures:
     def _paint(self, start: np.ndarray, end: np.ndarray) -> None:
         link = self.editor.display
         voxels = under_brush(link.grid, self.axes, link.layer.brush_size, start, end)
-        label = link.selected if self.tool == "brush" else 0
-        if len(voxels) and link.layer.editable:
-            link.array[tuple(voxels.T)] = label
-            link.extend_stroke(voxels, label)
-            link.repaint()
+        if link.layer.editable:
+            link.paint(voxels, link.selected if self.tool == "brush" else 0)
+
+    def _fill(self, loop: np.ndarray) -> None:
+        link = self.editor.display
+        if not len(voxels := inside_loop(link.grid, self.axes, loop)):
+            raise InputError("with Shift, drag a loop round what is to be filled or erased")
+        if link.layer.editable:
+            link.fill(voxels, erase=self.tool == "eraser")

@@ -64,10 +64,12 @@ def view(*paths: Path, labels: Path | None = None, seeds: Path | None = None) ->
     viewer = napari.Viewer(title="Shapefit")
     try:
         widget = fill(viewer, *paths, labels=labels, seeds=seeds)
+        if (window := widget.window()) and (window.width() < 1200 or window.height() < 700):
+            window.showMaximized()
         if FurtherPlanes.suit(link := widget.editor.display) and link.grid.geometry.patient:
             widget.source.show_planes(True)
     except Exception:
         viewer.close()
         raise
-    QTimer.singleShot(100, viewer.fit_to_view)  # once the dock has taken its room
+    QTimer.singleShot(300, viewer.fit_to_view)  # once the window and the dock have their sizes
     napari.run()

@@ -5,8 +5,11 @@ tests/viewer/test_patches.py fails if napari changes under any of this.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from threading import Thread
+from typing import Any, cast
+from weakref import ref
 
 import numpy as np
 import PIL.Image
@@ -15,6 +18,7 @@ from napari.components import Dims, ViewerModel
 from napari.layers import Labels, Layer
 from npe2 import PluginManager
 from qtpy.QtWidgets import QLineEdit, QOpenGLWidget, QWidget
+from vispy.visuals.line.dash_atlas import DashAtlas
 
 from ..editing.arrays import sparse
 from ..editing.arrays.tiles import TiledArray
@@ -39,10 +43,39 @@ def restore(layer: Layer) -> None:
         layer.mode = "pan_zoom"
 
 
-def prefer_our_writers() -> None:
-    """Make File > Save offer a calibrated format first. npe2's order is that of the disk."""
-    writers = PluginManager.instance()._contrib._writers
-    writers.sort(key=lambda entry: not entry[-1].command.startswith("napari-shapefit."))
+def prefer_our_writers(suffix: str = "") -> None:
+    """Make File > Save offer a calibrated format first, that with `suffix` before the others.
+
+    npe2's order is that of the disk.
+    """
+
+    def rank(entry: Any) -> tuple[bool, bool]:
+        ours = entry[-1].command.startswith("napari-shapefit.")
+        return not ours, not (ours and suffix in entry[-1].filename_extensions)
+
+    PluginManager.instance()._contrib._writers.sort(key=rank)
+
+
+def insert_quickly(viewer: ViewerModel, index: int, layer: Layer) -> None:
+    """Add a layer in half the time: unselected, and without the visuals of tools not yet used."""
+    for name in ("polygon", "brush_stroke") if isinstance(layer, Labels) else ():
+        overlay = layer._overlays[name]
+        overlay.visible = overlay.enabled
+        overlay.events.enabled.connect(partial(_show_overlay, ref(overlay)))
+    viewer.layers._activate_on_insert = viewer.layers.selection.active is None
+    try:
+        viewer.layers.insert(index, layer)
+    finally:
+        viewer.layers._activate_on_insert = True
+
+
+def prepare_overlays() -> None:
+    """The first visual of napari's brush computes vispy's dash patterns, which takes 0.1 s."""
+    Thread(target=DashAtlas, name="shapefit dashes", daemon=True).start()
+
+
+def _show_overlay(overlay: Callable[[], Any]) -> None:
+    overlay().visible = True
 
 
 def unwrapped(proxied: Any) -> Any:
@@ -57,10 +90,21 @@ def canvas_of(widget: QWidget) -> QOpenGLWidget | None:
     return window.findChild(QOpenGLWidget) if window else None
 
 
-def make_canvas_current(widget: QWidget) -> None:
-    """napari frees a layer's buffers in whichever OpenGL context is current, and may crash."""
-    if canvas := canvas_of(widget):
+def finish_in_own_context(canvas: QOpenGLWidget) -> Callable[[], object]:
+    """After removing a layer, napari sends its commands to whichever OpenGL context is current.
+
+    That is Qt's own if the window has just been painted, and a later frame then crashes. Return the
+    function that undoes this patch.
+    """
+    context = cast(Any, canvas)._vispy_canvas.context
+    usual = context.finish
+
+    def finish() -> None:
         canvas.makeCurrent()
+        usual()
+
+    context.finish = finish
+    return partial(setattr, context, "finish", usual)
 
 
 def slice_numbers(canvas: QWidget) -> dict[int, QLineEdit]:
@@ -117,6 +161,26 @@ def hide_in_3d(layer: Labels, dims: Dims) -> None:
 
     if getattr(layer.data, "huge_volume", False):
         layer.data.withheld = hide
+
+
+@contextmanager
+def without_brush(layer: Labels) -> Iterator[None]:
+    """napari does not paint while it takes the user to be resizing the brush."""
+    usual, layer.cursor = layer.cursor, "circle_frozen"
+    try:
+        yield
+    finally:
+        if layer.cursor == "circle_frozen":
+            layer.cursor = usual
+
+
+def skip_contours_in_3d(layer: Labels) -> None:
+    """napari draws none there, and warns before a plugin hears of the switch to 3D display."""
+
+    def contour(labels: np.ndarray, data_slice: Any) -> Any:
+        return None if labels.ndim > 2 else Labels._calculate_contour(layer, labels, data_slice)
+
+    layer._calculate_contour = _Replacement(contour)
 
 
 def replace_history(layer: Labels, undo: Callable[[], None], redo: Callable[[], None]) -> None:

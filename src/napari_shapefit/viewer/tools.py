@@ -11,7 +11,7 @@ from ..core.errors import InputError
 from ..editing import structures
 from ..editing.arrays.frames import Frame, FrameView
 from ..editing.grid import plain_letters
-from ..editing.listing import StructureKey
+from ..editing.state import StructureKey
 from ..template.template import Template
 from ..workflows import pipeline
 from .controller import Controller
@@ -54,6 +54,7 @@ class Tools:
             own = link.state.labels_of(editor.frame, editor.number)
             if editor.number + editor.structure in own:
                 editor.select(editor.number + editor.structure)
+            self.workspace.list_layers()
             roles.hand_to(self.viewer, link.layer, PAINTING[tool])
         else:
             editor.inside = tool != "outside"
@@ -73,7 +74,7 @@ class Tools:
             raise InputError("outline the outer structure first, or choose it in the list")
         if inner is None:
             outer = self.workspace.current.layer
-            self.workspace.use_labels(None)
+            self.workspace.use_new_labels()
             self.workspace.current.layer.name = f"inside {outer.name}"
         else:
             self.workspace.switch(self.workspace.link_of(inner))
@@ -81,7 +82,7 @@ class Tools:
         self.take("inside")
 
     def next_overlapping(self) -> None:
-        self.workspace.use_labels(None)
+        self.workspace.use_new_labels()
         self.take("inside")
 
     def choose(self, key: StructureKey) -> None:

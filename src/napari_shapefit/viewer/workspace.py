@@ -1,19 +1,23 @@
 """Which layers of a viewer show which documents, and which of them is in hand."""
 
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from napari.components import ViewerModel
-from napari.layers import Image, Labels
+from napari.layers import Image, Labels, Layer
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
 from ..core.errors import InputError
+from ..editing.arrays.tiles import TiledArray
 from ..editing.display import writeable
 from ..editing.editor import Editor
 from ..editing.saving.autosave import Autosave
 from ..editing.settings import SegmentSettings
+from ..io.formats import mask_suffix
 from . import cases, patches
 from .connections import Connections, deferred
 from .layers import contrast, geometry, navigation, roles
@@ -21,6 +25,7 @@ from .layers.image import ImageLink, path_of
 from .layers.labels import LabelsLink
 from .worker import reporting
 
+Tiles = Mapping[Layer, TiledArray | None]  # the labels of layers, where a thread has read them
 _AUTOSAVE_INTERVAL = 1000  # ms
 # The work outlives the widget, for as long as its layers are in the viewer.
 _links: WeakKeyDictionary[ViewerModel, list[LabelsLink]] = WeakKeyDictionary()
@@ -41,11 +46,15 @@ class Workspace:
         self.autosave = Autosave(self.editor)
         self._wanted: Image | None = None  # the image to open once the layers have settled
         self._settle, self._connections = deferred(self._on_settled), Connections()
+        self._following = True
+        self._unlisted: list[LabelsLink] = []  # whose new layers are not yet on show
+        self._listing = deferred(self._list_next)
         self._clock = QTimer()
         self._clock.timeout.connect(self.check_autosave)
         self._clock.start(_AUTOSAVE_INTERVAL)
         self._connections.connect(self._on_inserted, viewer.layers.events.inserted)
         self._connections.connect(self._on_removed, viewer.layers.events.removed)
+        patches.prepare_overlays()
         earlier = _links.get(viewer, [])
         self.links = _links[viewer] = self.editor.displays
         for link in earlier:
@@ -79,6 +88,7 @@ class Workspace:
         return next(it for it in self.own_links if it.map_id == map_id)
 
     def close(self) -> None:
+        self.list_layers()
         _left_at[self.viewer] = self.editor.display, self.editor.settings
         self._settle.stop()
         self._clock.stop()
@@ -111,6 +121,14 @@ class Workspace:
 
     def open(self, image: Image, letters: str | None = None) -> None:
         """Work on `image`, going on with its labels if it has some."""
+        for _ in self.opening(image, letters):
+            pass
+
+    def opening(
+        self, image: Image, letters: str | None = None, tiles: Tiles | None = None
+    ) -> Iterator[None]:
+        """`open`, in stages between which the window can have a turn."""
+        self.list_layers()
         if letters and self.editor.fits.busy:
             raise InputError("wait for the fit to end, or cancel it, before you change the axes")
         top_down = sorted(self.links, key=lambda it: -self.viewer.layers.index(it.layer))
@@ -119,12 +137,71 @@ class Workspace:
                 grid = replace(link.grid, letters=letters) if letters else link.grid
                 if grid.shape == link.grid.shape:
                     link.document.update(grid=grid)
-                    return self.switch(link)
-        self.switch(self.add(LabelsLink.new(ImageLink.new(image, letters))))
-        above = self.viewer.layers[self.viewer.layers.index(image) + 1]
-        if above.metadata.pop(roles.TO_CORRECT, False):
-            self.use_labels(above, go_to_first=True)
-            cases.resume(self)
+                    self.switch(link)
+                    return
+        new, above = ImageLink.new(image, letters), self.viewer.layers.index(image) + 1
+        masks = list(self.viewer.layers)[above : above + 1]
+        if not (masks and masks[0].metadata.pop(roles.TO_CORRECT, False)):
+            self.use_new_labels(new)
+            return
+        link = self._take_up(new, masks[0], tiles=tiles)
+        link.used = navigation.go_to_first(self.viewer, link)
+        yield
+        self.switch(link)
+        yield
+        cases.resume(self)
+
+    def use_new_labels(self, image: ImageLink | None = None) -> None:
+        """Work in a new layer of `image`, or of the one in hand. The viewer gets it a moment later.
+
+        To switch to a layer, to add it and to draw it first each take tens of milliseconds.
+        """
+        link = LabelsLink.new(image or self.current.image)
+        self._unlisted.append(link)
+        self.switch(self.add(link))
+        link.layer.visible = False
+        self._listing.start(1)
+
+    @property
+    def listing(self) -> bool:
+        return bool(self._unlisted)
+
+    def list_layers(self) -> None:
+        """Give the viewer the layers that `use_new_labels` has made, now."""
+        while self._unlisted:
+            self._list_next()
+
+    def _list_next(self) -> None:
+        """Add a layer or, in the next turn, show it."""
+        for link in self._unlisted[:1]:
+            if link.layer in self.viewer.layers:
+                self._unlisted.remove(link)
+                link.layer.visible = not link.problem
+            else:
+                self.insert(link.layer)
+        if self._unlisted:
+            self._listing.start(1)
+
+    def insert(self, layer: Layer) -> None:
+        """Add a layer on top, but under the seeds."""
+        layers = self.viewer.layers
+        under = bool(layers) and roles.role(layers[-1]) == roles.SEEDS
+        patches.insert_quickly(self.viewer, len(layers) - under, layer)
+
+    @contextmanager
+    def not_following(self) -> Iterator[None]:
+        """Meanwhile, layers may come and go without a change to what is in hand."""
+        self._following = False
+        try:
+            yield
+        finally:
+            self._following = True
+            self._settle.start()
+
+    def release(self, layers: Sequence[Labels]) -> None:
+        """Stop working in layers that are about to be removed."""
+        for link in [it for it in self.links if it.layer in layers]:
+            self._drop(link)
 
     def show(self, image: Image, same_structures: bool = False) -> None:
         """Work on `image`, and hide the images that cover it."""
@@ -135,18 +212,17 @@ class Workspace:
         for above in images[images.index(image) + 1 :]:
             above.visible &= above.blending == "additive" or above.opacity < 1
 
-    def use_labels(self, layer: Labels | None, go_to_first: bool = False) -> None:
-        """Work in a Labels layer from elsewhere, or in a new one.
+    def use_labels(self, layer: Labels, go_to_first: bool = False) -> None:
+        """Work in a Labels layer from elsewhere.
 
         One that is lazy, read-only or on another grid stays as it is, hidden, beside a copy.
         """
         image = self.current.image
         link = next((it for it in self.links if it.layer is layer), None)
-        link = link or next((it for it in self.own_links if layer and it.copied is layer), None)
+        link = link or next((it for it in self.own_links if it.copied is layer), None)
         foreign = link and image.layer is not None and link.image.layer is not image.layer
         if link is None or (foreign and not link.image.go_on_with(image)):
-            made = {it: self._take_up(it, copy=link is not None) for it in self._of_one_file(layer)}
-            link = made[layer]
+            link = self._take_up(image, layer, copy=link is not None)
         self.switch(link)
         if go_to_first:
             navigation.go_to_first(self.viewer, link)
@@ -155,8 +231,8 @@ class Workspace:
         link.attach(self.viewer)
         self.editor.add(link)
         self._connections.connect(self._on_replaced, link.replaced)
-        if link.layer not in self.viewer.layers:
-            self.viewer.layers.append(link.layer)
+        if link.layer not in self.viewer.layers and link not in self._unlisted:
+            self.insert(link.layer)
         return link
 
     def switch(self, link: LabelsLink) -> None:
@@ -167,14 +243,17 @@ class Workspace:
             roles.remove(self.viewer, *roles.OF_LABELS)
         if image is not None:
             contrast.show_first(image)
+            patches.prefer_our_writers(mask_suffix(path_of(image) or "", link.grid.geometry))
             for own in self.own_links:
-                if layers.index(own.layer) < layers.index(image):
+                if own.layer in layers and layers.index(own.layer) < layers.index(image):
                     layers.move(layers.index(own.layer), len(layers))
         self.switched.emit()
         if old and old is not link:
             before = old.image.layer
-            old.absorb()
+            if old.state.empty or old.document is not link.document:
+                old.absorb()
             if unused := old.unused and old.disposable and not old.layer.locked:
+                self.list_layers()
                 layers.remove(old.layer)
             if before is not None and before is not image:
                 if before.metadata.pop(roles.STAND_IN, False) and unused:
@@ -182,22 +261,30 @@ class Workspace:
                 if image is None or not geometry.same_grid(before, image):
                     navigation.bring_into_view(self.viewer, link)  # napari does for the first only
 
-    def _of_one_file(self, layer: Labels | None) -> list[Labels | None]:
+    def _of_one_file(self, layer: Labels) -> list[Labels]:
         """A layer, among those that hold its file's overlapping structures and are not in use."""
-        if layer is None or (path := path_of(layer)) is None:
+        if (path := path_of(layer)) is None:
             return [layer]
         used = {it for link in self.links for it in (link.layer, link.copied)} - {layer}
         grid = layer.metadata.get("geometry")
         same = (it for it in roles.choices(self.viewer, Labels) if path_of(it) == path)
         return [it for it in same if it not in used and it.metadata.get("geometry") is grid]
 
-    def _take_up(self, layer: Labels | None, copy: bool) -> LabelsLink:
-        image = self.current.image
-        in_place = layer and layer.editable and writeable(layer.data) and image.covers(layer)
-        make = LabelsLink.adopting if in_place and not copy else LabelsLink.new
-        return self.add(make(image, layer))
+    def _take_up(
+        self, image: ImageLink, wanted: Labels, copy: bool = False, tiles: Tiles | None = None
+    ) -> LabelsLink:
+        """Work in a layer, and in the others of its file."""
+        made = {}
+        for layer in self._of_one_file(wanted):
+            if layer.editable and writeable(layer.data) and image.covers(layer) and not copy:
+                made[layer] = LabelsLink.adopting(image, layer, (tiles or {}).get(layer))
+            else:
+                made[layer] = LabelsLink.new(image, layer)
+            self.add(made[layer])
+        return made[wanted]
 
     def _drop(self, link: LabelsLink) -> None:
+        self._unlisted = [it for it in self._unlisted if it is not link]
         link.absorb()
         self.autosave.leave(link.document, losing_map=not link.state.empty)
         if link is self.editor.display:
@@ -240,7 +327,10 @@ class Workspace:
     def _on_settled(self) -> None:
         """Layers come and go in bursts, and must not be changed from within napari's events."""
         wanted, self._wanted, viewer = self._wanted, None, self.viewer
+        if not self._following:
+            return
         if self.editor.display is None:
+            self.list_layers()
             roles.remove(viewer, *roles.OF_LABELS)
             for link in [it for it in self.links if it.image.layer is None and it.disposable]:
                 link.absorb()

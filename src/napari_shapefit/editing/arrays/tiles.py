@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import Any
 
@@ -56,7 +56,9 @@ class TiledArray:
         box = tuple(at if isinstance(at, slice) else slice(at, at + 1) for at in key)
         result = np.zeros(boxes.shape(box), self.dtype)
         for index in self.stored_in(box):
-            own = self.box_of(index)
+            if (own := self.box_of(index)) == box:
+                result[:] = self.tiles[index]
+                break
             shared = boxes.intersection(own, box)
             result[boxes.within(shared, box)] = self.tiles[index][boxes.within(shared, own)]
         return result[tuple(slice(None) if isinstance(at, slice) else 0 for at in key)]
@@ -183,7 +185,7 @@ class TiledArray:
 
     def with_contents(self, read: Callable[[Box], Any]) -> "TiledArray":
         """A copy with `read(box)` everywhere. The boxes asked for are large, but fit in memory."""
-        sides = [n if n == 1 else n * _TILES_PER_READ for n in self.sides]
+        sides = tuple(n if n == 1 else n * _TILES_PER_READ for n in self.sides)
         indices = product(*_spans(boxes.whole(self.shape), sides))
         parts = (_box(index, sides, self.shape) for index in indices)
         patches = (Patch(box, np.asarray(read(box))) for box in parts)
@@ -206,6 +208,7 @@ def _spans(box: Box, sides: Iterable[int]) -> list[range]:
     ]
 
 
-def _box(index: Index, sides: Iterable[int], shape: tuple[int, ...]) -> Box:
+@lru_cache(maxsize=2**14)
+def _box(index: Index, sides: tuple[int, ...], shape: tuple[int, ...]) -> Box:
     parts = zip(index, sides, shape, strict=True)
     return tuple(slice(at * side, min((at + 1) * side, size)) for at, side, size in parts)

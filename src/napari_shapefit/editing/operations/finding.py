@@ -33,11 +33,11 @@ class _Placing(Operation):
 
     @cached_property
     def untouched(self) -> dict[int, tuple[int, Patch]]:
-        """Those of `Found.drawn` that have not been edited, named or locked."""
+        """Those of `Found.drawn` that have not been edited, named, coloured or locked."""
         state, view = self.state, FrameView(self.state.labels, self.frame)
         now = masks.extents(state.labels, self.frame) if self.before else {}
         used = {*state.seeds.objects.tolist()}
-        used |= {n for n, it in state.structures.items() if it.name or it.locked}
+        used |= {n for n, it in state.structures.items() if it.name or it.locked or it.colour}
         used |= {
             it.parent[1]
             for other in self.snapshot.maps.values()
@@ -50,6 +50,7 @@ class _Placing(Operation):
             if label not in used
             and now.get(label) == mask.box
             and np.array_equal(view[mask.box] == label, mask.labels)
+            and not FrameView(state.pinned, self.frame)[mask.box][mask.labels].any()
         }
 
     def without(self, ranks: list[int]) -> TiledArray:

@@ -78,9 +78,11 @@ def _prefix(document: Document) -> str:
 
 
 def _unsaved(document: Document) -> bool:
-    now, safe = document.snapshot, _safe.get(document)
-    if safe is None:
-        return document.edited
+    safe = _safe.get(document)
+    return document.edited if safe is None else _differs(document.snapshot, safe)
+
+
+def _differs(now: Snapshot, safe: Snapshot) -> bool:
     changed = (n for n, state in now.maps.items() if state is not safe.maps.get(n))
     matters = any(n in safe.maps or not now.maps[n].empty for n in changed)
     renamed = any(now.notes[n] != safe.notes[n] for n in now.maps.keys() & safe.maps.keys())
@@ -108,17 +110,12 @@ class Autosave:
         if errors and not known:
             raise InputError(f"autosave has failed, so save your work yourself: {errors[0]}")
 
-    def save(self, path: str | os.PathLike[str]) -> Work:
-        """Save all the work where the user wants it, after which no autosave is needed."""
-        work = self._editor.work()
-        work.save(path)
-        self._without_draft.clear()
-        for document in self._editor.documents:
-            self.mark_saved(document)
-        return work
-
-    def mark_saved(self, document: Document) -> None:
-        _safe[document] = document.snapshot
+    def mark_saved(self, document: Document, snapshot: Snapshot) -> None:
+        """Note that the user has saved `snapshot`. Unless there is newer work, the draft goes."""
+        if _differs(document.snapshot, snapshot):
+            return
+        _safe[document] = snapshot
+        self._without_draft = [it for it in self._without_draft if it is not document]
         if draft := _drafts.pop(document, None):
             self._submit(draft.delete)
 

@@ -6,7 +6,7 @@ command line. The layer's `scale` is the spacing, and its `affine` holds the fli
 
 import html
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ from ...workflows import pipeline
 from .. import patches
 from ..layers import geometry, roles, structures
 from ..layers.image import file_geometry, grid_of
+from ..layers.labels import LabelsLink
 
 LayerData = tuple[Any, dict[str, Any], str]
 
@@ -43,7 +44,18 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None
     with suppress(Exception):  # a damaged file is ours, so that reading it names the cause
         if not kinds.needs_our_reader(file):
             return None
-    return read
+    return _read_unless_cancelled
+
+
+class Cancelled(InputError):
+    """The user has picked none of a file's images."""
+
+
+def _read_unless_cancelled(path: str) -> list[Any]:
+    try:
+        return read(path)
+    except Cancelled:
+        return [(None,)]  # napari's way to say that there is no layer to add
 
 
 def read(
@@ -77,12 +89,14 @@ def _ask_which(path: Path, names: list[str]) -> int | None:
     items = [f"{number}: {name}" for number, name in enumerate(names, 1)]
     question = f"<p>{html.escape(path.name)} holds {len(names)} images. Which one?</p>"
     item, chosen = QInputDialog.getItem(window, "Open", question, items, 0, False)
-    return items.index(item) + 1 if chosen else None
+    if not chosen:
+        raise Cancelled(f"none of the images in {path.name} was chosen")
+    return items.index(item) + 1
 
 
 def _read(path: Path, labels: bool, axes: str | None, overlay: bool) -> list[LayerData]:
     if path.suffix == Record.SUFFIX:
-        return _case(path)
+        return batch_case(path)
     under = _top_image()
     if path.name.lower().endswith(seeds.SUFFIXES):
         return [_points(path, under)]
@@ -170,9 +184,8 @@ def _structure(segment: io.Segment) -> Structure:
 
 def _labels(mask: io.Image, path: Path) -> LayerData:
     keywords: dict[str, Any] = placement(mask.geometry, path) | {"name": formats.stem(path)}
-    if mask.segments:
-        named = {label: _structure(segment) for label, segment in mask.segments.items()}
-        keywords |= structures.keywords(named)
+    named = {label: _structure(segment) for label, segment in (mask.segments or {}).items()}
+    keywords |= structures.keywords(named)
     data = mask.data
     if isinstance(data, np.ndarray) and not data.flags.writeable:
         data = data.copy()
@@ -194,17 +207,22 @@ def _points(path: Path, under: Layer | None) -> LayerData:
     return points, keywords | {"name": path.stem, "features": {"label": labels}}, "points"
 
 
-def _case(path: Path) -> list[LayerData]:
+def case_images(
+    files: Sequence[Path], axes: str | None = None, spacing: str | None = None
+) -> list[LayerData]:
+    """As a batch reads them: whatever else is open, and without a question."""
+    images = ((file, pipeline.load([file], axes, spacing)) for file in files)
+    return [it for file, image in images for it in layers_of(image, formats.stem(file), file, axes)]
+
+
+def batch_case(path: Path) -> list[LayerData]:
     """A batch's case: its image, and its mask to correct."""
     record = Record.load(path)
-    files = [Path(name) for name in record.images]
-    images = [pipeline.load([file], record.axes, record.spacing) for file in files]
-    layers = []
-    for file, image in zip(files, images, strict=True):
-        layers += layers_of(image, formats.stem(file), file, record.axes)
+    layers = case_images(list(map(Path, record.images)), record.axes, record.spacing)
     mask = path.parent.parent / record.mask
-    for n, part in enumerate(io.read_layers(mask, on=images[0].geometry)):
+    for n, part in enumerate(io.read_layers(mask, on=layers[0][1]["metadata"]["geometry"])):
         data, keywords, kind = _labels(part, mask)
         keywords["metadata"] |= {roles.TO_CORRECT: n == 0, roles.BATCH_MASK: str(mask)}
-        layers.append((data, keywords | {"name": f"{path.stem} labels"}, kind))
+        look = {"name": f"{path.stem} labels", "opacity": LabelsLink.OPACITY}
+        layers.append((data, keywords | look, kind))
     return layers

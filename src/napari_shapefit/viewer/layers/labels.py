@@ -41,6 +41,7 @@ class LabelsLink(Display):
         self._told: object = None  # structures on their way from the layer to the document
         self._followed: object = None  # the image layer
         self._view: object = None  # where the sliders stood at the last refresh
+        self._outlined = False
         self._writing, self._realign = False, deferred(self._align)
 
     @classmethod
@@ -72,11 +73,13 @@ class LabelsLink(Display):
         return self
 
     @classmethod
-    def adopting(cls, image: ImageLink, layer: Labels) -> "LabelsLink":
-        """A layer from elsewhere, which is edited in place."""
+    def adopting(
+        cls, image: ImageLink, layer: Labels, tiles: TiledArray | None = None
+    ) -> "LabelsLink":
+        """A layer from elsewhere, which is edited in place. `tiles` may have its labels already."""
         if getattr(getattr(layer.data, "base", None), "dtype", None) == np.bool_:
             layer.data = layer.data.copy()  # a view of the user's mask, which cannot hold a 2
-        versions = patches.versions(layer)
+        versions = patches.versions(layer) if tiles is None else [tiles]
         described = _structures_of(layer, versions[-1], image)
         state = LabelMap.of(versions[0], described)
         self = cls(image, image.document.add_map(state, {"name": layer.name}), layer)
@@ -127,6 +130,13 @@ class LabelsLink(Display):
         self.layer.refresh(extent=False, thumbnail=self.preview is None, highlight=False)
         self._writing = False
 
+    def show_outlines(self, wanted: bool) -> None:
+        """In place of filled structures. Until asked, the layer's look is the user's."""
+        if wanted != self._outlined:
+            self._outlined, self._writing = wanted, True
+            self.layer.contour, self.layer.opacity = (1, 1) if wanted else (0, self.OPACITY)
+            self._writing = False
+
     def attach(self, viewer: ViewerModel) -> None:
         self._viewer, layer, connect = proxy(viewer), self.layer, self._connections.connect
         connect(self._on_changed, self.document.changed)
@@ -135,6 +145,7 @@ class LabelsLink(Display):
         patches.report_confirmed(layer, viewer.dims, self.extend_stroke)
         patches.replace_saved_data(layer, self.committed)
         patches.hide_in_3d(layer, viewer.dims)
+        patches.skip_contours_in_3d(layer)
         layer.visible |= not (self.used or (self.problem and layer.editable))
         self._connections.on_drag(layer, self._on_drag)
         self._connections.push(self._of_image)

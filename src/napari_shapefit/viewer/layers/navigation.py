@@ -6,7 +6,6 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer
 
-from ...core import boxes
 from ...editing.arrays import masks
 from ...editing.arrays.frames import Frame
 from ...editing.planes import Plane
@@ -57,21 +56,28 @@ def go_to(viewer: ViewerModel, layer: Layer, point: np.ndarray) -> None:
     viewer.scene.camera.center = tuple(place[axis] for axis in viewer.dims.displayed)
 
 
-def go_to_first(viewer: ViewerModel, link: LabelsLink) -> None:
-    """Select and show the first object of the frame on show, if it has one."""
-    frame = Frame.through(link.position, link.grid.spatial)
-    if found := masks.extents(link.state.labels, frame):
-        box = found[min(found)]
-        go_to(viewer, link.layer, frame.embed((boxes.low(box) + boxes.high(box) - 1) / 2))
-        link.layer.selected_label = min(found)
+def go_to_first(viewer: ViewerModel, link: LabelsLink) -> bool:
+    """Select and show the first object of the frame on show. Return whether it has one."""
+    labels, frame = link.state.labels, Frame.through(link.position, link.grid.spatial)
+    present = (it.labels[it.labels > 0] for it in masks.pieces(labels, frame))
+    first = min((int(it.min()) for it in present if it.size), default=0)
+    if first and (voxel := masks.middle(labels, frame, first)) is not None:
+        go_to(viewer, link.layer, voxel)
+        link.layer.selected_label = first
+    return bool(first)
 
 
 def bring_into_view(viewer: ViewerModel, link: LabelsLink) -> None:
     """Fill the canvas with the image, at the middle slice of its first frame."""
-    shape, spatial, camera = link.grid.shape, list(link.grid.spatial), viewer.scene.camera
+    shape, spatial = link.grid.shape, list(link.grid.spatial)
     middle = np.zeros(len(shape))
     middle[spatial] = (np.take(shape, spatial) - 1) // 2
     viewer.dims.point = in_world(viewer, link.layer, middle)
+    fill_canvas(viewer, link)
+
+
+def fill_canvas(viewer: ViewerModel, link: LabelsLink) -> None:
+    shape, camera = link.grid.shape, viewer.scene.camera
     # `fit_to_view(layers=)` minds neither the other layers' axes nor their units.
     corners = product(*((-0.5, size - 0.5) for size in shape))
     shown = np.array([in_world(viewer, link.layer, np.array(it)) for it in corners])

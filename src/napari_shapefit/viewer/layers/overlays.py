@@ -64,7 +64,8 @@ def show_uncertainty(viewer: ViewerModel, labels: Labels, frame: Frame, shares: 
 def mark_place(viewer: ViewerModel, labels: Labels, point: np.ndarray) -> None:
     """Put a ring round a voxel, of one size on the screen at any zoom."""
     if (layer := roles.find(viewer, roles.PLACE)) is None:
-        look = {"face_color": "transparent", "border_color": "cyan", "canvas_size_limits": (36, 36)}
+        look: dict[str, Any] = {"face_color": "transparent", "border_color": "cyan"}
+        look |= {"canvas_size_limits": (36, 36), "size": 1, "border_width": 0.08}
         layer = Points(ndim=labels.ndim, **look, **geometry.for_tools(viewer, labels))
         roles.add(viewer, roles.PLACE, layer)
     layer.data, layer.visible = point[None], True

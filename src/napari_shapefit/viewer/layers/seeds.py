@@ -35,14 +35,15 @@ class SeedsLayer:
         self._held = False  # while the mouse drags, and while the layer is being written
         self.layer: Points = roles.find(viewer, roles.SEEDS)
         if self.layer is None or self.layer.ndim != link.layer.ndim:
-            self.layer = Points(ndim=link.layer.ndim, canvas_size_limits=(5, 10), border_width=0)
+            self.layer = Points(ndim=link.layer.ndim, canvas_size_limits=(7, 10), border_width=0)
             self.layer.current_border_color = "transparent"
             self.layer.blending = "translucent_no_depth"  # to show inside an object in 3D
             geometry.place(self.layer, geometry.for_tools(viewer, link.layer))
             roles.add(viewer, roles.SEEDS, self.layer)
         else:
             patches.convert_units(viewer, self.layer)
-            viewer.layers.move(viewer.layers.index(self.layer), len(viewer.layers))
+            if viewer.layers[-1] is not self.layer:
+                viewer.layers.move(viewer.layers.index(self.layer), len(viewer.layers))
         self.layer.current_size = 2
         self.show()
         self._connections, events = Connections(), self.layer.events
@@ -70,11 +71,13 @@ class SeedsLayer:
         seeds, self._held = state.seeds, True
         if moved := grid is not self._shown[1]:
             self._place()
-        if moved or seeds is not self._shown[0]:
+        if (moved or seeds is not self._shown[0]) and (len(seeds) or len(layer.data)):
             self._known |= set(zip(seeds.labels.tolist(), seeds.objects.tolist(), strict=True))
-            layer.selected_data = set()
+            if layer.selected_data:
+                layer.selected_data = set()
             layer.data = geometry.apply(geometry.between(self._link.layer, layer), seeds.points)
-            layer.size = layer.current_size
+            if (layer.size != layer.current_size).any():
+                layer.size = layer.current_size
             layer.features = {"label": seeds.labels, "object": seeds.objects}
         self._shown, self._held = (seeds, grid), False
         if len(seeds) and len(seeds) == len(layer.data) and not state.tasks:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Labels
 from napari.utils import CyclicLabelColormap, DirectLabelColormap
-from napari.utils.colormaps import label_colormap
+from skimage.color import hsv2rgb
 
 from ...editing.arrays.tiles import TiledArray
 from ...editing.state import Structure
@@ -18,9 +18,11 @@ _SPARE = 256  # labels above the largest that get a colour of their own
 
 
 def _palette() -> CyclicLabelColormap:
-    """napari's own hues. As they are, the first is a brown that hardly shows on a dark image."""
-    colours = label_colormap(49).colors.copy()
-    colours[1:, :3] /= colours[1:, :3].max(1, keepdims=True)
+    """Hues a golden angle apart. Among napari's own are dark ones, greys and look-alikes."""
+    steps = np.arange(49)
+    hues, strengths = (0.04 + 0.382 * steps) % 1, np.array([0.95, 0.8, 0.6])[steps // 5 % 3]
+    colours = np.ones((50, 4))
+    colours[0], colours[1:, :3] = 0, hsv2rgb(np.column_stack([hues, strengths, np.ones(49)]))
     return CyclicLabelColormap(colors=colours)
 
 

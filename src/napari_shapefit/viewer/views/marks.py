@@ -12,7 +12,6 @@ from ...editing.arrays import masks
 from ...editing.arrays.frames import Frame
 from ..gestures import Gestures
 from ..layers.seeds import SEED_COLOURS
-from ..tools import PAINTING
 
 _GUIDE, _CROSSHAIR = QColor("#40e0ff"), QColor(255, 220, 80, 150)
 _GAP = 12  # screen pixels that the crosshair leaves free round its middle
@@ -58,7 +57,9 @@ class Marks:
 
     def _current(self, painter: QPainter, frame: Frame, axes: tuple[int, ...]) -> None:
         link, (_, label) = self._editor.display, self._editor.key
-        if not (link.layer.visible and link.state.structure(label).visible) or link.stroking:
+        if not (link.layer.visible and link.state.structure(label).visible):
+            return
+        if link.stroking and not (self._gestures.sketch and self._gestures.loop):
             return
         if self._border[0] != (basis := (link.drawn, frame, axes, label)):
             self._border = basis, []
@@ -76,7 +77,7 @@ class Marks:
         painter.setPen(_pen(_GUIDE, 1, Qt.PenStyle.DotLine))
         for low, high in rectangles[frame.holds(rectangles.mean(1).round())][..., order].tolist():
             painter.drawRect(QRectF(QPointF(*low), QPointF(*high)))
-        if gestures.sketch and set(gestures.axes) == set(axes) and gestures.tool not in PAINTING:
+        if gestures.sketch and set(gestures.axes) == set(axes) and not gestures.painting:
             points = [QPointF(*point[order]) for point in gestures.sketch]
             painter.setPen(_pen(_GUIDE, 2))
             if gestures.tool == "box":
@@ -109,7 +110,9 @@ class Marks:
             words.append((area.center() + offset, planes.side_letter(grid, step)))
         for plane in planes.planes(grid):
             if plane.across not in axes:
-                words.append((QPointF(8, 17), f"{plane.name} {voxel[plane.across]}"))
+                text = f"{plane.name} {voxel[plane.across]}"
+                narrow = painter.fontMetrics().horizontalAdvance(text) + 24 > area.width() / 2
+                words.append((QPointF(8, 39 if narrow else 17), text))  # under the top's letter
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for at, text in (it for it in words if it[1]):
             ground = QRectF(painter.fontMetrics().boundingRect(text)).translated(at)

@@ -24,7 +24,7 @@ MAX_PLANE = 2**24  # pixels; the labels of a whole plane are read for each pictu
 
 
 class PlaneView(QWidget):
-    """The left button works the tool. The right one moves the crosshair, the wheel the slice."""
+    """The left button works the tool. The right one moves the crosshair, and the wheel zooms."""
 
     def __init__(self, gestures: Gestures) -> None:
         super().__init__()
@@ -94,10 +94,9 @@ class PlaneView(QWidget):
         if event.button() == Qt.MouseButton.LeftButton:
             if self._gestures.tools.current is None:
                 self._gestures.tools.take("inside")
-            self._drawing = self._gestures.draws(
-                Qt.KeyboardModifier.ShiftModifier in event.modifiers()
-            )
-            self._gestures.begin(self._point(event), self.plane.axes)
+            shift = Qt.KeyboardModifier.ShiftModifier in event.modifiers()
+            self._drawing = self._gestures.draws(shift)
+            self._gestures.begin(self._point(event), self.plane.axes, shift)
         elif event.button() == Qt.MouseButton.RightButton:
             navigation.move_to(self._viewer, self._editor.display.layer, self._point(event))
 

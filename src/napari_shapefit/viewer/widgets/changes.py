@@ -28,7 +28,7 @@ class ChangePanel(Panel):
         self.every.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.every.toggled.connect(partial(setattr, self.editor, "every"))
         titled = partial(self.icon, titled=True)
-        fits = map(titled, ("smaller", "larger", "refit", "anew"))
+        fits = map(titled, ("smaller", "larger", "refit", "snap", "anew"))
         self.form.addRow(row(*fits, self.checks.buttons["check"], spacing=0))
         self.form.addRow(
             row(*map(titled, ("grow", "shrink", "smooth", "fill", "largest")), spacing=0)

@@ -37,6 +37,7 @@ def _reshape(change: Change) -> Callable[[Tools], object]:
 
 
 _STROKE = "\nDrag with Shift for a stroke."
+_LOOP = "\nWith Shift, drag a loop round a whole area."
 _ONWARD = "Carry the objects on show to the frames or slices {}, each from the last."
 
 TOOLS = dict(
@@ -66,12 +67,18 @@ TOOLS = dict(
         _tool(
             "lasso", "Lasso", "lasso", "Draw a loose line round an object to outline it.", "Shift-O"
         ),
-        _tool("brush", "Brush", "brush", "Paint by hand. No fit will change what you paint.", "W"),
+        _tool(
+            "brush",
+            "Brush",
+            "brush",
+            f"Paint by hand. No fit will change what you paint.{_LOOP}",
+            "W",
+        ),
         _tool(
             "eraser",
             "Eraser",
             "eraser",
-            "Erase by hand. No fit will fill what you erase.",
+            f"Erase by hand. No fit will fill what you erase.{_LOOP}",
             "Shift-W",
         ),
         _tool(
@@ -133,6 +140,14 @@ COMMANDS = {
         "The next larger object that your clicks could mean, such as the cell round a nucleus.",
         _fit(Aim.LARGER),
         ".",
+    ),
+    "snap": Command(
+        "Snap",
+        "magnet",
+        "Move the border to the image's edges in each slice, by up to three margins.\n"
+        "For thick slices.",
+        lambda t: structures.snap(t.editor),
+        "Shift-E",
     ),
     "grow": Command(
         "Grow",

@@ -39,8 +39,6 @@ class ResultsPanel(Panel):
         if header := self.view.verticalHeader():
             header.hide()
             header.setDefaultSectionSize(self.fontMetrics().height() + 6)
-        if header := self.view.horizontalHeader():
-            header.setResizeContentsPrecision(20)
         self._borders = button("", "Add a layer of smooth borders.", self.show_borders)
         self._mesh = button("Save mesh…", "Watertight STL or PLY of this frame.", self.save_mesh)
         table = button("Save table…", "Every measurement, as CSV.", self.save_table)
@@ -139,7 +137,9 @@ class ResultsPanel(Panel):
 
     def _show(self, entries: list[results.TableEntry]) -> None:
         self.table.show(entries)
-        self.view.resizeColumnsToContents()
+        for column in range(self.table.columnCount()):  # Qt's own way takes half a second
+            widths = map(self.fontMetrics().horizontalAdvance, self.table.samples(column))
+            self.view.setColumnWidth(column, max(widths) + 24)
 
     def _go_to(self, index: QModelIndex) -> None:
         entry, link = self.table.entries[index.row()], self.editor.display

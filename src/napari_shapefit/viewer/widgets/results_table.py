@@ -11,6 +11,12 @@ _POWERS |= {"max": "", "long": "", "short": ""}
 _ROOT = QModelIndex()
 
 
+def _text(value: object) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
 class MeasurementTable(QAbstractTableModel):
     """Shows the units in the header, and leaves voxel counts and directions to the saved file."""
 
@@ -39,6 +45,12 @@ class MeasurementTable(QAbstractTableModel):
             self.entries.sort(key=lambda entry: entry.row.get(name) or blank, reverse=falling)
         self.endResetModel()
 
+    def samples(self, column: int) -> list[str]:
+        """The heading of a column, and its text in some of the rows."""
+        rows = self.entries[:: len(self.entries) // 20 + 1]
+        heading = self.headerData(column, Qt.Orientation.Horizontal)
+        return [heading, *(_text(it.row.get(self.columns[column], "")) for it in rows)]
+
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
         if 0 <= column < len(self.columns):
             self._order = self.columns[column], order == Qt.SortOrder.DescendingOrder
@@ -55,10 +67,7 @@ class MeasurementTable(QAbstractTableModel):
             return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
         if role != Qt.ItemDataRole.DisplayRole:
             return None
-        value = self.entries[index.row()].row.get(self.columns[index.column()], "")
-        if not isinstance(value, float):
-            return str(value)
-        return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        return _text(self.entries[index.row()].row.get(self.columns[index.column()], ""))
 
     def headerData(
         self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole

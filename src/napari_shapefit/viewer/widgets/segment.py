@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from napari.components import ViewerModel
-from qtpy.QtCore import Qt
-from qtpy.QtGui import QHideEvent, QShowEvent
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtGui import QHideEvent, QKeyEvent, QKeySequence, QShowEvent
 from qtpy.QtWidgets import QTabWidget
 
 from ...editing import compiling
@@ -16,6 +16,8 @@ from .. import patches
 from ..connections import Connections, deferred
 from ..controller import Controller
 from ..gestures import Gestures
+from ..interpreter import InterpreterTuning
+from ..layers import roles
 from ..tools import Tools
 from ..views.canvas import CanvasMarks
 from ..workspace import Workspace
@@ -52,6 +54,7 @@ class SegmentWidget(Docked):
         self.destroyed.connect(lambda: self._end())  # Qt would drop a bound method by then
         atexit.register(self._end)  # while Qt's objects still exist
         self._on_theme()
+        self._connections.callback(InterpreterTuning(viewer).close)
 
     def refresh(self) -> None:
         if self._closed:
@@ -76,7 +79,21 @@ class SegmentWidget(Docked):
     def showEvent(self, event: QShowEvent | None) -> None:
         if not (self.marks or self._closed) and (canvas := patches.canvas_of(self)):
             self.marks = CanvasMarks(canvas, self.gestures)
+            canvas.installEventFilter(self)
+            self._connections.callback(patches.finish_in_own_context(canvas))
         super().showEvent(event)
+
+    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
+        """Ctrl+S saves the mask while the Seeds layer is selected, and not those points alone."""
+        if self._closed or not (isinstance(event, QKeyEvent) and self.editor.display):
+            return False
+        active = self.viewer.layers.selection.active
+        if not (event.matches(QKeySequence.StandardKey.Save) and active and roles.role(active)):
+            return False
+        event.accept()  # or the menu would take the key
+        if event.type() == QEvent.Type.KeyPress:
+            guarded(self.files.save_mask)()
+        return True
 
     def hideEvent(self, event: QHideEvent | None) -> None:
         window = self.window()
@@ -94,7 +111,7 @@ class SegmentWidget(Docked):
         self._closed = True
         atexit.unregister(self._end)
         self._connections.close()
-        stops = [self.results.stop, self.changes.checks.stop]
+        stops = [self.results.stop, self.changes.checks.stop, self.study.loader.stop]
         stops += [it.disconnect_all for it in (self.marks, self.source.planes) if it]
         for stop in stops:
             with suppress(RuntimeError):  # Qt may have deleted that part already
@@ -131,7 +148,6 @@ class SegmentWidget(Docked):
         connect(self._schedule, viewer.layers.selection.events.active)
         connect(self._schedule, layers.inserted, layers.removed, layers.renamed)
         connect(self._schedule, dims.point, dims.order, dims.ndisplay)
-        connect(lambda: patches.make_canvas_current(self), layers.removing)
         connect(self._on_theme, viewer.events.theme)
         self._connections.on_drag(viewer, self._on_canvas)
         self._connections.push(self._of_active)

@@ -25,7 +25,7 @@ class SourcePanel(Panel):
         self.labels = Choice(
             "Choose labels from elsewhere to correct them.",
             lambda: by_name(roles.choices(self.viewer, Labels)) | {"New layer…": "new"},
-            lambda value: self.workspace.use_labels(None if value == "new" else value),
+            self._choose_labels,
         )
         self.channels = Choice(
             "Further images on this grid to outline by, such as T1 with T2.",
@@ -65,7 +65,7 @@ class SourcePanel(Panel):
         return self.planes is not None
 
     def refresh(self) -> None:
-        link, own = self.editor.display, [it.layer for it in self.workspace.own_links]
+        link = self.editor.display
         self.image.show_value(link and (link.image.layer, False))
         self.labels.show_value(link and link.layer)
         others = {it.layer for it in self.workspace.links if it.image.layer is not None}
@@ -73,9 +73,7 @@ class SourcePanel(Panel):
         self.show_row(self.channels, self._on_grid())
         self.channels.show_value(None)
         self.buttons["outlines"].setChecked(self._outlines)
-        for layer in own if self._outlines else ():
-            if not layer.contour:
-                layer.contour, layer.opacity = 1, 1
+        self._show_outlines()
         if self.planes and link and not FurtherPlanes.suit(link):
             self.show_planes(False)
         show_if(self.buttons["planes"], FurtherPlanes.suit(link))
@@ -95,16 +93,23 @@ class SourcePanel(Panel):
         elif self.planes and not wanted:
             self.viewer.window.remove_dock_widget(self.planes)
 
+    def _choose_labels(self, layer: Labels | str) -> None:
+        self.workspace.use_new_labels() if layer == "new" else self.workspace.use_labels(layer)
+
     def _on_planes_removed(self) -> None:
         self.planes = None
         self.editor.changed.emit()
 
     def _toggle_outlines(self) -> None:
         self._outlines = not self._outlines
-        for link in [] if self._outlines else self.workspace.links:
-            if link.layer.contour:
-                link.layer.contour, link.layer.opacity = 0, link.OPACITY
         self.refresh()
+
+    def _show_outlines(self) -> None:
+        """Also of the parents of the structures in hand, whose fill would hide what is in them."""
+        link, flat = self.editor.display, self.viewer.dims.ndisplay == 2
+        outer = link and link.document.snapshot.outer_map(link.map_id)
+        for own in self.workspace.own_links:
+            own.show_outlines(flat and (self._outlines or own.map_id == outer))
 
     def _on_grid(self) -> list[Image]:
         """The other images that lie on the one in hand."""

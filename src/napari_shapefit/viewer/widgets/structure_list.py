@@ -7,7 +7,8 @@ from qtpy.QtCore import QAbstractListModel, QModelIndex, QPoint, QRect, QSize, Q
 from qtpy.QtGui import QColor, QMouseEvent, QPainter, QResizeEvent
 from qtpy.QtWidgets import QLineEdit, QListView, QStyle, QStyledItemDelegate, QWidget
 
-from ...editing.listing import Entry, StructureKey
+from ...editing.listing import Entry
+from ...editing.state import StructureKey
 from . import look
 
 _ROOT, _INDENT, _SIDE, _SIZE = QModelIndex(), 16, 24, 84

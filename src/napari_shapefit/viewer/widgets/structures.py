@@ -9,7 +9,8 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QColorDialog, QMenu, QVBoxLayout
 
 from ...editing import listing, structures
-from ...editing.listing import Entry, StructureKey
+from ...editing.listing import Entry
+from ...editing.state import StructureKey
 from ...editing.status import size_text
 from ..connections import deferred
 from ..layers.structures import colour_of
@@ -39,7 +40,9 @@ class StructuresPanel(Panel):
         buttons = self.command("next"), self.command("nest"), self.icon("overlap")
         inner = QVBoxLayout()
         inner.setSpacing(4)
-        inner.addLayout(row(self.title, *buttons, None, self.icon("delete", delete), spacing=6))
+        inner.addLayout(
+            row(*buttons, None, self.title, None, self.icon("delete", delete), spacing=6)
+        )
         inner.addWidget(self.view, 1)
         self.form.addRow(inner)
 

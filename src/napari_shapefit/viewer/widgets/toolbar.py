@@ -165,5 +165,7 @@ class TemplatePanel(Panel):
         self.show_row(self.structure, self.structure.count() > 1)
 
     def _structures(self) -> dict[str, int]:
-        labels = self.editor.template_labels()
-        return {f"Structure {label}": label - labels[0] for label in labels}
+        labels, template = self.editor.template_labels(), self.editor.settings.template
+        names = {n: it.name for n, it in template.segments.items()} if template else {}
+        unique = len(set(names.values())) == len(names)
+        return {(unique and names.get(n)) or f"Structure {n}": n - labels[0] for n in labels}

@@ -107,11 +107,13 @@ class FilePanel(Panel):
             row(self.command("mask", mask), self.command("save", save), self.icon("open", load))
         )
         self.buttons["mask"].setProperty("primary", True)
-        self._saving, self._waiting = BackgroundJob(self), deferred(self._try_to_start, self)
+        self._saving, self._keeping = BackgroundJob(self), BackgroundJob(self)  # a mask; work
+        self._waiting = deferred(self._try_to_start, self)
+        self._start: Callable[[], None] = lambda: None  # saving the mask that waits
 
     @property
     def busy(self) -> bool:
-        return self._saving.running or self._waiting.isActive()
+        return self._saving.running or self._keeping.running or self._waiting.isActive()
 
     def refresh(self) -> None:
         self.buttons["mask"].setEnabled(self.editor.display is not None)
@@ -163,7 +165,7 @@ class FilePanel(Panel):
             with reporting():
                 then(snapshot)
 
-        if self.busy:
+        if self._saving.running or self._waiting.isActive():
             raise InputError("the last mask is still being saved")
         self._start = start
         self.editor.fits.after(lambda: None)  # which hurries them
@@ -176,6 +178,21 @@ class FilePanel(Panel):
         else:
             self._start()
 
+    def write_work(self, path: Path) -> None:
+        """On a thread. The autosave keeps the work until that is done."""
+        if self._keeping.running:
+            raise InputError("the last work is still being saved")
+        work = self.editor.work()
+        saved, count = {it: it.snapshot for it in self.editor.documents}, len(work.documents)
+
+        def done(_: object) -> None:
+            for document, snapshot in saved.items():
+                self.workspace.autosave.mark_saved(document, snapshot)
+            self.editor.tell(f"Saved {path.name}" + f", with {count} images" * (count > 1))
+
+        self.editor.tell("Saving…")
+        self._keeping.run(lambda: map(work.save, [path]), done, self.editor.tell)
+
     def open(self, path: str | Path) -> None:
         reopen(self.workspace, path)
 
@@ -183,8 +200,7 @@ class FilePanel(Panel):
         work = self.editor.work()
         offer = beside(work.documents[work.current[0]].image, SUFFIX)
         if path := ask_to_save(self, "Save work", offer, {"Work": SUFFIX}):
-            count = len(self.workspace.autosave.save(path).documents)
-            self.editor.tell(f"Saved {path.name}" + f", with {count} images" * (count > 1))
+            self.write_work(path)
 
     def _open(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Open work", filter=f"Work (*{SUFFIX})")[0]:
