@@ -83,7 +83,7 @@ def structure_tools(user, other):
     timed(user, "rename", describe(name="Liver"))
     timed(user, "colour", describe(colour=(0, 1, 0)))
     timed(user, "hide and show", describe(visible=False), describe(visible=True))
-    for name in ("grow", "shrink", "smooth", "fill", "largest"):
+    for name in ("grow", "shrink", "smooth", "fill", "largest", "snap"):
         timed(user, name, press(widget.changes, name))
     timed(user, "undo", user.link.undo)
     timed(user, "outlines on and off", *[press(widget.source, "outlines")] * 2)

@@ -44,6 +44,15 @@ def test_the_rest_is_one_undo_step_and_serves_the_next_image(bench):
     assert sorted(found(bench)) == list(range(1, 9))
 
 
+def test_a_template_that_is_opened_later_counts_before_the_last_search(bench):
+    found(bench)
+    template = bench.learnt()
+    bench.open(IMAGE[::-1].copy())
+    bench.use_template(opened := template.without_examples().mirrored(), "other")
+    found(bench)
+    assert bench.state.found.template is opened
+
+
 def test_edits_outlast_the_threshold_and_teach_the_next_search(bench, monkeypatch):
     first = found(bench)
     structures.delete(bench, [(0, first[2])])

@@ -14,7 +14,7 @@ from napari_shapefit.editing.arrays.sparse import shown
 from napari_shapefit.editing.arrays.tiles import TiledArray
 from napari_shapefit.editing.operations import morphology
 from napari_shapefit.editing.operations.reshaping import Change
-from napari_shapefit.editing.state import Aim, Structure
+from napari_shapefit.editing.state import PART_OF, Aim, Structure
 from napari_shapefit.editing.status import size_text, status
 from napari_shapefit.io import Geometry
 
@@ -177,6 +177,26 @@ def test_a_deleted_core_is_outlined_again_inside_its_parent(bench):
     structures.delete(bench, [bench.key])
     bench.click((40, 40))
     assert bench.state.structure(2).parent == (0, 1)
+
+
+def test_a_painted_inner_structure_finds_its_parent_and_is_told_of_its_border(bench):
+    bench.display = nested(bench, 1 * LEFT + 2 * RIGHT, 3 * ball(SHAPE, (40, 40), 5), {3: 1})
+    bench.next_object()
+    bench.paint(stroke := ball(SHAPE, (40, 82), 6), 4)
+    assert bench.state.structure(4).parent == (0, 2)
+    assert_array_equal(bench.labels == 4, stroke & RIGHT)
+    assert "parent's border" in bench.message
+
+
+def test_a_templates_inner_structure_and_its_whole_change_without_a_gap(bench):
+    core = ball(SHAPE, (40, 40), 6)
+    opened(bench, 1 * LEFT + core)
+    bench.document.describe(0, {1: Structure("a"), 2: Structure("b", features={PART_OF: 1})})
+    whole = ndi.binary_erosion(LEFT)
+    assert_array_equal(reshaped(bench, Change.SHRINK), 1 * whole + core)
+    bench.select(2)
+    assert_array_equal(reshaped(bench, Change.SHRINK), 1 * whole + ndi.binary_erosion(core))
+    assert (reshaped(bench, Change.GROW, 3)[core] == 2).all()
 
 
 def test_a_new_object_does_not_take_the_label_of_an_erased_hidden_one(bench):

@@ -36,6 +36,7 @@ class Display:
     """
 
     stroked = Signal(object)  # with this display, once a stroke has gone into the document
+    held_back = Signal()  # a part of a stroke was not allowed
 
     array: Any
     selected = 1  # the label that the brush paints
@@ -166,6 +167,9 @@ class Display:
             before = self.state
             self._shown = self._shown.widened(values.dtype).with_masked(touched, values)
             self.document.paint(self.map_id, touched, values, pin)
-            self.draw()  # takes back what was painted over a locked structure
+            self.draw()  # takes back what was not allowed
             if pin and self.state is not before:
                 self.stroked.emit(self)
+            now = self.state.labels
+            if pin and now.with_masked(touched, values) is not now:
+                self.held_back.emit()

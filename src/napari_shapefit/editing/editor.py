@@ -99,10 +99,12 @@ class Editor:
         # Last, so that every display has followed the change.
         display.document.changed.connect(self._on_edited, unique=True, priority=-1)
         display.stroked.connect(self._on_stroke)
+        display.held_back.connect(self._on_held_back)
 
     def remove(self, display: Display) -> None:
         self.displays.remove(display)
         display.stroked.disconnect(self._on_stroke)
+        display.held_back.disconnect(self._on_held_back)
         if display.document not in self.documents:
             display.document.changed.disconnect(self._on_edited)
         if display is self.display:
@@ -172,6 +174,7 @@ class Editor:
         Learning goes on from its examples, or with `keep_examples` from any learnt so far.
         """
         self.finder = template if template.profile else None
+        self.learnt = None if self.finder else self.learnt
         if template.profile and not template.has_appearance:
             return self.changed.emit()
         if template is not self.learner.template and not (keep_examples and self.learner.begun):
@@ -246,7 +249,7 @@ class Editor:
         corners = np.concatenate([state.rectangles, [[vertices.min(0), vertices.max(0)]]])
         drawn = replace(state, rectangles=corners[-1:]).boxes_in(frame)
         if not (drawn and all(boxes.shape(box := drawn[0]))):
-            return
+            raise InputError("draw the box or the lasso round an object in the image")
         own = state.seeds[state.seeds.of(frame, [self.number]) & (state.seeds.labels > 0)]
         present = masks.extract(state.labels, frame, state.labels_of(frame, self.number))
         if len(own):
@@ -354,6 +357,9 @@ class Editor:
     def _on_failed(self, error: Exception) -> None:
         if isinstance(error, OneObject):
             self._refused = self._last_split
+
+    def _on_held_back(self) -> None:
+        self.tell("A stroke leaves locked structures alone, and stops at a parent's border.")
 
     def _on_stroke(self, display: Display) -> None:
         if display is self.display:

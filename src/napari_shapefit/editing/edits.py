@@ -1,5 +1,6 @@
 """Changes to a label map that need no fit. A map that does not change stays the very same."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -22,7 +23,10 @@ def painted(
     Locked structures stay as they are. No stroke leaves a structure outside its parent: it stops at
     the parent's border, and what it takes from a parent it takes from those inside too.
     """
-    maps, state = dict(snapshot.maps), snapshot.maps[map_id]
+    maps = with_parents(
+        snapshot.maps, _first_strokes(snapshot, map_id, touched, values) if pin else {}
+    )
+    state = maps[map_id]
     locked = [label for label, structure in state.structures.items() if structure.locked]
     parents = {label: it.parent for label, it in state.structures.items() if it.parent and pin}
     inner = _descendants(snapshot, map_id) if pin else {}
@@ -46,7 +50,7 @@ def painted(
         touched.with_tiles(touched.tiles, permitted) if locked or parents or inner else touched
     )
     if not allowed.tiles:
-        return maps
+        return snapshot.maps
     for other, labels in inner.items():
         lost = allowed.with_tiles(allowed.tiles, partial(displaced, other, labels))
         maps[other] = _without_voxels(maps[other], lost.with_masked(lost, allowed))
@@ -122,6 +126,24 @@ def with_parents(
         changed = {label: replace(state.structure(label), parent=parent)}
         result[map_id] = replace(state, structures=state.structures | changed)
     return result
+
+
+def _first_strokes(
+    snapshot: Snapshot, map_id: int, touched: TiledArray, values: Any
+) -> dict[StructureKey, StructureKey]:
+    """In a map of inner structures, a new one takes the parent that most of its stroke lies in."""
+    if (outer := snapshot.outer_map(map_id)) is None:
+        return {}
+    state, counts = snapshot.maps[map_id], Counter[tuple[int, int]]()
+    for box, mask in touched.patches():
+        pairs = values[box][mask].tolist(), snapshot.maps[outer].labels[box][mask].tolist()
+        counts.update(zip(*pairs, strict=True))
+    return {
+        (map_id, label): (outer, parent)
+        for (label, parent), _ in reversed(counts.most_common())
+        if label > 0 and parent > 0 and not state.structure(label).parent
+        if label not in state.labels.values
+    }
 
 
 def _descendants(snapshot: Snapshot, map_id: int) -> dict[int, list[int]]:

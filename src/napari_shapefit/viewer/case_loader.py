@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from napari.layers import Image, Labels, Layer
 from qtpy.QtCore import QObject
@@ -17,6 +17,9 @@ from .layers import navigation
 from .worker import BackgroundJob, reporting
 from .workspace import Workspace
 
+if TYPE_CHECKING:
+    from ..batch import Case
+
 
 class CaseLoader(QObject):
     """Opens each case in place of the last, whose unsaved work stays in the autosave.
@@ -28,7 +31,8 @@ class CaseLoader(QObject):
     def __init__(self, workspace: Workspace, owner: QObject) -> None:
         super().__init__(owner)
         self._workspace, self._viewer = workspace, workspace.viewer
-        self.layers: list[Layer] = []  # of the open case
+        self.case: Case | None = None
+        self.layers: list[Layer] = []  # of that case
         self._reading, self._timer = BackgroundJob(self), deferred(self._advance, self)
         self._stages: Any = None
 
@@ -36,16 +40,16 @@ class CaseLoader(QObject):
     def busy(self) -> bool:
         return self._reading.running or self._stages is not None
 
-    def open(self, record: Path | None, images: Sequence[Path], done: Callable[[], object]) -> None:
-        """A batch's `record` or, if the case has none yet, its `images`."""
+    def open(self, case: "Case", record: Path | None, done: Callable[[], object]) -> None:
+        """From a batch's `record` or, if the case has none yet, from its images."""
 
         def read() -> Iterator[dict[Layer, TiledArray | None]]:
-            found = readers.batch_case(record) if record else readers.case_images(images)
+            found = readers.batch_case(record) if record else readers.case_images(case.images)
             layers = [Layer.create(*it) for it in found]
             yield {it: _tiles(it) for it in layers}
 
         def show(found: dict[Layer, TiledArray | None]) -> None:
-            self._stages = self._replace(found, images, done)
+            self.case, self._stages = case, self._replace(found, case.images, done)
             self._advance()
 
         self.stop()
@@ -96,7 +100,8 @@ class CaseLoader(QObject):
         while workspace.listing:
             yield True
         yield True
-        use_channels(workspace, images)
+        with reporting():  # the case can be outlined without them
+            use_channels(workspace, images)
         navigation.fill_canvas(self._viewer, workspace.current)
         done()
 

@@ -125,7 +125,7 @@ class Tools:
         label = int(labels[labels > 0][0])
         if not self.editor.begun:
             self.editor.reopen(label)
-        elif label != self.editor.key[1]:
+        else:
             structures.merge(self.editor, [(link.map_id, label)])
             self.take("inside")
 

@@ -61,7 +61,7 @@ class Reshaping(Operation):
         reach = morphology.reach(2 * self.margin, self.spacing) + 1
         room = reach if self.change in (Change.GROW, Change.SMOOTH) else 1
         box = masks.spanning([boxes.padded(box, room, boxes.whole(view.shape))])
-        mask = (near := view[box]) == label
+        mask = masks.among(near := view[box], self.with_parts(label))
         match self.change:
             case Change.GROW:
                 rivals = np.isin(near, members) & ~mask if len(members) > 1 else np.zeros(0, bool)

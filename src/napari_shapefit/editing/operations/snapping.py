@@ -42,7 +42,7 @@ class Snapping(Operation):
         for count, plane in enumerate(planes, 1):
             if mask := plane._snapped():
                 labels = plane.redrawn(labels, self.label, mask)
-            yield replace(self.done(labels, "Snapping…"), progress=count / len(planes))
+            yield replace(self.done(labels, ""), progress=count / len(planes))
         if labels is state.labels:
             raise InputError("nothing has changed: the border lies on the edges already")
         yield self.done(labels, "Snapped to the edges in each slice.")
@@ -50,14 +50,14 @@ class Snapping(Operation):
     def _snapped(self) -> Patch | None:
         """Of a request for one plane. None where the structure is not, or is not found again."""
         view, reach = FrameView(self.state.labels, self.frame), _REACH * self.margin
-        old = masks.extract(self.state.labels, self.frame, [self.label])
+        old = masks.extract(self.state.labels, self.frame, own := self.with_parts(self.label))
         if not old.labels.size:
             return None
         guess = Fit(
             view.shape, self.spacing, lambda: Patch(old.box, np.uint8(1) * (old.labels > 0))
         )
         none = np.empty((0, 2), int), np.empty(0, int)
-        whole, barrier = boxes.whole(view.shape), Barrier(view, [self.label], None)
+        whole, barrier = boxes.whole(view.shape), Barrier(view, own, None)
         new = last(self._fit(*none, guess=guess, box=whole, barrier=barrier)).patch
         box = boxes.padded(old.box, morphology.reach(reach, self.spacing) + 1, whole)
         before, after = old.on(box) > 0, new.on(box) > 0

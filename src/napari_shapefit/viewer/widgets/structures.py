@@ -40,9 +40,9 @@ class StructuresPanel(Panel):
         buttons = self.command("next"), self.command("nest"), self.icon("overlap")
         inner = QVBoxLayout()
         inner.setSpacing(4)
-        inner.addLayout(
-            row(*buttons, None, self.title, None, self.icon("delete", delete), spacing=6)
-        )
+        line = row(self.title, None, *buttons, self.icon("delete", delete))
+        line.insertSpacing(line.count() - 1, 16)
+        inner.addLayout(line)
         inner.addWidget(self.view, 1)
         self.form.addRow(inner)
 

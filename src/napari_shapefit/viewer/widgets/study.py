@@ -43,7 +43,6 @@ class StudyPanel(Panel):
         self._files, self._opened = files, opened
         self.study: Study | None = None
         self.rows: list[Standing] = []
-        self.case: Case | None = None  # the open one
         self.loader = CaseLoader(self.workspace, self)
         self._ranking, self._running, self._recording = (BackgroundJob(self) for _ in range(3))
         self._unrecorded: list[tuple[Study, Any, Path]] = []  # masks that have been saved
@@ -91,8 +90,13 @@ class StudyPanel(Panel):
         return self.loader.busy or any(job.running for job in jobs)
 
     @property
+    def case(self) -> "Case | None":
+        """The open one."""
+        return self.loader.case
+
+    @property
     def in_case(self) -> bool:
-        link = self.editor.display
+        link = None if self.loader.busy else self.editor.display
         return self.case is not None and link is not None and link.image.layer in self.loader.layers
 
     def refresh(self) -> None:
@@ -128,7 +132,7 @@ class StudyPanel(Panel):
             if found[0] is None:
                 return self._ask_for_pattern(path, found[1])
             self.loader.stop()
-            (self.study, self.rows), self.case = found, None
+            (self.study, self.rows), self.loader.case = found, None
             return self._list_rows()
 
         self.summary.setText("Listing the cases…")
@@ -145,7 +149,6 @@ class StudyPanel(Panel):
         record = Record.path(study.output, case.name) if study.record(case) else None
 
         def opened() -> None:
-            self.case = case
             self.tools.take("inside")
             self._list_rows()
             self._opened()
@@ -155,9 +158,8 @@ class StudyPanel(Panel):
                 self.editor.tell(f"{'Failed:' if status == 'failed' else 'Doubtful.'} {note}.")
             then()
 
-        self.case = None  # so that nothing is saved under the name of another case meanwhile
         self.editor.tell(f"Opening {case.name}…")
-        return self.loader.open(record, case.images, opened)
+        return self.loader.open(case, record, opened)
 
     def save_and_next(self, then: Callable[[], object] = lambda: None) -> None:
         if not self.in_case:
