@@ -3,7 +3,9 @@ import os
 import shutil
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
+from tempfile import mkdtemp
 
 import cloudpickle
 import numpy as np
@@ -19,6 +21,7 @@ from shapes import ball
 import napari_shapefit as sf
 from napari_shapefit import cli
 from napari_shapefit.batch import Case, Settings, find_cases, release, run_batch
+from napari_shapefit.core.atomic import atomic
 from napari_shapefit.io.records import Record
 
 
@@ -292,9 +295,15 @@ def test_masks_of_dicom_images_may_be_dicom_seg(study, tmp_path):
     assert sf.read_labels(output / "replaced/c0-1.dcm", grid).data[30, 32] == 2
 
 
-def test_a_killed_runs_draft_goes_but_not_a_mask_that_is_being_saved(study, tmp_path):
-    killed, saving = (tmp_path / f"out/masks/.shapefit-{name}" for name in ("killed", "saving"))
-    killed.mkdir(parents=True)
-    for _ in run_batch(find_cases(study)[:1], tmp_path / "out", workers=0):
-        saving.mkdir()
-    assert saving.exists() and not killed.exists()
+def test_a_killed_runs_draft_goes_but_not_a_mask_that_is_being_saved(study, tmp_path, monkeypatch):
+    def never_removed(prefix, dir, **_):
+        return nullcontext(mkdtemp(prefix=prefix, dir=dir))
+
+    (masks := tmp_path / "out/masks").mkdir(parents=True)
+    with atomic(masks / "edited.txt") as draft:
+        monkeypatch.setattr("napari_shapefit.core.atomic.TemporaryDirectory", never_removed)
+        for _ in run_batch(find_cases(study)[:1], tmp_path / "out", workers=0):
+            assert len(list(masks.glob(".*"))) > 1
+        assert list(masks.glob(".*")) == [draft.parent]
+        draft.write_text("saved")
+    assert (masks / "edited.txt").read_text() == "saved"

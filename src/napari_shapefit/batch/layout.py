@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ..core.atomic import DRAFT_PREFIX
 from ..io.formats import WRITTEN, stem
 from ..io.records import Record
 
 CASES, MEASUREMENTS, SHEET = "cases.csv", "measurements.csv", "contact-sheet.png"
 MASKS, RECORDS, REPLACED = "masks", "cases", "replaced"
+DRAFTS = f"{DRAFT_PREFIX}batch-"  # how the names of its half-written files start
 MASK_FORMATS = (*WRITTEN, ".dcm")
 _SHEET_NAME = re.compile(r"contact-sheet(-\d+)?\.png")
 

@@ -11,7 +11,6 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from ..core.atomic import DRAFT_PREFIX
 from ..core.errors import InputError
 from ..io.formats import suffix
 from ..io.units import parsed_spacing
@@ -80,14 +79,13 @@ def run_batch(
         run_case, output=output, settings=settings, overwrite=overwrite, redo_outdated=redo_outdated
     )
     serial = workers == 0 and scheduler is None
-    earlier = _drafts(output)
     outcomes = []
     for outcome in map(run, cases) if serial else _on_dask(run, cases, workers, scheduler):
         outcomes.append(outcome)
         yield outcome
-    # Killed workers leave drafts. With no workers, a new one is a mask that the user is saving.
-    for leftover in earlier if serial else _drafts(output):
-        shutil.rmtree(leftover, ignore_errors=True)
+    for part in (layout.MASKS, layout.RECORDS):
+        for leftover in (output / part).glob(f"{layout.DRAFTS}*"):  # of killed workers
+            shutil.rmtree(leftover, ignore_errors=True)
     report.write(output, sorted(outcomes), by_label=settings.template is not None)
 
 
@@ -105,11 +103,6 @@ def _prepare(output: Path, cases: Sequence[Case], settings: Settings, overwrite:
             (output / part).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot write to {output}: {error.strerror}") from error
-
-
-def _drafts(output: Path) -> list[Path]:
-    parts = layout.MASKS, layout.RECORDS
-    return [draft for part in parts for draft in (output / part).glob(f"{DRAFT_PREFIX}*")]
 
 
 def _checked(settings: Settings, cases: Sequence[Case]) -> Settings:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .. import __version__, io
 from ..core.atomic import atomic
+from ..core.atomic import drafts_named
 from ..core.errors import InputError
 from ..core.fit import Fit
 from ..io.formats import companions, file_of, mask_suffix, numbered, stem, suffix
@@ -88,7 +89,8 @@ def run_case(
     case: Case, output: Path, settings: Settings, overwrite: bool, redo_outdated: bool
 ) -> Outcome:
     try:
-        return Outcome(case.name, _run(case, output, settings, overwrite, redo_outdated))
+        with drafts_named(layout.DRAFTS):
+            return Outcome(case.name, _run(case, output, settings, overwrite, redo_outdated))
     except Exception as error:
         return failure(case.name, error)
 

@@ -3,12 +3,24 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from .errors import InputError
 
 DRAFT_PREFIX = ".shapefit-"  # of the temporary folder that holds a draft
+_prefix = ContextVar("prefix", default=DRAFT_PREFIX)
+
+
+@contextmanager
+def drafts_named(prefix: str) -> Iterator[None]:
+    """Mark the block's drafts, so that those of a killed process can be told from other ones."""
+    token = _prefix.set(prefix)
+    try:
+        yield
+    finally:
+        _prefix.reset(token)
 
 
 @contextmanager
@@ -24,7 +36,7 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise InputError(f"cannot write {target}: the folder {target.parent} does not exist")
     try:
         with TemporaryDirectory(
-            prefix=DRAFT_PREFIX, dir=path.parent, ignore_cleanup_errors=True
+            prefix=_prefix.get(), dir=path.parent, ignore_cleanup_errors=True
         ) as folder:
             draft = Path(folder, path.name)
             yield draft
