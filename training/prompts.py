@@ -22,7 +22,6 @@ SHARES = {  # of the first prompt; a box may come with clicks and strokes too
     2: {"clicks": 0.69, "strokes": 0.22, "box": 0.06, "lasso": 0.03},
     3: {"clicks": 0.62, "strokes": 0.18, "box": 0.05, "lasso": 0.01, "slices": 0.14},
 }
-REDRAWN = 0.25  # the share of boxes and painted slices that show a wider or narrower outline
 
 
 def _depth(mask: np.ndarray, spacing: np.ndarray) -> np.ndarray:
@@ -72,25 +71,6 @@ def strokes(rng: np.random.Generator, mask: Patch, spacing: np.ndarray) -> np.nd
         width = max(depth.max() * rng.uniform(0, 0.4), 1)
         points = np.argwhere((distance(marks, spacing) <= width) & mask.labels)
     return points + boxes.low(mask.box)
-
-
-def redrawn(rng: np.random.Generator, scene: Labelled, own: Patch) -> Patch:
-    """The object as someone else outlines it, who takes in more of its edge or less.
-
-    Such a habit holds over much of the surface, so a prompt that shows it says more than its place.
-    """
-    spacing, depth = scene.spacing, _depth(own.labels, scene.spacing)
-    margin = max(depth.max() * rng.uniform(0.06, 0.3), 1.1)
-    box = boxes.padded(own.box, 2 * margin / spacing + 1, boxes.whole(scene.image.shape[1:]))
-    inside = own.on(box)
-    tilt = sum(
-        x * rng.normal(0, 0.3) for x in np.ix_(*(np.linspace(-1, 1, n) for n in inside.shape))
-    )
-    if rng.random() < 0.6:
-        mask = distance(inside, spacing) <= margin * (1 + tilt).clip(0, 2)
-    else:
-        mask = distance(~inside, spacing) > margin * (1 + tilt).clip(0)
-    return Patch(box, mask).trimmed() if 0.45 < mask.sum() / inside.sum() < 2.4 else own
 
 
 def _part(rng: np.random.Generator, points: np.ndarray, chance: float) -> np.ndarray:
@@ -185,8 +165,6 @@ def prompted(rng: np.random.Generator, scene: Labelled) -> tuple[Target, Patch]:
     kind = "strokes" if label == WALL and rng.random() < 0.7 else None
     kind = kind or rng.choice(list(shares), p=list(shares.values()))
     drawn, together, groups = kind == "strokes", False, {}
-    if kind in ("slices", "box") and rng.random() < REDRAWN:
-        own = redrawn(rng, scene, own)
     if kind == "slices":
         groups[label], groups[0] = _slices(rng, own, whole)
     elif kind in ("box", "lasso"):

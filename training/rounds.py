@@ -32,7 +32,6 @@ CORRECTED = 0.42  # corrected at least once
 AGAIN = 0.62  # corrected once more
 SPOILT = 0.08  # corrected from a mask that the network did not make
 HOLLOWED = 0.3  # freed of their core, if they have one
-REDRAWN = 0.2  # corrected towards a wider or narrower outline than the true one
 SEARCHED = 0.12  # searched for anew after a correction, with all seeds
 
 
@@ -66,8 +65,6 @@ def rounds(rng: np.random.Generator, scene: Labelled, weights: Weights) -> Itera
         if rng.random() > CORRECTED * (0.3 if prediction.spill > 0.2 else 1):
             return
         mask = prediction.voxels
-        if rng.random() < REDRAWN:
-            truth = _still_seeded(target, truth, prompts.redrawn(rng, scene, truth))
     while mask.labels.any() and (new := prompts.correction(rng, target, mask, truth)):
         target = with_seeds(target, new)
         missed = new[mask.at(new.points) != (new.labels == target.label)]
@@ -171,13 +168,6 @@ def _hollow(
     whole = boxes.whole(scene.image.shape[1:])
     prompt = replace(target.scene, seeds=seeds, box=whole, barrier=None)
     return Target(prompt, target.label, points), rim, solid
-
-
-def _still_seeded(target: Target, truth: Patch, other: Patch) -> Patch:
-    """`other`, unless it goes against a seed or the barrier."""
-    seeds, barrier = target.scene.seeds, target.scene.barrier
-    barred = barrier is not None and barrier[other.box][other.labels].any()
-    return truth if barred or (other.at(seeds.points) != truth.at(seeds.points)).any() else other
 
 
 def _spoilt(rng: np.random.Generator, scene: Labelled, target: Target, truth: Patch) -> Patch:

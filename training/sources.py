@@ -11,7 +11,7 @@ from .scenes import Labelled, generated
 
 SHARES = {
     2: {"generated": 0.72, "true labels": 0.25, "made-up labels": 0.03},
-    3: {"generated": 0.52, "true labels": 0.45, "made-up labels": 0.03},
+    3: {"generated": 0.62, "true labels": 0.35, "made-up labels": 0.03},
 }
 # Prompts per image. To make an image costs more than to learn from it once.
 _USES = {2: (4, 3, 3), 3: (7, 3, 3)}
@@ -38,7 +38,7 @@ class Sources:
     def _weight(self, kind: Sequence[Case]) -> float:
         """It rises slowly with the number of objects, as breadth counts for more than size."""
         objects = min(sum(len(case.extents) for case in kind), _ENOUGH)
-        return objects ** (1 / 3) * (1 if len(kind[0].spacing) == self.ndim else _SLICES)
+        return objects**0.25 * (1 if len(kind[0].spacing) == self.ndim else _SLICES)
 
     def draw(self) -> Labelled:
         rng = self._rng

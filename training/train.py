@@ -18,7 +18,7 @@ from .sources import Sources
 
 WIDTHS = {2: (16, 48, 64, 80), 3: (8, 32, 64, 64)}
 STEPS = {2: 160_000, 3: 120_000}
-RATE = 0.003
+RATE = 0.005
 BATCH = 16  # simulated users, each of whom gives one run of the network to a step
 AVERAGED = 150  # steps that the average of the weights spans
 WARM_UP = 50  # steps
