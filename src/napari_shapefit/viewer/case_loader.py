@@ -10,6 +10,7 @@ from qtpy.QtCore import QObject
 from ..editing.arrays import sparse
 from ..editing.arrays.tiles import TiledArray
 from ..editing.display import writeable
+from . import patches
 from .cases import use_channels
 from .connections import deferred
 from .hooks import readers
@@ -85,7 +86,7 @@ class CaseLoader(QObject):
             for layer in found:  # first, so that the sliders need not be made anew
                 yield True
                 layer.visible = False
-                workspace.insert(layer)
+                patches.insert_quickly(self._viewer, layer)
                 yield True
                 layer.visible = True
             for layer in old:

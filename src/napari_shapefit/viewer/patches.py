@@ -56,15 +56,18 @@ def prefer_our_writers(suffix: str = "") -> None:
     PluginManager.instance()._contrib._writers.sort(key=rank)
 
 
-def insert_quickly(viewer: ViewerModel, index: int, layer: Layer) -> None:
-    """Add a layer in half the time: unselected, and without the visuals of tools not yet used."""
+def insert_quickly(viewer: ViewerModel, layer: Layer, index: int | None = None) -> None:
+    """Add a layer in half the time: unselected, and without the visuals of tools not yet used.
+
+    It goes on top, or at `index` if it changes no slider: napari's list mistakes its rows then.
+    """
     for name in ("polygon", "brush_stroke") if isinstance(layer, Labels) else ():
         overlay = layer._overlays[name]
         overlay.visible = overlay.enabled
         overlay.events.enabled.connect(partial(_show_overlay, ref(overlay)))
     viewer.layers._activate_on_insert = viewer.layers.selection.active is None
     try:
-        viewer.layers.insert(index, layer)
+        viewer.layers.insert(len(viewer.layers) if index is None else index, layer)
     finally:
         viewer.layers._activate_on_insert = True
 

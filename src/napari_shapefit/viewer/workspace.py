@@ -123,6 +123,7 @@ class Workspace:
         """Work on `image`, going on with its labels if it has some."""
         for _ in self.opening(image, letters):
             pass
+        self.list_layers()
 
     def opening(
         self, image: Image, letters: str | None = None, tiles: Tiles | None = None
@@ -178,15 +179,11 @@ class Workspace:
                 self._unlisted.remove(link)
                 link.layer.visible = not link.problem
             else:
-                self.insert(link.layer)
+                layers = self.viewer.layers
+                under_seeds = bool(layers) and roles.role(layers[-1]) == roles.SEEDS
+                patches.insert_quickly(self.viewer, link.layer, len(layers) - under_seeds)
         if self._unlisted:
             self._listing.start(1)
-
-    def insert(self, layer: Layer) -> None:
-        """Add a layer on top, but under the seeds."""
-        layers = self.viewer.layers
-        under = bool(layers) and roles.role(layers[-1]) == roles.SEEDS
-        patches.insert_quickly(self.viewer, len(layers) - under, layer)
 
     @contextmanager
     def not_following(self) -> Iterator[None]:
@@ -232,7 +229,7 @@ class Workspace:
         self.editor.add(link)
         self._connections.connect(self._on_replaced, link.replaced)
         if link.layer not in self.viewer.layers and link not in self._unlisted:
-            self.insert(link.layer)
+            patches.insert_quickly(self.viewer, link.layer)
         return link
 
     def switch(self, link: LabelsLink) -> None:
