@@ -4,6 +4,9 @@ from scipy import ndimage as ndi
 from shapes import ball, dice, noisy
 
 import napari_shapefit as sf
+from napari_shapefit.core import boxes
+from napari_shapefit.core.fit import Patch
+from napari_shapefit.evidence import corrections
 
 SHAPE = (90, 130)
 LEFT, RIGHT = ball(SHAPE, (45, 40), 22), ball(SHAPE, (45, 92), 17)
@@ -96,3 +99,24 @@ def test_uncertainty_marks_where_trials_disagree():
     assert (shares.on(np.s_[0:90, 0:130]) == RIGHT / 4).all()
     assert len(np.unique(asked, axis=0)) > 1
     assert LEFT[*np.transpose(asked)].all()
+
+
+def test_a_deep_click_that_shows_the_same_object_keeps_a_distant_edit():
+    bump, bite = ball(SHAPE, (45, 64), 13) & (abs(np.indices(SHAPE)[0] - 45) < 6), COLUMN < 22
+    start = sf.Fit.from_labels(LEFT & ~bite)
+    fit = sf.grow(noisy(LEFT | bump), [[45, 40], [45, 74]], start=start)
+    assert fit.labels[bump].mean() > 0.8
+    assert not fit.labels[bite].any()
+
+
+def test_a_click_is_central_in_the_error_that_it_is_meant_for():
+    def centrality(point, wanted):
+        mask, wanted = (Patch(boxes.whole(SHAPE), it) for it in (LEFT, wanted))
+        return corrections._centrality(np.array(point), mask, wanted, np.ones(2))
+
+    depths = 1 + ndi.distance_transform_edt(RIGHT)
+    for point in (45, 92), (45, 100), (40, 90):
+        assert centrality(point, LEFT | RIGHT) == pytest.approx(
+            depths[point] / depths.max(), abs=0.1
+        )
+    assert centrality((45, 92), RIGHT) == pytest.approx(17 / 22, abs=0.1)

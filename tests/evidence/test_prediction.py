@@ -9,7 +9,7 @@ from napari_shapefit.core import boxes
 from napari_shapefit.core.seeds import Seeds
 from napari_shapefit.core.volume import Volume
 from napari_shapefit.core.window import Window
-from napari_shapefit.evidence.prediction import NetworkInput, predict
+from napari_shapefit.evidence.prediction import NetworkInput, predict, predict_each
 from napari_shapefit.evidence.scene import Scene
 from napari_shapefit.evidence.window_data import Target
 
@@ -100,3 +100,11 @@ def test_a_window_that_holds_the_object_scores_above_one_that_cuts_it():
     part = predict(*asked(noisy(DISC), [[20, 24]], window=np.s_[14:27, 18:31]))
     assert whole.score > 2 > part.score
     assert whole.spill == 0
+
+
+@pytest.mark.parametrize("truth", [DISC, ball((20, 22, 24), (10, 11, 13), 6)])
+def test_windows_in_turn_are_the_two_halves_of_a_mirrored_answer(truth):
+    target, window = asked(noisy(truth), [np.array(truth.shape) // 2])
+    first, second, third = (it.logits for it in predict_each(target, [window] * 3))
+    assert (first == third).all() and (first != second).any()
+    np.testing.assert_allclose((first + second) / 2, predict(target, window).logits, atol=1e-4)

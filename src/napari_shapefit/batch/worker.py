@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import __version__, io
-from ..core.atomic import atomic
-from ..core.atomic import drafts_named
+from ..core.atomic import atomic, drafts_named
 from ..core.errors import InputError
 from ..core.fit import Fit
 from ..io.formats import companions, file_of, mask_suffix, numbered, stem, suffix

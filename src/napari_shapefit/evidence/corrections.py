@@ -91,10 +91,30 @@ def _anew(target: Target, mask: Patch) -> Corrected | None:
     new = [p for p in found if p.voxels.at(missed.points).any()] or found
     if adding and (len(found) > 1 or _shared(found[0].voxels, mask) < 0.5):
         return Corrected(merged([mask, *(p.voxels for p in new)]), min(p.confidence for p in new))
+    anew = Corrected(merged([p.voxels for p in found]), found[0].confidence)
+    if _dice(anew.mask, mask) > settings.SAME_OBJECT:
+        return None
     local = _by_network(target, mask)
-    if found[0].confidence > (local.confidence or 0):
-        return Corrected(merged([p.voxels for p in found]), found[0].confidence)
-    return local
+    central = [_centrality(missed.points[0], mask, it.mask, spacing) for it in (anew, local)]
+    leap = np.count_nonzero(anew.mask.labels) / np.count_nonzero(mask.labels) / settings.LEAP
+    gain = settings.NEW_GAIN + settings.CENTRAL_GAIN * (central[0] - central[1])
+    gain -= settings.NEW_LEAP_COST * np.log(max(leap, 1))
+    return anew if found[0].confidence + gain > (local.confidence or 0) else local
+
+
+def _centrality(point: np.ndarray, mask: Patch, wanted: Patch, spacing: np.ndarray) -> float:
+    """The depth of `point` in the difference of two masks, as a share of its greatest depth.
+
+    People click in the midst of the worst error, so this is near 1 if `wanted` is what they want.
+    """
+    box = boxes.union([mask.box, wanted.box, boxes.around(point[None])])
+    window = Window.over(box, spacing, settings.ROUGH_BLOCKS[len(box)])
+    has, wants = (np.pad(window.mean(patch.on(box)) > 0.5, 1) for patch in (mask, wanted))
+    steps = np.minimum(window.spacing, 2 * window.spacing.min()) / window.side  # thick slices
+    grid = (1, *has.shape)[-3:], np.array([1, *steps])[-3:]
+    extra, missing = (filters.distance(~e.ravel(), *grid) for e in (has & ~wants, wants & ~has))
+    depths = 1 + np.maximum(extra, missing).reshape(has.shape)
+    return float(depths[*np.add(window.blocks(point), 1)] / depths.max())
 
 
 def _by_network(target: Target, mask: Patch) -> Corrected:
@@ -110,8 +130,7 @@ def _by_network(target: Target, mask: Patch) -> Corrected:
         if on_rim <= settings.CUT_OFF * np.count_nonzero(changed) ** (1 - 1 / len(box)):
             break
         zoom *= 2
-    sizes = np.count_nonzero(mask.labels), np.count_nonzero(result.labels)
-    gross = 2 * _shared(result, mask) * sizes[0] < settings.GROSS * sum(sizes)
+    gross = _dice(result, mask) < settings.GROSS
     # A new outline holds only what is joined to a seed, so a mask without one would be lost.
     if gross and mask.at(target.points).any() and boxes.intersection(box, mask.box) == mask.box:
         prediction = search.polished(replace(prediction, target=target._replace(missed=None)))
@@ -193,6 +212,11 @@ def _with_seeds(mask: Patch, seeds: Seeds, label: int) -> Patch:
 def _shared(new: Patch, old: Patch) -> float:
     """The share of `old` that `new` holds."""
     return np.count_nonzero(old.labels & new.on(old.box)) / np.count_nonzero(old.labels)
+
+
+def _dice(new: Patch, old: Patch) -> float:
+    shared = np.count_nonzero(old.labels & new.on(old.box))
+    return 2 * shared / (np.count_nonzero(old.labels) + np.count_nonzero(new.labels))
 
 
 def _radius(mask: Patch, spacing: np.ndarray) -> float:

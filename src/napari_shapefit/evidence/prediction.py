@@ -1,7 +1,9 @@
 """One object as the network sees it on one window."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle, islice
 
 import numpy as np
 from scipy.special import expit
@@ -149,6 +151,24 @@ def predict(
     target: Target, window: Window, before: np.ndarray | None = None, *, mirrored: bool = True
 ) -> Prediction:
     """The network's answer for the window; if `mirrored`, averaged with its mirror image's."""
+    return _mean_answer(target, window, before, (1, -1) if mirrored else (1,))
+
+
+def predict_each(target: Target, windows: Iterable[Window]) -> Iterator[Prediction]:
+    """The answer for each window as it is asked for, or two at a time in 3D, for two cores.
+
+    Every second window is shown as its mirror image. The search averages its windows, so that
+    gains nearly as much as showing each one both ways.
+    """
+    turns, at_once = zip(windows, cycle((-1, 1))), target.scene.volume.ndim - 1
+    while batch := list(islice(turns, at_once)):
+        yield from thread_map(lambda turn: _mean_answer(target, turn[0], None, turn[1:]), batch)
+
+
+def _mean_answer(
+    target: Target, window: Window, before: np.ndarray | None, steps: Sequence[int]
+) -> Prediction:
+    """Over the window as it is, for a step of 1, and its mirror image, for one of -1."""
     network_input = NetworkInput(target, window, before)
     ndim = network_input.cues.ndim - 1
     weights = target.scene.weights or trained(ndim)
@@ -157,7 +177,6 @@ def predict(
         flip = (slice(None), *[slice(None, None, step)] * ndim)
         return unet.Pass(weights, network_input.cues[flip]).outputs[flip]
 
-    steps = [1, -1] if mirrored else [1]
     answers = thread_map(outputs, steps) if ndim == 3 else list(map(outputs, steps))
     prediction = network_input.prediction(np.mean(answers, 0))
     return replace(prediction, logits=prediction.logits + settings.LOGIT_BIAS[ndim])

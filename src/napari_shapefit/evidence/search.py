@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import count
 
 import numpy as np
 from scipy import ndimage as ndi
-from scipy.special import log_expit, logit, softmax
+from scipy.special import expit, log_expit, logit, softmax
 
 from ..core import boxes
 from ..core.boxes import Box
@@ -16,7 +18,7 @@ from ..core.seeds import spread_out
 from ..core.window import Window
 from . import settings
 from .enclosing import filled, round_about
-from .prediction import Prediction, predict
+from .prediction import Prediction, predict, predict_each
 from .window_data import Target
 
 
@@ -29,8 +31,29 @@ def find(target: Target) -> list[Prediction]:
         target.points
     )
     if len(predictions) < 2 or (nested and best.score > settings.FAIR):
-        return [_filling_box(polished(best))]
+        return [_filling_box(polished(_with_box_alone(best)))]
     return predictions
+
+
+def _with_box_alone(clicked: Prediction) -> Prediction:
+    """The mean of one click's outline and that of the box without it, weighted by their merit.
+
+    The middle of a box often shows the object's looks better than the click does.
+    """
+    target, scene = clicked.target, clicked.target.scene
+    if not (scene.boxed and len(scene.labels) == len(target.points) == 1):
+        return clicked
+    alone = next(predictions_of(target._replace(points=target.points[:0])), None)
+    if alone is None or not alone.voxels.at(target.points).all():
+        return clicked
+    share = float(expit(merit_of(alone) - merit_of(clicked) + settings.BOX_GAIN))
+    values = share * alone.values + (1 - share) * clicked.on(alone.window)
+    return replace(alone, target=target, logits=_logits(values))
+
+
+def _logits(values: np.ndarray) -> np.ndarray:
+    """Of `values`, which go from -1 outside to 1 inside."""
+    return logit(np.clip((values + 1) / 2, 1e-4, 1 - 1e-4))
 
 
 def _filling_box(inner: Prediction) -> Prediction:
@@ -149,10 +172,10 @@ def first_convincing(target: Target, enough: Box | None = None) -> Prediction | 
     ndim = target.scene.volume.ndim
     for prediction in predictions_of(target):
         merit, gain = merit_of(prediction), 0.0
-        if predictions:
-            gain = settings.STABLE_GAIN[ndim] * _stability(predictions[-1], prediction)
+        if predictions and ndim == 2:  # in 3D, neither helps
+            gain = settings.STABLE_GAIN * _stability(predictions[-1], prediction)
             growth = prediction.radius / predictions[-1].radius / settings.GROWTH
-            unconvinced -= settings.LEAP_COST[ndim] * max(np.log(growth), 0)
+            unconvinced -= settings.LEAP_COST * max(np.log(growth), 0)
         odds = settings.SLOPE * (max(merit + gain, settings.LOWEST) - settings.SURE)
         unconvinced -= np.logaddexp(0, odds)
         predictions.append(prediction)
@@ -194,12 +217,8 @@ def _blended(predictions: list[Prediction], likely: np.ndarray) -> Prediction:
     if len(alike) == 1:
         return best
     shares = softmax(likely[alike] / settings.TEMPERATURE[ndim]).astype(np.float32)
-    values = sum(
-        share * predictions[i].on(best.window) for share, i in zip(shares, alike, strict=True)
-    )
-    return replace(
-        best, logits=logit(np.clip((values + 1) / 2, 1e-4, 1 - 1e-4)) + settings.BLEND_BIAS[ndim]
-    )
+    values = np.tensordot(shares, [predictions[i].on(best.window) for i in alike], 1)
+    return replace(best, logits=_logits(values) + settings.BLEND_BIAS[ndim])
 
 
 def merit_of(prediction: Prediction) -> float:
@@ -237,29 +256,29 @@ def _spread(target: Target) -> float:
 
 def predictions_of(target: Target) -> Iterator[Prediction]:
     """Of each window that is not constant, from the smallest on. A box alone gives one."""
+    volume, box = target.scene.volume, target.scene.box
+    over = partial(Window.over, spacing=volume.spacing, blocks=settings.ROUGH_BLOCKS[volume.ndim])
+    if len(target.points) == 1 and volume.ndim == 3:  # here single views often tip the choice
+        found: Iterator[Prediction] = (predict(target, over(it)) for it in _ever_wider(target))
+    elif len(target.points):
+        found = predict_each(target, map(over, _ever_wider(target)))
+    else:
+        margin = np.multiply(boxes.shape(box), settings.BOX_MARGIN) + 1
+        found = iter([predict(target, over(boxes.padded(box, margin, boxes.whole(volume.shape))))])
+    return (prediction for prediction in found if prediction.data.rows.any())
+
+
+def _ever_wider(target: Target) -> Iterator[Box]:
+    """Boxes round the target's points, until one holds the scene's box with room to spare."""
     volume, limits = target.scene.volume, target.scene.box
-    image = boxes.whole(volume.shape)
-    if not len(target.points):
-        box = boxes.padded(limits, np.multiply(boxes.shape(limits), settings.BOX_MARGIN) + 1, image)
-        prediction = predict(
-            target, Window.over(box, volume.spacing, settings.ROUGH_BLOCKS[volume.ndim])
-        )
-        if prediction.data.rows.any():
-            yield prediction
-        return
-    around = boxes.around(target.points)
+    image, around = boxes.whole(volume.shape), boxes.around(target.points)
     widest = boxes.padded(limits, np.divide(boxes.shape(limits), 2), image)
     reach = max(settings.FIRST_REACH[volume.ndim] * volume.spacing.min(), 1.25 * _spread(target))
-    box = boxes.padded(around, np.maximum(reach / volume.spacing, 2), image)
-    while True:
-        prediction = predict(
-            target, Window.over(box, volume.spacing, settings.ROUGH_BLOCKS[volume.ndim])
-        )
-        if prediction.data.rows.any():
-            yield prediction
-        reach *= settings.GROWTH
-        if boxes.intersection(box, widest) == widest:
+    for index in count():
+        voxels = np.maximum(reach * settings.GROWTH**index / volume.spacing, 2)
+        box = boxes.padded(around, voxels, image)
+        if index and math.prod(boxes.shape(box)) > settings.MOST_VOXELS:
             return
-        box = boxes.padded(around, np.maximum(reach / volume.spacing, 2), image)
-        if math.prod(boxes.shape(box)) > settings.MOST_VOXELS:
+        yield box
+        if boxes.intersection(box, widest) == widest:
             return

@@ -22,14 +22,15 @@ BOX_MARGIN = 0.18  # of the window round a user's box, as a share of its sides
 FILLED = 0.7  # the least share of each side of that box which its object should span
 # Between these mean shares, the seeds' outline may be a part of that object. Below, the box is a
 # mere limit.
-PART_OF_BOX = (0.35, 0.65)
+PART_OF_BOX = (0.42, 0.65)
+BOX_GAIN = 1.0  # in merit, for the outline of the box alone against that of a click in it
 
 # Choosing among their outlines, on the scale of a prediction's score.
 SURE, FAIR, LOWEST = 1.9, 0.0, -3.0
 SLOPE = 2.5  # from there to the log of the odds that the search has found its object
 WIDER_COST = {2: 0.8, 3: 0.15}  # on that scale, for each window against the one before
-LEAP_COST = {2: 4.0, 3: 0.0}  # and for each factor e by which the outline has outgrown the windows
-STABLE_GAIN = {2: 1.2, 3: 0.0}  # for an outline that is the same as on the window before
+LEAP_COST = 4.0  # and in 2D, for each factor e by which the outline has outgrown the windows
+STABLE_GAIN = 1.2  # in 2D, for an outline that is the same as on the window before
 STABLE = (0.5, 0.9)  # the Dice between the two from which it gains, and at which it gains all
 # What an outline loses if it is cut off, unlikely at a seed, small for its box, or coarse.
 SPILL_COST, SEED_COST, SMALL_COST, COARSE_COST = 6.0, {2: 4.0, 3: 8.0}, 1.5, 0.7
@@ -73,7 +74,12 @@ NEAR_DEPTHS, NEAR_BLOCKS = 2.0, 3  # so near a seed, in their sum, every change 
 SURE_CHANGE = 0.6  # further away, a change must be so likely, and joined to the seed
 GROSS = 0.6  # the Dice with the last answer below which all changes are taken
 # The depth, in radii, from which a seed that adds, or one that removes, starts a new search too.
-DEEP = {True: 0.9, False: 0.4}
+DEEP = {True: 0.5, False: 0.4}
+SAME_OBJECT = 0.85  # the Dice with the last answer above which its outline is not taken
+# What its outline gains in confidence against the corrected one, as the network trusts its last
+# answer too much; and gains for making the seed more central in the error.
+NEW_GAIN, CENTRAL_GAIN = 0.1, 0.8
+LEAP, NEW_LEAP_COST = 6, 0.1  # for each factor e by which it is more than so many times as large
 
 # Outlining with examples.
 EXAMPLE_SIZES = (0.7, 1.0, 1.35)  # of the objects that are looked for, against the examples
