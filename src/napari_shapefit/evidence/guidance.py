@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -88,18 +89,40 @@ def click_at(volume: Volume, point: np.ndarray) -> Target:
     return Target(Scene(volume, seeds, boxes.whole(volume.shape)), 1, seeds.points)
 
 
-def calibrated(looks: Looks, profile: Profile, examples: Sequence[Patch]) -> Profile:
-    """With its `nested` and `margin`, from how clicks in some examples fall short of them."""
-    spacing, shares, gaps = looks.volume.spacing, [], []
+def _clicked(
+    looks: Looks, profile: Profile, examples: Sequence[Patch]
+) -> list[tuple[float, Prediction]]:
+    """The radius of each of a few examples, and the outline that a click in it gives, if any."""
+    spacing, pairs = looks.volume.spacing, []
     for mask in examples[: settings.CLICKED_EXAMPLES]:
         radius = ball_radius(np.count_nonzero(mask.labels) * spacing.prod(), len(spacing))
-        found = at_size(click_at(looks.volume, _most_typical(looks, profile, mask)), profile, 1)
-        shares.append(found.radius / radius if found else 1)
-        gaps.append(radius * (1 - shares[-1]))
-    if np.median(shares) < settings.NESTED:
+        if found := at_size(
+            click_at(looks.volume, _most_typical(looks, profile, mask)), profile, 1
+        ):
+            pairs.append((radius, found))
+    return pairs
+
+
+def _nested(clicked: Sequence[tuple[float, Prediction]]) -> bool:
+    return 2 * sum(it.radius < settings.NESTED * radius for radius, it in clicked) > len(clicked)
+
+
+def calibrated(looks: Looks, profile: Profile, examples: Sequence[Patch]) -> Profile:
+    """With its `nested` and `margin`, from how clicks in some examples fall short of them."""
+    clicked = _clicked(looks, profile, examples)
+    if _nested(clicked):
         return replace(profile, nested=True)
-    margin = min(*gaps, settings.WIDEST_MARGIN * profile.typical.thickness)
-    return replace(profile, margin=float(margin) if margin > spacing.min() else 0.0)
+    gap = min((radius - found.radius for radius, found in clicked), default=0)
+    margin = min(gap, settings.WIDEST_MARGIN * profile.typical.thickness)
+    return replace(profile, margin=float(margin) if margin > looks.volume.spacing.min() else 0.0)
+
+
+def _level(radius: float, prediction: Prediction) -> float:
+    """The log-odds at which the outline would have that radius."""
+    blocks = (
+        np.count_nonzero(prediction.mask) * (radius / prediction.radius) ** prediction.mask.ndim
+    )
+    return float(np.quantile(prediction.logits, max(1 - blocks / prediction.mask.size, 0)))
 
 
 def _most_typical(looks: Looks, profile: Profile, mask: Patch) -> np.ndarray:
@@ -113,24 +136,32 @@ def _most_typical(looks: Looks, profile: Profile, mask: Patch) -> np.ndarray:
 
 
 def guided(plain: Prediction) -> Prediction:
-    """In place of a click's `plain` outline, one that is clearly more like the scene's examples.
+    """In place of a click's `plain` outline, the one that is most like the scene's examples.
 
-    If there is none, the click meant another kind of object, and `plain` stands.
+    It is drawn as widely or tightly as they are. If no outline is like them, the click meant
+    another kind of object, and `plain` stands.
     """
     target, scene = plain.target, plain.target.scene
     if not scene.examples or scene.boxed or len(target.points) > 1:
         return plain
     looks, profile, examples = scene.guides
-
-    def odds(prediction: Prediction) -> float:
-        candidate = Candidate.of(looks, prediction)
-        return log_odds(profile, [candidate])[0] if candidate else -np.inf
-
-    least = odds(plain) + settings.CLEARLY_LIKER
-    if least > settings.LIKE_ENOUGH:
+    clicked = cache(partial(_clicked, looks, profile, examples))
+    if not (first := Candidate.of(looks, plain)):
         return plain
-    tried = [at_size(target, profile, size) for size in settings.EXAMPLE_SIZES]
-    if is_part(plain, profile) and calibrated(looks, profile, examples).nested:
-        tried.append(whole_of(plain, profile))
-    best = max(filter(None, tried), key=odds, default=None)
-    return best if best and odds(best) >= max(least, settings.LEAST_LIKENESS) else plain
+    best, odds = plain, log_odds(profile, [first])[0]
+    # What the image's border leaves of an object may have any size.
+    if odds < settings.LIKE_ENOUGH and not (first.descriptor.cut and is_part(plain, profile)):
+        tried = [at_size(target, profile, size) for size in settings.EXAMPLE_SIZES]
+        if is_part(plain, profile) and _nested(clicked()):
+            tried.append(whole_of(plain, profile))
+        for other in filter(None, tried):
+            candidate = Candidate.of(looks, other)
+            if candidate and (own := log_odds(profile, [candidate])[0]) > odds:
+                best, odds = other, own
+    if odds < settings.LEAST_LIKENESS:
+        return plain
+    if not clicked() or _nested(clicked()):
+        return best
+    level = np.median([_level(*pair) for pair in clicked()])
+    shift = np.clip(settings.EXAMPLE_TRUST * level, -settings.MOST_SHIFT, settings.MOST_SHIFT)
+    return replace(best, logits=best.logits - np.float32(shift))

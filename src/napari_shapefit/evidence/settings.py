@@ -94,9 +94,12 @@ CLICKED_EXAMPLES = 3  # show how the network's outlines differ from the user's
 NESTED = 0.7  # if these have less than this share of their radius, objects hold smaller ones
 WIDEST_MARGIN = 0.5  # in thicknesses; else outlines are widened by what those all fall short
 GUIDES = 8  # the most examples that guide a click: the nearest
-# In the log-odds of being like them. A click's outline gives way to one that is clearly more so
-# and has the least likeness; none is sought if that would take more than enough.
-CLEARLY_LIKER, LEAST_LIKENESS, LIKE_ENOUGH = 1.5, 0.0, 2.5
+# In the log-odds of being like them: the least for which they guide a click, and that of a click's
+# own outline from which no other is sought.
+LEAST_LIKENESS, LIKE_ENOUGH = 0.0, 2.5
+# The outline moves by this share of the log-odds that would have given the clicked examples their
+# size, and at most by so much.
+EXAMPLE_TRUST, MOST_SHIFT = 0.5, 1.5
 
 # Following an object to the next frame or slice.
 ROOM = 1.0  # how far its surface may move, in radii
