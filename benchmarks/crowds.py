@@ -1,10 +1,12 @@
 """Three objects of an image are outlined: find the rest, and click single ones with their help.
 
 docs/performance.md explains the columns. Without FOLDER, it times generated images of rising size.
+With --lazy, it measures memory and seams on images that are never held whole.
 """
 
 import argparse
 import time
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +16,19 @@ from scipy import ndimage as ndi
 import napari_shapefit as sf
 from napari_shapefit.core import boxes
 from napari_shapefit.core.fit import Patch
+from napari_shapefit.core.volume import Volume
+from napari_shapefit.evidence.descriptors import Looks
+from napari_shapefit.finding.centres import tiles
 from napari_shapefit.workflows import samples
 
 CLICKED = 60  # objects of each kind
+LAZY = (
+    (2, 8, 2000),
+    (2, 8, 8000),
+    (2, 100, 30_000),
+    (3, 7, 400),
+    (3, 25, 1100),
+)  # axes, radius, side
 THRESHOLDS = (0.3, 0.7)  # beside the default
 
 
@@ -81,12 +93,51 @@ def field(side: int) -> Case:
     return Case("field", image.data, (1, 1), seeds, seeds[:, 0], None, truth, tuple(examples))
 
 
+class Repeated:
+    """A lazy image of one block over and over."""
+
+    def __init__(self, block: np.ndarray, side: int) -> None:
+        self.block, self.shape, self.dtype = block, (side,) * block.ndim, block.dtype
+
+    def __getitem__(self, box: tuple[slice, ...]) -> np.ndarray:
+        pairs = zip(box, self.block.shape, strict=True)
+        return self.block[np.ix_(*(np.arange(it.start, it.stop) % n for it, n in pairs))]
+
+
+def lazy(ndim: int, radius: int, side: int) -> None:
+    """Balls on a lattice, of which those across the border of a tile count apart."""
+    period = radius * {2: 21, 3: 11}[ndim]
+    ball = sum((it - period // 2) ** 2 for it in np.ogrid[(slice(period),) * ndim]) < radius**2
+    block = np.random.default_rng(0).integers(0, 40, ball.shape, np.uint8) + np.uint8(100) * ball
+    template, image = sf.find(block, ball).template, Repeated(block, side // period * period)
+    tracemalloc.start()
+    found = sf.find(image, template).masks.values()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    parts = tiles(Looks.of(Volume(image)), template.profile)
+    dices: dict[bool, list[float]] = {False: [], True: []}
+    for box, mask in found:
+        shared = np.count_nonzero(mask & Repeated(ball, side)[box])
+        across = sum(boxes.overlap(box, part) for part in parts) > 1
+        dices[across].append(2 * shared / (np.count_nonzero(mask) + np.count_nonzero(ball)))
+    cells = [" x ".join(map(str, image.shape)), radius, len(parts), f"{peak / 1e6:.0f}"]
+    cells += [f"{len(found)} of {(side // period) ** ndim}"]
+    cells += [f"{len(it)}; {min(it, default=np.nan):.3f}" for it in dices.values()]
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("kinds", nargs="*", help="by default, all in FOLDER/tasks/crowds")
+    parser.add_argument("--lazy", action="store_true")
     options = parser.parse_args()
     timed(field(96))  # warm up
+    if options.lazy:
+        print("| Image | Radius | Tiles | Peak MB | Found | Within a tile; least Dice | Across |")
+        for sizes in LAZY:
+            lazy(*sizes)
+        return None
     if options.folder:
         return accuracy(options.folder, options.kinds)
     for side in (512, 1620):

@@ -45,12 +45,18 @@ class Profile:
         return replace(self, descriptors=descriptors, wanted=wanted[later <= MOST])
 
     def check(self, volume: Volume) -> None:
-        """Refuse an image with other axes or channels than those of the examples."""
+        """Refuse an image with other axes, channels or units than those of the examples."""
         channels = self.descriptors.inside.shape[1] - 1
         if (volume.ndim, volume.channels) != (self.ndim, channels):
             raise InputError(
                 f"the examples were {self.ndim}D with {channels} channel(s), but the image is "
                 f"{volume.ndim}D with {volume.channels}"
+            )
+        width, extent = 2 * self.typical.radius, max(volume.shape * volume.spacing)
+        if not volume.spacing.min() / 2 < width < 3 * extent:
+            raise InputError(
+                f"the examples are {width:.3g} wide, but the image is {extent:.3g} wide with "
+                f"voxels of {volume.spacing.min():.3g}: give both their spacing in the same unit"
             )
 
     @cached_property

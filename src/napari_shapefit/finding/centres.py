@@ -17,6 +17,7 @@ from ..evidence.settings import EXAMPLE_SIZES
 
 _BLOCKS_PER_THICKNESS = {2: 4.5, 3: 3.5}
 _TILE = {2: 384, 3: 96}  # blocks a side
+_MOST_VOXELS = 2**25  # that are read at once
 _SIGMAS = (0.27, 0.47, 0.82, 1.43)  # in thicknesses; each two in a row serve one of EXAMPLE_SIZES
 _FAINTEST = 0.04  # blob, as a share of the examples' contrast
 _APART = 2.0  # two centres are at least so many sigmas apart
@@ -38,9 +39,12 @@ def _grid(looks: Looks, profile: Profile) -> Window:
 def tiles(looks: Looks, profile: Profile) -> list[Box]:
     """Boxes that cover the image, each of which is searched in one piece."""
     grid = _grid(looks, profile)
-    sides = grid.step * _TILE[len(grid.box)]
-    corners = product(*map(range, boxes.low(grid.box), boxes.high(grid.box), sides))
-    return [boxes.intersection(boxes.between(low, low + sides), grid.box) for low in corners]
+    return _cut(grid.box, grid.step * _TILE[len(grid.box)])
+
+
+def _cut(box: Box, sides: np.ndarray) -> list[Box]:
+    corners = product(*map(range, boxes.low(box), boxes.high(box), sides))
+    return [boxes.intersection(boxes.between(low, low + sides), box) for low in corners]
 
 
 def centres_in(looks: Looks, profile: Profile, tile: Box) -> Centres:
@@ -48,7 +52,7 @@ def centres_in(looks: Looks, profile: Profile, tile: Box) -> Centres:
     grid, thickness = _grid(looks, profile), float(profile.typical.thickness)
     margin = np.ceil(5 * _SIGMAS[-1] * thickness / grid.spacing) * grid.step
     window = Window(boxes.padded(tile, margin, grid.box), grid.step, grid.voxel)
-    image = np.einsum("c,c...->...", profile.direction.astype(np.float32), looks.on(window))
+    image = _projected(looks, profile, window)
     blocks, strengths, scales = map(
         np.concatenate, zip(*_blobs(image, window, thickness), strict=True)
     )
@@ -57,6 +61,20 @@ def centres_in(looks: Looks, profile: Profile, tile: Box) -> Centres:
     kept = _thinned(points * grid.voxel, _APART * thickness * np.take(_SIGMAS, scales))
     kept &= boxes.contains(tile, points)
     return Centres(points[kept], np.take(EXAMPLE_SIZES, scales[kept]))
+
+
+def _projected(looks: Looks, profile: Profile, window: Window) -> np.ndarray:
+    """The image along the profile's direction. Wide blocks are read a few at a time."""
+    image, whole = np.empty(window.shape, np.float32), boxes.whole(window.shape)
+    side = max(window.shape)
+    while side > 1 and np.prod(np.minimum(side, window.shape) * window.step) > _MOST_VOXELS:
+        side = (side + 1) // 2
+    for part in _cut(whole, np.full(len(whole), side)):
+        wider = boxes.padded(part, 1, whole)  # roughness depends on the neighbours
+        values = looks.on(Window(window.voxels(wider), window.step, window.voxel))
+        values = values[:, *boxes.within(part, wider)]
+        image[part] = np.einsum("c,c...->...", profile.direction.astype(np.float32), values)
+    return image
 
 
 def _blobs(

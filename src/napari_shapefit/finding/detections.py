@@ -52,10 +52,7 @@ class Occupied:
         return taken
 
     def at(self, points: np.ndarray) -> np.ndarray:
-        if not len(points):
-            return np.zeros(0, bool)
-        box = boxes.around(points)
-        return Patch(box, self.on(box)).at(points)
+        return np.array([self.on(boxes.around(point[None])).any() for point in points], bool)
 
 
 def apart(outlines: Sequence[Outline], occupied: Occupied) -> list[Outline]:
