@@ -22,6 +22,14 @@ def test_a_mask_on_nothing_is_refused(noise):
         sf.learn(MASKS[:1], [picture(0 * MASKS[0], noise)])
 
 
+def test_a_file_without_a_partner_is_named_if_the_order_would_mix_up_the_others():
+    masks = [Path(f"case{n}_seg.tif") for n in (1, 2, 3)]
+    with pytest.raises(sf.InputError, match=r"case1_seg.tif has no partner"):
+        paired(masks, [Path(f"case{n}.tif") for n in (2, 3, 4)])
+    images = [Path(f"case{n}.tif") for n in (1, 2, "3b")]
+    assert paired(masks, images) == images
+
+
 def test_an_object_without_an_edge_is_only_named():
     shading = np.indices((60, 90))[0] / 60
     with pytest.warns(UserWarning, match="example 3 follows no edge in its image, unlike"):

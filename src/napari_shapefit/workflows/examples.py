@@ -66,9 +66,18 @@ def from_files(masks: Sequence[Path], images: Sequence[Path] = ()) -> list[Cutou
 
 def paired(masks: Sequence[Path], images: Sequence[Path]) -> list[Path]:
     """The image of each mask: by what tells their names apart if that matches, or else by order."""
-    wanted, by_key = _keys(masks), dict(zip(_keys(images), images, strict=True))
-    if len(by_key) == len(images) and by_key.keys() == set(wanted):
+    wanted, keys = _keys(masks), _keys(images)
+    by_key = dict(zip(keys, images, strict=True))
+    if len(by_key) < len(images):
+        return list(images)
+    if by_key.keys() == set(wanted):
         return [by_key[key] for key in wanted]
+    if any(key != other and key in by_key for key, other in zip(wanted, keys, strict=True)):
+        alone = [str(path) for path, key in zip(masks, wanted, strict=True) if key not in by_key]
+        raise InputError(
+            f"some masks and images pair by name, but {alone[0] if alone else 'one image'} has no "
+            "partner: give each mask an image of its name"
+        )
     return list(images)
 
 
