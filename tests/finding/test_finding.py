@@ -86,6 +86,26 @@ def test_tiles_of_a_lazy_image_leave_no_seams(field, monkeypatch):
     assert f1(tiled.labels, found.labels) > 0.95
 
 
+class Counted:
+    """A lazy image that notes the most voxels of one read."""
+
+    def __init__(self, array):
+        self.array, self.shape, self.dtype, self.most = array, array.shape, array.dtype, 0
+
+    def __getitem__(self, box):
+        self.most = max(self.most, self.array[box].size)
+        return self.array[box]
+
+
+def test_large_objects_are_sought_in_reads_of_a_bounded_size(monkeypatch):
+    truth = lattice((900, 900), 300, [50])
+    image, examples = Counted(noisy(truth > 0)), only(truth, 1)
+    whole = sf.find(image.array, examples)
+    monkeypatch.setattr(centres, "_MOST_VOXELS", 400**2)
+    assert np.array_equal(sf.find(image, examples).labels, whole.labels)
+    assert f1(whole.labels, truth) == 1 and image.most <= 512**2
+
+
 def test_what_was_learnt_finds_objects_in_another_exposure(field):
     template = field[-1].template
     image, truth, _ = samples.crowded_nuclei(128, seed=1)
@@ -93,6 +113,8 @@ def test_what_was_learnt_finds_objects_in_another_exposure(field):
     assert not sf.find(noisy(np.zeros((96, 96))), template).labels.any()
     with pytest.raises(sf.InputError, match=r"2D with 1 channel.*2D with 3"):
         sf.find(np.zeros((32, 32, 3)), template, channel_axis=-1)
+    with pytest.raises(sf.InputError, match="same unit"):
+        sf.find(image.data, template, spacing=(1e-3, 1e-3))
 
 
 def test_an_object_that_was_found_can_be_corrected(field):
@@ -122,6 +144,7 @@ def test_whole_cells_or_their_nuclei_are_found_as_the_examples_are():
     image = noisy(0.4 * (cells > 0) + 0.6 * (nuclei > 0), 0.04)
     for truth in (cells, nuclei):
         assert f1(sf.find(image, only(truth, 1, 2)).labels, truth) == 1
+    assert f1(sf.find(image, sf.learn([cells == 1], [image], effort=1e-9)).labels, cells) == 1
 
 
 def test_outlines_reach_as_far_as_the_user_draws_them():
@@ -186,6 +209,17 @@ def test_an_image_that_shows_nothing_gives_the_examples_alone(image, examples):
 def test_bad_input_names_its_cause(options, message):
     with pytest.raises(sf.InputError, match=message):
         sf.find(np.zeros((20, 20)), **{"examples": np.eye(20), **options})
+
+
+@pytest.mark.parametrize("radius", [11, 14])
+def test_a_guided_click_is_drawn_more_as_the_examples_are(radius):
+    drawn = lattice((80, 80), 40, [radius])
+    image = noisy(ndi.gaussian_filter(1.0 * (lattice((80, 80), 40, [12.5]) > 0), 2), 0.05)
+    plain, guided = (
+        dice(sf.grow(image, [[60, 60]], examples=it).labels, drawn == 4)
+        for it in (None, only(drawn, 1, 2, 3))
+    )
+    assert guided > plain + 0.01
 
 
 def test_examples_guide_a_click_to_their_size_but_not_one_on_another_kind():

@@ -281,7 +281,9 @@ def test_bad_input(options, message):
 
 def test_warming_up_loads_every_kernel():
     from napari_shapefit.core import interpolation, topology
+    from napari_shapefit.evidence import descriptors
     from napari_shapefit.nn import convolution
+    from napari_shapefit.template import appearance
     from napari_shapefit.template.deformation import lattice
 
     warm_up()
@@ -290,7 +292,10 @@ def test_warming_up_loads_every_kernel():
         interpolation._sample,
         interpolation._splat,
         topology._flip,
-        convolution._convolve,
+        convolution.convolved,
+        convolution.correlated,
+        appearance._ramps,
+        descriptors._values,
         lattice._rasterise,
     ):
         assert len(kernel.signatures) == 1

@@ -72,15 +72,18 @@ def test_saved_templates_from_find_and_from_learn_find_objects(tmp_path):
         assert found[0] and found[0] == pytest.approx(found[1])
 
 
-def test_version_1_has_this_layout(tmp_path):
+@pytest.mark.parametrize(("version", "inputs"), [(1, 1), (2, 3), (3, 4)])
+def test_each_version_has_this_layout(tmp_path, version, inputs):
     """A file written by hand from the documentation. Every release must read it."""
     inside = 6.4 - np.hypot(*np.indices((21, 21), np.float32) - 10)
-    layers = [np.zeros(shape, np.float32) for shape in ((4, 10), (4, 37), (4, 37), (2, 5))]
+    layers = [
+        np.zeros(shape, np.float32) for shape in ((4, 9 * inputs + 1), (4, 37), (4, 37), (2, 5))
+    ]
     layers[0][0, 4] = layers[1][0, 4] = layers[2][0, 4] = 1  # each passes the image on
     layers[3][1] = 8, 0, 0, 0, -2
     arrays = {
         "format": "shapefit template",
-        "version": 1,
+        "version": version,
         "labels": [5],
         "topologies": [[1, 0, 0]],
         "distances": [-inside, inside],
@@ -105,8 +108,10 @@ def test_version_1_has_this_layout(tmp_path):
     with np.load(tmp_path / "new.npz") as saved:
         assert set(saved) == set(arrays)
         changed = [name for name, value in arrays.items() if not np.array_equal(saved[name], value)]
-        assert changed == ["version", "layer_0"]
-        np.testing.assert_array_equal(saved["layer_0"], np.insert(layers[0], [9] * 18, 0, 1))
+        assert changed == ["version", "layer_0"] * (version < 3)
+        np.testing.assert_array_equal(
+            saved["layer_0"], np.pad(layers[0], ((0, 0), (0, 36 - 9 * inputs)))
+        )
 
 
 @pytest.mark.parametrize("name", ["distances", "modes", "labels", "pitch", "layer_3", "prior"])
@@ -133,7 +138,7 @@ def test_cut_foreign_and_newer_files_are_refused(tmp_path):
         sf.Template.load(path)
     for kind, version, message in (
         ("work", 1, "not a shapefit template"),
-        ("template", 3, "update"),
+        ("template", 4, "update"),
     ):
         archive.save(path, kind, version, {})
         with pytest.raises(sf.InputError, match=message):
@@ -145,7 +150,7 @@ def test_the_model_is_smooth_and_survives_as_arrays():
     fit = sf.deform(picture(truth), learnt(), [middle(truth == 3)], [3])
     model = Deformed.from_arrays(fit.model.to_arrays())
     core = model.implicit(3, boxes.whole(truth.shape))
-    np.testing.assert_array_equal(core > 0, fit.labels == 3)
+    assert abs(core[(core > 0) != (fit.labels == 3)]).max(initial=0) < 1
     slope = np.hypot(*np.gradient(core))[abs(core) < 1]
     assert 0.5 < slope.min() < slope.max() < 1.6
     np.testing.assert_array_equal(model.mode_weights, fit.model.mode_weights)

@@ -1,6 +1,6 @@
 """A small U-Net (Ronneberger et al. 2015) that trains and runs on a processor."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -81,17 +81,6 @@ def gradients(weights: Weights, inputs: np.ndarray, truth: np.ndarray) -> list[n
     gain[0] = 0
     gain = predicted * (gain - (predicted * gain).sum(0))  # through the softmax
     return one.gradients((predicted - truth) / np.float32(truth[0].size) - gain)
-
-
-def optimiser_step(weights: Weights, momenta: Weights, rate: float) -> Iterator[np.ndarray]:
-    """The weights after a step of equal length in each of the momentum's principal directions.
-
-    This is Muon (Jordan et al. 2024), which needs far fewer steps here than Adam.
-    """
-    for weight, momentum in zip(weights, momenta, strict=True):
-        values, vectors = np.linalg.eigh((momentum @ momentum.T).astype(float))
-        whiten = vectors / np.sqrt(abs(values) + 1e-4 * values[-1] + 1e-30) @ vectors.T
-        yield weight * np.float32(1 - 0.05 * rate) - floats(rate * whiten) @ momentum
 
 
 class Pass:

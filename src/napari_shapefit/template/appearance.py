@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.field import Field, blurred, floats, transformed
+from ..core.kernel import kernel
+from ..evidence.likelihood import log_odds
 from ..nn import unet
 
 WINDOW_POINTS = {2: 7000, 3: 40_000}  # at most, in the network's window
@@ -68,6 +70,22 @@ def quantiles(values: np.ndarray, count: int) -> np.ndarray:
     return sample[np.linspace(0, len(sample) - 1, count).astype(int)]
 
 
+def remapped(values: np.ndarray, knots: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """`np.interp`, several times faster for a few knots. Equal knots must have equal levels."""
+    return _ramps(floats(values).ravel(), floats(knots), floats(levels)).reshape(values.shape)
+
+
+@kernel
+def _ramps(values: np.ndarray, knots: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    result = np.full(len(values), levels[0], np.float32)
+    for k in range(len(knots) - 1):
+        start, length, rise = knots[k], knots[k + 1] - knots[k], levels[k + 1] - levels[k]
+        if length > 1e-30:
+            for i in range(len(values)):
+                result[i] += rise * (min(max(values[i] - start, np.float32(0)), length) / length)
+    return result
+
+
 def ranks(values: np.ndarray, among: np.ndarray) -> np.ndarray:
     """Each channel's ranks among the grid points `among`, with mean 0 and variance 1.
 
@@ -76,14 +94,34 @@ def ranks(values: np.ndarray, among: np.ndarray) -> np.ndarray:
     result = np.empty_like(values)
     for row, channel in zip(result, values, strict=True):
         knots, ties = np.unique(quantiles(channel[among], len(_RANKS)), return_inverse=True)
-        row[...] = np.interp(channel, knots, np.bincount(ties, _RANKS) / np.bincount(ties))
+        row[...] = remapped(channel, knots, np.bincount(ties, _RANKS) / np.bincount(ties))
+    return result
+
+
+def _odds(ranked: np.ndarray, prior: Field, near: np.ndarray) -> np.ndarray:
+    """For each structure, half the log-odds of the ranks within its prior against those round it.
+
+    They show how the structure looks in this image, however it looked in the examples.
+    """
+    rows = blurred(ranked, 0.6).reshape(len(ranked), 1, -1) / np.float32(2 * _RANKS[-1] + 0.01)
+    rows += np.float32(0.5)
+    result = np.empty_like(prior.values)
+    for odds, share in zip(result, prior.values, strict=True):
+        inside = share.ravel() / max(share.max(), np.float32(1e-30))
+        weights = inside * np.square(inside), near.ravel() * (1 - inside) * np.square(1 - inside)
+        odds.ravel()[:] = sum(log_odds(row, *weights) for row in rows) / (2 * len(rows) ** 0.5)
     return result
 
 
 def network_input(values: np.ndarray, prior: Field, placed: bool) -> np.ndarray:
-    """The channels standardised, then their ranks, then the prior from -1 to 1 or else zeros."""
-    places = (2 * prior.values - 1) * np.float32(placed)
-    return floats([*standardised(values, prior), *ranks(values, near_structures(prior)), *places])
+    """The standardised channels, their ranks, the prior from -1 to 1, and the odds.
+
+    The last two are zero unless `placed`: with them, the network sees an object at any pose.
+    """
+    near = near_structures(prior)
+    ranked = ranks(values, near)
+    told = (2 * prior.values - 1, _odds(ranked, prior, near)) if placed else [0 * prior.values] * 2
+    return np.concatenate([standardised(values, prior), ranked, *told], dtype=np.float32)
 
 
 def prior_of(distances: Field, radius: float, voxel: float) -> Field:

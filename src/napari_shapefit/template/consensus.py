@@ -7,8 +7,9 @@ import numpy as np
 from scipy import ndimage as ndi
 
 from ..core.topology import Topology, morph, topology, without_specks
-from .deformation.shape import TemplateShape, regions_with
+from .deformation.shape import TemplateShape
 from .examples import Example
+from .regions import regions_with
 
 SPECK = 0.01  # the share of a structure below which a piece, hole or tunnel is a slip of the brush
 

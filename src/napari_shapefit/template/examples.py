@@ -13,10 +13,11 @@ from ..core.topology import topology
 from ..core.volume import Volume, checked_spacing
 from ..core.window import Window
 from ..evidence.descriptors import Looks
-from ..evidence.profile import Profile
+from ..evidence.guidance import calibrated
+from ..evidence.profile import Profile, objects_in
 from .appearance import WINDOW_POINTS
-from .deformation.shape import regions_of
 from .fields import one_hot, read_standardised
+from .regions import regions_of
 
 
 class Example(NamedTuple):
@@ -72,13 +73,15 @@ class Source(NamedTuple):
         origin = image.origin - self.corner * self.example.spacing
         return self.example._replace(image=Field(values, origin, image.step))
 
-    def profile(self, volume: Volume) -> Profile:
+    def profile(self, volume: Volume, calibrate: bool) -> Profile:
         """For finding such objects. Structures that all hang together are one object."""
         regions = self.example.regions
         patch = Patch(boxes.moved(boxes.whole(regions.shape), self.corner), regions)
         if topology(regions).pieces == 1:
             patch = patch._replace(labels=np.minimum(regions, 1))
-        return Profile.of(Looks.of(volume), list(patch.masks().values()))
+        looks, masks = Looks.of(volume), list(patch.masks().values())
+        profile = Profile.of(looks, masks)
+        return calibrated(looks, profile, objects_in(masks)) if calibrate else profile
 
 
 def sources_of(

@@ -15,14 +15,16 @@ from ..core.topology import morph, winners
 from ..core.window import Window
 from .corrections import corrected, honoured
 from .deformation.descent import COARSE, FINE, LABEL_TOLERANCE, MEDIUM, TOLERANCE, descend, pose_of
-from .deformation.shape import pitch_of, regions_with
+from .deformation.shape import pitch_of
 from .deformed import Deformed
 from .fields import one_hot, scores_of
 from .image_terms import ImageTerm
 from .placement.search import nodes_on_object
+from .regions import regions_with, with_labels
 from .scene import TemplateScene, checked_size
 from .shortfalls import shortfalls, without_tokens
-from .template import Template, with_labels
+from .snapping import snapped
+from .template import Template
 
 SEED_FORCES = (1, 2, 4)  # the force round the seeds that are still missed, from round to round
 MAX_SEED_DISTANCE = 3  # radii from the shape, beyond which a seed is out of reach
@@ -100,7 +102,7 @@ class TemplateFitter:
             if scores is None:
                 raise InputError("nothing like the template was found: click inside the object")
             nodes = yield from self._descent(nodes, scores, stiffness, widths)
-        yield from self._constrained(nodes, scores, stiffness)
+        yield from self._constrained(nodes, scores, stiffness, term.exact)
 
     def resumed(self, start: Fit, regions: Patch) -> Iterator[Fit]:
         nodes, self.start_regions = self.nodes_of(start, regions), regions
@@ -108,7 +110,7 @@ class TemplateFitter:
         yield from self._constrained(nodes, None, self.stiffness * LABEL_STIFFNESS)
 
     def _constrained(
-        self, nodes: np.ndarray, scores: Field | None, stiffness: float
+        self, nodes: np.ndarray, scores: Field | None, stiffness: float, exact: bool = False
     ) -> Iterator[Fit]:
         """Meet the seeds by overruling the scores round those that are missed, and finish."""
         scene, spacing, count = self.scene, self.scene.volume.spacing, len(self.shape.distances)
@@ -138,9 +140,9 @@ class TemplateFitter:
                 nodes, scores, stiffness, (MEDIUM, FINE), LABEL_TOLERANCE
             )
             drawn = self._drawn(nodes, self.start_regions, seeds)
-        yield self._finished(nodes, drawn, scores)
+        yield self._finished(nodes, drawn, scores, exact)
 
-    def _finished(self, nodes: np.ndarray, drawn: Patch, scores: Field | None) -> Fit:
+    def _finished(self, nodes: np.ndarray, drawn: Patch, scores: Field | None, exact: bool) -> Fit:
         seeds, spacing = self.scene.seeds, self.scene.volume.spacing
         if not self.shape.solid:
             shown = self.start_regions
@@ -150,6 +152,8 @@ class TemplateFitter:
                 lead = scores.with_values([scores.values[1:].max(0) - scores.values[0]])
                 shown = Patch(drawn.box, lead.on(*grid).values[0] > 0)
             drawn = without_tokens(self.scene, nodes, drawn, shown, self.start_regions)
+        if exact and scores:
+            drawn = snapped(self.scene, drawn, scores)
         lacking = {
             self.template.labels[i - 1]: how for i, how in shortfalls(self.scene, nodes, drawn)
         }

@@ -17,11 +17,12 @@ from ..core.topology import morph
 from ..core.volume import Volume
 from . import image_terms
 from .deformation.descent import pose_of
-from .deformation.shape import pitch_of, regions_with
+from .deformation.shape import pitch_of
 from .deformed import Deformed
 from .fitter import TemplateFitter
 from .learning import learn
 from .placement.matching import MIN_CORRELATION
+from .regions import regions_with
 from .scene import TemplateScene
 from .template import Template
 

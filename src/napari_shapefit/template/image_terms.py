@@ -14,7 +14,7 @@ from ..core.field import Field, blurred, transformed
 from ..core.fit import Patch
 from ..core.kernel import thread_map
 from ..core.poses import jitters
-from ..core.topology import SOLID, winners
+from ..core.topology import winners
 from ..core.volume import Volume
 from ..core.window import Window
 from ..evidence.gathering import gather
@@ -34,6 +34,7 @@ from .scene import TemplateScene
 class ImageTerm(ABC):
     stiffness: float  # the paper's lambda, when the user's stiffness is 1
     rounds: Sequence[Sequence[float]] = ((COARSE, FINE),)  # the scores are renewed for each
+    exact = False  # whether its scores, rather than the shape, decide the voxels at the surface
 
     def __init__(self, scene: TemplateScene) -> None:
         self.scene, self.shape = scene, scene.shape
@@ -52,9 +53,11 @@ class AppearanceTerm(ImageTerm):
 
     stiffness = 0.3
     rounds = ((COARSE,), (MEDIUM,), (FINE,))
+    exact = True
     VIEWS = 4  # jittered poses that it averages in the last round
     # The click network's say on a clicked solid structure, up to so few examples; then it wanes.
-    CLICK_SHARE, FEW = 0.35, 5
+    CLICK_SHARE, FEW = 0.3, 5
+    LEAST_SHARE = 0.07  # that is worth its time
 
     def __init__(self, scene: TemplateScene, appearance: Appearance) -> None:
         super().__init__(scene)
@@ -89,12 +92,11 @@ class AppearanceTerm(ImageTerm):
         changes = jitters(np.random.default_rng(0), count, shape.centre, shape.radius, 0.04)
         changes[0] = np.eye(shape.ndim + 1)
         scores = np.mean(thread_map(view, list(pose @ changes)), 0)
-        scores += scores - blurred(scores, 0.6)  # interpolation has rounded the corners off
+        scores += 2 * (scores - blurred(scores, 0.6))  # two interpolations have rounded corners off
         share = np.float32(self.CLICK_SHARE * min(self.FEW / len(shape.usual_turns), 1))
-        for region in _clicked_solids(scene) if final else ():
+        for region in scene.clicked_solids if final and share > self.LEAST_SHARE else ():
             chances = self._by_click_network(nodes, region, scores[region], window)
             scores += share * (_with_chances(scores, region, chances) - scores)
-        scores[0] *= 0.8  # overlap is best with the surface a little below even odds
         return scene.with_barrier(on_window(scores, window), window)
 
     def _by_click_network(
@@ -105,7 +107,8 @@ class AppearanceTerm(ImageTerm):
         wide = Window.over(scene.around(nodes, 0.5), window.voxel, CORRECTION_BLOCKS[len(nodes)])
         points = scene.seeds.points[scene.seeds.labels == region]
         last = window.resample(2 * before.clip(0, 1) - 1, wide, -1)
-        return (predict(Target(scene, region, points), wide, last).on(window) + 1) / 2
+        found = predict(Target(scene, region, points), wide, last, mirrored=False)
+        return (found.on(window) + 1) / 2
 
 
 class HistogramTerm(ImageTerm):
@@ -122,7 +125,7 @@ class HistogramTerm(ImageTerm):
         super().__init__(scene)
         self.sized = sized
         self.stiffness = 12 if len(self.shape.modes) else 3  # modes leave less to explain
-        self.outlines = _outlines(scene)
+        self.outlines = scene.outlines if len(self.shape.topologies) > 1 else {}
 
     def placed(self) -> np.ndarray:
         found = search.poses_by_contrast(self.scene, self.sized, self.outlines)
@@ -152,10 +155,6 @@ class HistogramTerm(ImageTerm):
         return scene.with_barrier(image.with_values(scores), window)
 
 
-def _clicked_solids(scene: TemplateScene) -> list[int]:
-    return [region for region in scene.seeds.objects if scene.shape.topologies[region - 1] == SOLID]
-
-
 def _with_chances(scores: np.ndarray, region: int, chances: np.ndarray) -> np.ndarray:
     """Probabilities with other chances for one region. The others share what is left."""
     result = np.maximum(scores, np.float32(1e-6))
@@ -163,21 +162,6 @@ def _with_chances(scores: np.ndarray, region: int, chances: np.ndarray) -> np.nd
     result *= (1 - chances) / result.sum(0)
     result[region] = chances
     return result
-
-
-def _outlines(scene: TemplateScene) -> dict[int, Field]:
-    """The chances of each solid structure that holds seeds, if the template has several."""
-    solid = _clicked_solids(scene)
-    if len(scene.shape.topologies) < 2 or not solid:
-        return {}
-    found = gather(scene.volume, scene.seeds, scene.box, barrier=scene.barrier)
-    return {
-        region: on_window(
-            (found[region].values[None].clip(-1, 1) + 1) / 2, found[region].window
-        ).bordered(0)
-        for region in solid
-        if region in found
-    }
 
 
 class ProbabilityTerm(ImageTerm):

@@ -9,9 +9,12 @@ from ..core import boxes
 from ..core.boxes import Box
 from ..core.errors import InputError
 from ..core.field import Field, floats
+from ..core.topology import SOLID
 from ..core.window import Window
+from ..evidence.gathering import gather
 from ..evidence.scene import Scene, check_size
 from .deformation.shape import RegionPoints, TemplateShape
+from .fields import on_window
 
 MAX_VOXELS = 2**27  # in a box that is read or drawn at once
 TOO_LARGE_TO_SEARCH = "the image is too large to search whole: give a click or a box"
@@ -38,6 +41,25 @@ class TemplateScene(Scene):
         """The physical corners of the box, if the shape may go on beyond it."""
         corners = np.array([boxes.low(self.box), boxes.high(self.box) - 1]) * self.volume.spacing
         return corners if self.open_ended else None
+
+    @cached_property
+    def clicked_solids(self) -> list[int]:
+        """The regions that hold seeds and are in one piece, without holes or tunnels."""
+        return [
+            region for region in self.seeds.objects if self.shape.topologies[region - 1] == SOLID
+        ]
+
+    @cached_property
+    def outlines(self) -> dict[int, Field]:
+        """The chances of each of those, as `grow` finds them without the template."""
+        if not self.clicked_solids:
+            return {}
+        found = gather(self.volume, self.seeds, self.box, barrier=self.barrier)
+        return {
+            region: on_window((it.values[None].clip(-1, 1) + 1) / 2, it.window).bordered(0)
+            for region, it in found.items()
+            if region in self.clicked_solids
+        }
 
     def around(self, nodes: np.ndarray, room: float = 0) -> Box:
         """The voxels round the deformed shape, with `room` radii to spare."""

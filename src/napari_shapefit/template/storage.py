@@ -11,10 +11,11 @@ from ..core.topology import Topology
 from ..evidence.profile import Profile
 from ..nn import unet
 from .appearance import Appearance
-from .deformation.shape import MAX_STRUCTURES, TemplateShape
+from .deformation.shape import TemplateShape
 from .examples import Example
+from .regions import MAX_STRUCTURES
 
-VERSION = 2
+VERSION = 3
 MAX_NODES = 2**19  # several times those of the finest lattice
 
 Arrays = Mapping[str, np.ndarray]
@@ -77,10 +78,11 @@ def appearance_in(arrays: Arrays, count: int, ndim: int) -> Appearance | None:
     mean = floats(read(arrays, "mean_image", None, *prior.shape))
     layers = sum(name.startswith("layer_") for name in arrays)
     weights = [floats(read(arrays, f"layer_{i}", None, None)) for i in range(layers)]
-    taps, channels = 3**ndim, len(mean)
-    if weights[0].shape[1] == channels * taps + 1:  # version 1 had neither ranks nor prior as input
-        weights[0] = np.insert(weights[0], [channels * taps] * (channels + count) * taps, 0, 1)
-    unet.check(weights, 2 * channels + count, count + 1, prior.shape)
+    taps, inputs = 3**ndim, 2 * len(mean) + 2 * count
+    had = weights[0].shape[1] // taps
+    if had in (len(mean), inputs - count):  # versions 1 and 2 lacked the later inputs
+        weights[0] = np.insert(weights[0], [had * taps] * (inputs - had) * taps, 0, 1)
+    unet.check(weights, inputs, count + 1, prior.shape)
     return Appearance(prior, mean, tuple(weights))
 
 

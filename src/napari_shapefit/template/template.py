@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 from ..core import archive, boxes
 from ..core.errors import InputError
 from ..core.field import floats
-from ..core.fit import label_dtype
 from ..core.interpolation import sample
 from ..core.poses import pose_through
 from ..core.segments import Segment
@@ -20,8 +19,9 @@ from ..core.volume import checked_spacing
 from ..evidence.profile import Profile
 from . import builtin, storage
 from .appearance import Appearance
-from .deformation.shape import TemplateShape, regions_of
+from .deformation.shape import TemplateShape
 from .examples import Example
+from .regions import regions_of, with_labels
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -315,10 +315,6 @@ Template.BUILT_IN = {"ball": Template.ball, "shell": Template.shell, "heart": Te
 @cache
 def _built_in(mask: Callable[[int], np.ndarray], ndim: int) -> Template:
     return replace(Template.from_labels(mask(ndim)), sized=False)
-
-
-def with_labels(regions: np.ndarray, labels: Sequence[int]) -> np.ndarray:
-    return np.array([0, *labels], label_dtype(max(labels)))[regions]
 
 
 def segments_of(labels: Sequence[int], known: Mapping[int, Segment] | None) -> dict[int, Segment]:

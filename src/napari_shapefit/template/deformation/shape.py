@@ -28,7 +28,6 @@ from ...core.topology import (
 from ...core.window import Window
 from . import lattice
 
-MAX_STRUCTURES = 32
 NODES = {2: 2500, 3: 9000}  # in the lattice, which is up to twice as fine for thin walls
 DISTANCE_POINTS = {2: 250_000, 3: 500_000}  # at most, in a grid of distances
 SAMPLES_PER_NODE = {2: 2.0, 3: 1.5}  # samples of the surface from one node to the next
@@ -282,32 +281,3 @@ def even_indices(total: int, count: int) -> np.ndarray:
         return np.arange(total)
     jitter = np.arange(count) * 0.6180339887 % 1
     return ((np.arange(count) + jitter) * total / count).astype(int)
-
-
-def regions_of(mask: np.ndarray, name: str) -> tuple[np.ndarray, tuple[int, ...], Box]:
-    """The regions in the box round a user's mask, the label of each, and that box."""
-    mask = np.asarray(mask)
-    if mask.ndim not in (2, 3) or mask.dtype.kind not in "biuf":
-        raise InputError(f"{name} must be 2D or 3D labels, not {mask.dtype} of shape {mask.shape}")
-    box = boxes.bounds(mask)
-    crop = mask[box]
-    labels = np.unique(crop[crop != 0])
-    if not len(labels):
-        raise InputError(f"{name} is empty")
-    if not ((labels > 0) & (labels % 1 == 0)).all():
-        raise InputError(f"the labels of {name} must be whole numbers that are not negative")
-    if len(labels) > MAX_STRUCTURES:
-        raise InputError(
-            f"{name} has {len(labels)} labels, and a template holds at most {MAX_STRUCTURES}: if "
-            "they are a crowd of like objects, use `find`, whose result has a `template`"
-        )
-    found = tuple(int(label) for label in labels)
-    return regions_with(crop, found), found, box
-
-
-def regions_with(mask: np.ndarray, labels: Sequence[int]) -> np.ndarray:
-    """Region i where the mask holds the i-th of `labels`, and 0 elsewhere."""
-    regions = np.zeros(mask.shape, np.uint8)
-    for index, label in enumerate(labels, 1):
-        regions[mask == label] = index
-    return regions

@@ -4,8 +4,9 @@ Its mean image and the click network propose poses. The template's own network t
 at which it sees the template's structures without being shown where they should be.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,18 +24,26 @@ from ..deformation.shape import even_indices
 from ..fields import averaged, read_standardised
 from ..scene import SCORE_BLOCKS, TOO_LARGE_TO_SEARCH, TemplateScene
 from . import search
-from .fitness import Fitness, correlations
+from .fitness import correlations, overlap
 
 SEARCH_STEP = {2: 0.08, 3: 0.2}  # the side of a block in a search without seeds, in radii
 MAX_SEARCH_BLOCKS = 2_000_000
 MAX_CANDIDATES = 5  # poses from one search by the mean image
 FITNESS_MARGIN = 0.2  # how far their correlation may fall short of the best
 OTHER_SIZES = (0.45, 2.2)  # that are searched from a click, if nothing convinces at the usual one
-MAX_SIZE_RATIO = 4  # between the template and an outline of the click network
+MAX_OUTLINE_RATIO = 4  # between the sizes of the template and an outline of the click network
 MIN_CORRELATION = 0.25  # with the mean image; below it, the image does not show the same thing
 # What counts in the choice, beside the agreement.
 CORRELATION_GAIN, TURN_COST, SIZE_COST = 0.2, 0.1, 0.1
-CONVINCING, DOUBTFUL = 0.92, 0.7  # merits
+CLOSE_GAIN, CLOSE_CORRELATION = 0.8, 0.8  # beyond this, a correlation hardly comes by chance
+OUTLINE_GAIN = 0.45  # at the last stage, times the squared Dice with what the clicks alone give
+RIM_COST, RIM = 0.12, 0.35  # of a seed within that share of its region's depth from the surface
+HOPELESS_PENALTY = 0.3  # for missing seeds, beyond that of the best match
+AS_USUAL, ANY_TURN, ANY_SIZE = range(3)  # the stages of the search
+# The merit that ends it: if a click's own outline is still to be heard, otherwise, and at the last
+# stage if the correlation is sure.
+CONVINCING, ENOUGH, ENOUGH_IF_SURE = 0.92, 0.87, 0.75
+DOUBTFUL = 0.7
 SURE_CORRELATION = 0.75  # above which no match is doubted, since thin shapes never agree well
 
 
@@ -62,22 +71,59 @@ class Matcher:
         self.masks = self.shape.field.at(appearance.prior.points())[1:] > 0
 
     def best(self) -> Match:
-        """The likeliest kinds of pose are tried first, and the first convincing one is taken."""
+        """The likeliest kinds of pose are tried first, until one convinces."""
         found: list[Match] = []
-        for poses in self._proposals():
-            found += thread_map(self.match, list(poses))
-            best = max(found, key=lambda match: match.merit - match.seed_penalty)
-            if best.merit - best.seed_penalty > CONVINCING:
+        for poses, stage in self._proposals():
+            found += thread_map(self.match, self._new(poses, found))
+            ranks = np.array([match.merit - match.seed_penalty for match in found])
+            best = found[
+                np.argmax(ranks + self._outline_gains(found) if stage > ANY_TURN else ranks)
+            ]
+            if best.merit - best.seed_penalty > self._enough(best, stage):
                 break
         return best
 
-    def _proposals(self) -> Iterator[Iterable[np.ndarray]]:
-        yield self._by_mean_image(1)
+    def _enough(self, best: Match, stage: int) -> float:
+        if stage == ANY_SIZE:
+            return ENOUGH_IF_SURE if best.correlation > SURE_CORRELATION else ENOUGH
+        several = len(self.shape.topologies) > 1  # their clicks leave little doubt
+        return ENOUGH if not self.scene.seeds.objects or (several and stage) else CONVINCING
+
+    def _proposals(self) -> Iterator[tuple[Iterable[np.ndarray], int]]:
+        by_mean_image = self._search(1)
+        if len(self.shape.usual_turns) > 2 and search.orientation_known(self.shape) > 0.5:
+            yield by_mean_image(False), AS_USUAL
+            yield by_mean_image(True), ANY_TURN
+        else:
+            yield np.concatenate(thread_map(by_mean_image, [False, True])), ANY_TURN
         if self.scene.seeds.objects:
-            yield self._by_click_network()
+            yield self._by_click_network(), ANY_SIZE
             for size in OTHER_SIZES:
                 with suppress(InputError):  # the box for a larger object may be too large to read
-                    yield self._by_mean_image(size, any_turn=False)[:2]
+                    yield self._search(size)(False)[:2], ANY_SIZE
+
+    def _outline_gains(self, found: list[Match]) -> np.ndarray:
+        if not self._outlines:
+            return np.zeros(len(found))
+        poses = np.array([match.pose for match in found])
+        return OUTLINE_GAIN * overlap(self.shape, self._outlines)(poses) ** 2
+
+    @cached_property
+    def _outlines(self) -> dict[int, Field]:
+        try:
+            return self.scene.outlines
+        except InputError:  # the image shows nothing at a click
+            return {}
+
+    def _new(self, poses: Iterable[np.ndarray], found: list[Match]) -> list[np.ndarray]:
+        """Those that nearly repeat neither each other nor a match, and come near the seeds."""
+        every = np.array([*(match.pose for match in found), *poses])
+        rows = search.distinct_rows(self.shape, every, len(every))
+        new = every[[row for row in rows if row >= len(found)]]
+        if found and len(new):
+            missed = search.seed_penalty(self.shape, new, self.scene.seed_points)
+            new = new[missed < min(match.seed_penalty for match in found) + HOPELESS_PENALTY]
+        return list(new)
 
     def match(self, pose: np.ndarray) -> Match:
         shape, poses = self.shape, pose[None]
@@ -86,11 +132,23 @@ class Matcher:
         axes = tuple(range(1, seen.ndim))
         agreement = np.mean(2 * (seen * self.masks).sum(axes) / (seen + self.masks).sum(axes))
         merit = agreement + CORRELATION_GAIN * correlation
+        merit += CLOSE_GAIN * max(correlation - CLOSE_CORRELATION, 0)
         as_is, mirrored = search.unusual(shape, np.array([pose, self.other_side @ pose]))
         merit -= self.turn_cost * min(as_is, (1 + mirrored) / 2)
         merit -= SIZE_COST * np.log(scales(poses) / shape.pitch) ** 2
         missed = search.seed_penalty(shape, poses, self.scene.seed_points)
-        return Match(pose, correlation, float(merit[0]), float(missed[0]))
+        return Match(pose, correlation, float(merit[0]), float(missed[0]) + self._rim_penalty(pose))
+
+    def _rim_penalty(self, pose: np.ndarray) -> float:
+        """People click well inside a structure."""
+        (points, regions), field = self.scene.seed_points, self.shape.field
+        chosen = np.flatnonzero(regions)[:16]
+        if not len(chosen):
+            return 0.0
+        depths = field.at(transformed(np.linalg.inv(pose), points[:, chosen]))
+        shares = depths / field.values.reshape(len(depths), -1).max(1, keepdims=True)
+        own = shares[regions[chosen], np.arange(len(chosen))]
+        return RIM_COST * float(np.clip(1 - own / RIM, 0, 1).mean())
 
     def image_at(self, pose: np.ndarray) -> tuple[Field, float]:
         """The image round a pose, with the examples' polarity, and its correlation with them."""
@@ -109,8 +167,8 @@ class Matcher:
         by_channel = correlations(image, poses, self.points, self.pattern)
         return (self.channel_weights * by_channel).sum(0)
 
-    def _by_mean_image(self, size: float, any_turn: bool = True) -> np.ndarray:
-        """Poses of about `size` times the template's: turned as usual, and in any way."""
+    def _search(self, size: float) -> Callable[[bool], np.ndarray]:
+        """Finds the mean image at about `size` times its own: turned in any way, or as usual."""
         scene, shape, spacing = self.scene, self.shape, self.scene.volume.spacing
         scale = size * shape.pitch
         radius = shape.radius * scale
@@ -122,14 +180,22 @@ class Matcher:
         window = Window.over(box, spacing, max(blocks, SCORE_BLOCKS[shape.ndim]))
         image = read_standardised(scene.volume, window).blurred(0.04 * radius)
         free = averaged(scene.free(box)[None], window)
-        if scene.seeds.objects:
-            poses = search.poses_at_seeds(shape, scene.seed_points, scale, reflect=True)
-        else:
+
+        @cache
+        def at_seeds() -> np.ndarray:
+            return search.poses_at_seeds(shape, scene.seed_points, scale, reflect=True)
+
+        def starts(any_turn: bool) -> np.ndarray:
+            if scene.seeds.objects:
+                poses = at_seeds()
+                usual = np.argsort(search.unusual(shape, poses), kind="stable")[: len(poses) // 3]
+                return poses if any_turn else poses[usual]
             coarse_window = Window.over(box, spacing, max(blocks, 1000))
             grid = coarse_window.origin * spacing, coarse_window.spacing, coarse_window.shape
             coarse = image.blurred(coarse_window.spacing.min() / 3).on(*grid)
-            poses = search.poses_at_matches(
-                shape, coarse, free.on(*grid).values[0], self.points, self.pattern
+            pattern = self.points, self.pattern
+            return search.poses_at_matches(
+                shape, coarse, free.on(*grid).values[0], *pattern, any_turn
             )
 
         def fitness(poses: np.ndarray) -> np.ndarray:
@@ -139,17 +205,12 @@ class Matcher:
         def as_usual(poses: np.ndarray) -> np.ndarray:
             return fitness(poses) - search.unusual(shape, poses)
 
-        usual = poses[np.argsort(search.unusual(shape, poses), kind="stable")[: len(poses) // 3]]
-        ways = [(as_usual, usual, 0.4), (fitness, poses, 0.8)][: 1 + any_turn]
-
-        def searched(way: tuple[Fitness, np.ndarray, float]) -> np.ndarray:
-            best = search.best_poses(scene, *way, free, scale)
+        def searched(any_turn: bool) -> np.ndarray:
+            way, effort = (fitness, 0.8) if any_turn else (as_usual, 0.4)
+            best = search.best_poses(scene, way, starts(any_turn), effort, free, scale)
             return best.poses[best.fitnesses > best.fitnesses[0] - FITNESS_MARGIN][:MAX_CANDIDATES]
 
-        found = np.concatenate(thread_map(searched, ways))
-        return search.distinct(
-            shape, search.RankedPoses(found, np.zeros(len(found))), len(found)
-        ).poses
+        return searched
 
     def _by_click_network(self) -> Iterator[np.ndarray]:
         """For one structure: the poses on each outline that the search of `grow` comes across."""
@@ -160,9 +221,12 @@ class Matcher:
         for prediction in predictions_of(first_target(scene, 1)):
             window, blocks = prediction.window, np.argwhere(prediction.mask)
             scale = (len(blocks) * window.spacing.prod() / shape.volume) ** (1 / shape.ndim)
-            if 1 / MAX_SIZE_RATIO < scale / shape.pitch < MAX_SIZE_RATIO:
+            if 1 / MAX_OUTLINE_RATIO < scale / shape.pitch < MAX_OUTLINE_RATIO:
                 centre = (window.origin + blocks.mean(0) * window.step) * window.voxel
                 for turn in (upright, self.other_side[:-1, :-1] @ upright):
                     yield pose_through(scale * turn, shape.centre, centre)
-            if max(window.shape * window.spacing) > 4 * MAX_SIZE_RATIO * shape.radius * shape.pitch:
+            if (
+                max(window.shape * window.spacing)
+                > 4 * MAX_OUTLINE_RATIO * shape.radius * shape.pitch
+            ):
                 return

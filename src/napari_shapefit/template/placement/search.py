@@ -49,7 +49,7 @@ def random_search(
     offspring = 6 * shape.ndim
     for index, amount in enumerate(np.geomspace(0.15, 0.025, rounds)):
         survivors = max(keep // (1 + min(index // 2, 2)), 1)
-        best = distinct(shape, RankedPoses(poses, fitnesses), survivors)
+        best = _distinct(shape, RankedPoses(poses, fitnesses), survivors)
         changes = jitters(rng, offspring, shape.centre, shape.radius, amount)
         changes[0] = np.eye(shape.ndim + 1)
         if index == 4:  # one round part often fits well while the rest points the wrong way
@@ -57,7 +57,7 @@ def random_search(
         candidates = best.poses[:, None] @ changes
         tried = penalised(candidates.reshape(-1, *poses.shape[1:])).reshape(len(candidates), -1)
         poses, fitnesses = candidates[np.arange(len(candidates)), tried.argmax(1)], tried.max(1)
-    return distinct(shape, RankedPoses(poses, fitnesses), keep)
+    return _distinct(shape, RankedPoses(poses, fitnesses), keep)
 
 
 def unusual(shape: TemplateShape, poses: np.ndarray) -> np.ndarray:
@@ -81,18 +81,23 @@ def _part_rotations(rng: np.random.Generator, shape: TemplateShape) -> np.ndarra
     return np.concatenate([pose_through(turns, pivot, pivot) for pivot in shape.pivots])
 
 
-def distinct(shape: TemplateShape, found: RankedPoses, most: int) -> RankedPoses:
+def _distinct(shape: TemplateShape, found: RankedPoses, most: int) -> RankedPoses:
     """The best poses, without those that nearly repeat a better one."""
     order = np.argsort(-found.fitnesses, kind="stable")[: 16 * most]
-    points = transformed(found.poses[order], shape.inside(8).points)
-    near = MIN_POSE_DISTANCE * shape.radius * scales(found.poses[order])
-    kept: list[int] = []
-    left = np.ones(len(order), bool)
-    while left.any() and len(kept) < most:
-        i = left.argmax()
-        kept.append(order[i])
-        left &= np.square(points - points[:, i, None]).sum(0).mean(1) > near[i] ** 2
+    kept = order[distinct_rows(shape, found.poses[order], most)]
     return RankedPoses(found.poses[kept], found.fitnesses[kept])
+
+
+def distinct_rows(shape: TemplateShape, poses: np.ndarray, most: int) -> list[int]:
+    """Of the first poses that do not nearly repeat an earlier one."""
+    points = transformed(poses, shape.inside(8).points)
+    near = MIN_POSE_DISTANCE * shape.radius * scales(poses)
+    kept: list[int] = []
+    left = np.ones(len(poses), bool)
+    while left.any() and len(kept) < most:
+        kept.append(i := int(left.argmax()))
+        left &= np.square(points - points[:, i, None]).sum(0).mean(1) > near[i] ** 2
+    return kept
 
 
 def seed_penalty(shape: TemplateShape, poses: np.ndarray, seeds: RegionPoints) -> np.ndarray:
@@ -115,7 +120,7 @@ def seed_penalty(shape: TemplateShape, poses: np.ndarray, seeds: RegionPoints) -
 def _random_linear_parts(
     rng: np.random.Generator, shape: TemplateShape, count: int, reflect: bool
 ) -> np.ndarray:
-    """A quarter of them are turned about as the examples are."""
+    """The first quarter of them are turned about as the examples are."""
     sizes, usual = MAX_SIZE_RATIO ** rng.triangular(-1, 0, 1, (count, 1, 1)), count // 4
     askew = rotations(rng.normal(0, 0.15, (usual, 2 * shape.ndim - 3)))
     others = orientations(rng, count - usual, shape.ndim, reflect)
@@ -136,11 +141,17 @@ def poses_at_seeds(
 
 
 def poses_at_matches(
-    shape: TemplateShape, image: Field, free: np.ndarray, points: np.ndarray, pattern: np.ndarray
+    shape: TemplateShape,
+    image: Field,
+    free: np.ndarray,
+    points: np.ndarray,
+    pattern: np.ndarray,
+    any_turn: bool,
 ) -> np.ndarray:
     """For many turns and sizes, the poses where `pattern` at `points` best matches the image.
 
-    Only the `free` grid points may hold the template's centre.
+    The turns are those of the examples, or with `any_turn` all others. Only the `free` grid points
+    may hold the template's centre.
     """
     farthest = np.linalg.norm(points.T - shape.centre, axis=1).max()
     reach = farthest * MAX_SIZE_RATIO * shape.pitch / image.step
@@ -169,7 +180,8 @@ def poses_at_matches(
 
     rng = np.random.default_rng(0)
     linears = shape.pitch * _random_linear_parts(rng, shape, 120 * shape.ndim, reflect=True)
-    return np.concatenate(thread_map(matches, list(linears)))
+    usual, others = np.split(linears, [len(linears) // 4])
+    return np.concatenate(thread_map(matches, list(others if any_turn else usual)))
 
 
 def best_poses(
