@@ -158,7 +158,7 @@ def test_only_the_current_objects_seeds_show_and_a_pasted_one_counts(user):
     user.click(A)
     user.key("N")
     user.click(B)
-    assert user.seeds.face_color[:, 3].tolist() == [0, 1]
+    assert user.seeds.face_color[:, 3].tolist() == user.seeds.border_color[:, 3].tolist() == [0, 1]
     user.seeds.selected_data = {1}
     user.key("C", CONTROL)
     user.key("V", CONTROL)

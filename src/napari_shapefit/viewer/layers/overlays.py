@@ -57,18 +57,18 @@ def show_uncertainty(viewer: ViewerModel, labels: Labels, frame: Frame, shares: 
     to_labels[:-1, -1] = frame.embed(boxes.low(shares.box))
     data = shares.labels.reshape(boxes.shape(frame.embed_box(shares.box)))
     look = {"colormap": "inferno", "blending": "additive", "contrast_limits": (0, 1)}
-    layer = Image(data, **look, **geometry.placement(labels, to_labels))
+    layer = Image(data, opacity=0.5, **look, **geometry.placement(labels, to_labels))
     roles.add(viewer, roles.UNCERTAINTY, layer)
 
 
 def mark_place(viewer: ViewerModel, labels: Labels, point: np.ndarray) -> None:
-    """Put a ring round a voxel, of one size on the screen at any zoom."""
+    """Put a ring round a voxel, 36 screen pixels wide at the present zoom."""
     if (layer := roles.find(viewer, roles.PLACE)) is None:
-        look: dict[str, Any] = {"face_color": "transparent", "border_color": "cyan"}
-        look |= {"canvas_size_limits": (36, 36), "size": 1, "border_width": 0.08}
+        look = {"face_color": "transparent", "border_color": "cyan", "canvas_size_limits": (4, 48)}
         layer = Points(ndim=labels.ndim, **look, **geometry.for_tools(viewer, labels))
         roles.add(viewer, roles.PLACE, layer)
     layer.data, layer.visible = point[None], True
+    layer.size = 36 / (viewer.scene.camera.zoom * abs(layer.scale[-1]))
 
 
 def show_borders(

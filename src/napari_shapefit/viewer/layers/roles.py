@@ -35,12 +35,9 @@ def find(viewer: ViewerModel, name: str) -> Any:
 def add(viewer: ViewerModel, name: str, layer: Layer) -> Any:
     """Add a helper layer in place of any with the same role, and leave the selection alone."""
     remove(viewer, name)
-    active = viewer.layers.selection.active
     layer.name, layer.metadata["shapefit"] = name, (name, id(layer))
     patches.convert_units(viewer, layer)
-    viewer.layers.append(layer)
-    if active is not None:
-        viewer.layers.selection.active = active
+    patches.insert_quickly(viewer, layer)
     return layer
 
 

@@ -35,7 +35,7 @@ class SeedsLayer:
         self._held = False  # while the mouse drags, and while the layer is being written
         self.layer: Points = roles.find(viewer, roles.SEEDS)
         if self.layer is None or self.layer.ndim != link.layer.ndim:
-            self.layer = Points(ndim=link.layer.ndim, canvas_size_limits=(7, 10), border_width=0)
+            self.layer = Points(ndim=link.layer.ndim, canvas_size_limits=(5, 9), border_width=0)
             self.layer.current_border_color = "transparent"
             self.layer.blending = "translucent_no_depth"  # to show inside an object in 3D
             geometry.place(self.layer, geometry.for_tools(viewer, link.layer))
@@ -86,8 +86,9 @@ class SeedsLayer:
             inside, unmet = (seeds.labels > 0).astype(int), state.unmet(seeds)
             colours = SEED_COLOURS[np.where(unmet, 2, inside)]
             colours[:, 3] = unmet | (seeds.objects == self._editor.number)  # 2D ignores `shown`
-            if not np.array_equal(colours, layer.face_color):
-                layer.face_color = colours
+            if not np.array_equal([colours] * 2, [layer.face_color, layer.border_color]):
+                # When zoomed out, napari draws most of a point as its border.
+                layer.face_color = layer.border_color = colours
             if _SYMBOLS[inside].tolist() != [str(symbol) for symbol in layer.symbol]:
                 layer.symbol = _SYMBOLS[inside]
 

@@ -18,9 +18,9 @@ _SPARE = 256  # labels above the largest that get a colour of their own
 
 
 def _palette() -> CyclicLabelColormap:
-    """Hues a golden angle apart. Among napari's own are dark ones, greys and look-alikes."""
+    """Bright hues, each far from the last. Among napari's own are dark ones, greys and look-alikes."""
     steps = np.arange(49)
-    hues, strengths = (0.04 + 0.382 * steps) % 1, np.array([0.95, 0.8, 0.6])[steps // 5 % 3]
+    hues, strengths = (0.04 + 0.42 * steps) % 1, np.array([0.95, 0.8, 0.6])[steps // 5 % 3]
     colours = np.ones((50, 4))
     colours[0], colours[1:, :3] = 0, hsv2rgb(np.column_stack([hues, strengths, np.ones(49)]))
     return CyclicLabelColormap(colors=colours)

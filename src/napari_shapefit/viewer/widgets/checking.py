@@ -61,7 +61,7 @@ class CheckPanel(Panel):
 
     def _visit(self) -> None:
         point = next(self._places, None)
-        text = "Checked" if point is None else "Next place"
+        text = "Checked" if point is None else "Next"
         self.buttons["check"].setText(text)
         if point is not None:
             navigation.go_to(self.viewer, self.workspace.current.layer, point)

@@ -185,7 +185,7 @@ class Docked(QWidget):
         layout.setContentsMargins(4, 0, 6, 2)
         for part in parts:
             layout.addWidget(part, part is parts[0])
-        self.setMinimumWidth(350)
+        self.setMinimumWidth(385)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
 
     def shut_down(self) -> None:

@@ -41,7 +41,7 @@ class StructuresPanel(Panel):
         inner = QVBoxLayout()
         inner.setSpacing(4)
         line = row(self.title, None, *buttons, self.icon("delete", delete))
-        line.insertSpacing(line.count() - 1, 16)
+        line.insertSpacing(line.count() - 1, 12)
         inner.addLayout(line)
         inner.addWidget(self.view, 1)
         self.form.addRow(inner)
