@@ -35,7 +35,7 @@ class SeedsLayer:
         self._held = False  # while the mouse drags, and while the layer is being written
         self.layer: Points = roles.find(viewer, roles.SEEDS)
         if self.layer is None or self.layer.ndim != link.layer.ndim:
-            self.layer = Points(ndim=link.layer.ndim, canvas_size_limits=(5, 9), border_width=0)
+            self.layer = Points(ndim=link.layer.ndim, canvas_size_limits=(4, 9), border_width=0)
             self.layer.current_border_color = "transparent"
             self.layer.blending = "translucent_no_depth"  # to show inside an object in 3D
             geometry.place(self.layer, geometry.for_tools(viewer, link.layer))
