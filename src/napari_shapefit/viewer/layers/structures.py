@@ -18,7 +18,7 @@ _SPARE = 256  # labels above the largest that get a colour of their own
 
 
 def _palette() -> CyclicLabelColormap:
-    """Bright hues, each far from the last. Among napari's own are dark ones, greys and look-alikes."""
+    """Bright hues, each far from the last. napari's own has dark ones, greys and look-alikes."""
     steps = np.arange(49)
     hues, strengths = (0.04 + 0.42 * steps) % 1, np.array([0.95, 0.8, 0.6])[steps // 5 % 3]
     colours = np.ones((50, 4))
