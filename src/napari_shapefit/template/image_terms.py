@@ -27,7 +27,7 @@ from .deformation.descent import COARSE, FINE, MEDIUM, pose_of
 from .deformation.shape import pitch_of
 from .fields import averaged, on_window, read_standardised
 from .placement import search
-from .placement.matching import MIN_CORRELATION, Match, Matcher
+from .placement.matching import CONVINCING, MIN_CORRELATION, Match, Matcher
 from .scene import TemplateScene
 
 
@@ -58,6 +58,8 @@ class AppearanceTerm(ImageTerm):
     # The click network's say on a clicked solid structure, up to so few examples; then it wanes.
     CLICK_SHARE, FEW = 0.3, 5
     LEAST_SHARE = 0.07  # that is worth its time
+    # The most say of a click's own outline, and the lack of merit in placing at which it has it.
+    OUTLINE_SHARE, LACK = 0.5, 0.08
 
     def __init__(self, scene: TemplateScene, appearance: Appearance) -> None:
         super().__init__(scene)
@@ -67,12 +69,16 @@ class AppearanceTerm(ImageTerm):
                 f"but this image has {scene.volume.channels}"
             )
         self.appearance, self.matcher = appearance, Matcher(scene, appearance)
+        self.doubt = 0.0  # from 0 to 1, of the place that it has found for a single structure
 
     @cached_property
     def match(self) -> Match:
         return self.matcher.best()
 
     def placed(self) -> np.ndarray:
+        if len(self.shape.topologies) == 1:
+            lack = CONVINCING - self.match.merit + self.match.seed_penalty
+            self.doubt = float(np.clip(lack / self.LACK, 0, 1))
         return transformed(self.match.pose, self.shape.nodes)
 
     def scores(self, nodes: np.ndarray, final: bool) -> Field | None:
@@ -93,10 +99,14 @@ class AppearanceTerm(ImageTerm):
         changes[0] = np.eye(shape.ndim + 1)
         scores = np.mean(thread_map(view, list(pose @ changes)), 0)
         scores += 2 * (scores - blurred(scores, 0.6))  # two interpolations have rounded corners off
-        share = np.float32(self.CLICK_SHARE * min(self.FEW / len(shape.usual_turns), 1))
+        share = self.CLICK_SHARE * min(self.FEW / len(shape.usual_turns), 1)
         for region in scene.clicked_solids if final and share > self.LEAST_SHARE else ():
             chances = self._by_click_network(nodes, region, scores[region], window)
-            scores += share * (_with_chances(scores, region, chances) - scores)
+            scores += np.float32(share) * (_with_chances(scores, region, chances) - scores)
+        for region, outline in self.matcher.outlines.items() if self.doubt else ():
+            chances = outline.at(points)[0]
+            share = self.OUTLINE_SHARE * self.doubt * _dice(chances, scores[region].clip(0, 1))
+            scores += np.float32(share) * (_with_chances(scores, region, chances) - scores)
         return scene.with_barrier(on_window(scores, window), window)
 
     def _by_click_network(
@@ -145,14 +155,17 @@ class HistogramTerm(ImageTerm):
         scores = blurred(probabilities, 0.6 * image.step.min() / image.step)
         for region, outline in self.outlines.items():
             chances = outline.on(image.origin, image.step, image.shape).values[0]
-            held = distances[region] > 0
-            if 2 * chances[held].sum() > self.MIN_OVERLAP * (chances.sum() + held.sum()):
+            if _dice(chances, distances[region] > 0) > self.MIN_OVERLAP:
                 scores = _with_chances(scores, region, chances)
         contrast = scores[1:].max(0) - scores[0]
         inside = regions > 0
         if not scene.has_object and contrast[inside].sum() < 0.1 * np.count_nonzero(inside):
             return None
         return scene.with_barrier(image.with_values(scores), window)
+
+
+def _dice(first: np.ndarray, second: np.ndarray) -> float:
+    return float(2 * (first * second).sum() / (first.sum() + second.sum() + 1e-9))
 
 
 def _with_chances(scores: np.ndarray, region: int, chances: np.ndarray) -> np.ndarray:

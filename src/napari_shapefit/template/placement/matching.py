@@ -103,13 +103,13 @@ class Matcher:
                     yield self._search(size)(False)[:2], ANY_SIZE
 
     def _outline_gains(self, found: list[Match]) -> np.ndarray:
-        if not self._outlines:
+        if not self.outlines:
             return np.zeros(len(found))
         poses = np.array([match.pose for match in found])
-        return OUTLINE_GAIN * overlap(self.shape, self._outlines)(poses) ** 2
+        return OUTLINE_GAIN * overlap(self.shape, self.outlines)(poses) ** 2
 
     @cached_property
-    def _outlines(self) -> dict[int, Field]:
+    def outlines(self) -> dict[int, Field]:
         try:
             return self.scene.outlines
         except InputError:  # the image shows nothing at a click
