@@ -22,13 +22,8 @@ from napari_shapefit.finding.centres import tiles
 from napari_shapefit.workflows import samples
 
 CLICKED = 60  # objects of each kind
-LAZY = (
-    (2, 8, 2000),
-    (2, 8, 8000),
-    (2, 100, 30_000),
-    (3, 7, 400),
-    (3, 25, 1100),
-)  # axes, radius, side
+# The number of axes, the balls' radius and their distance, and how many lie along a side.
+LAZY = (2, 8, 102, 16), (2, 8, 102, 48), (2, 100, 1880, 12), (3, 7, 55, 7), (3, 25, 170, 6)
 THRESHOLDS = (0.3, 0.7)  # beside the default
 
 
@@ -104,12 +99,12 @@ class Repeated:
         return self.block[np.ix_(*(np.arange(it.start, it.stop) % n for it, n in pairs))]
 
 
-def lazy(ndim: int, radius: int, side: int) -> None:
+def lazy(ndim: int, radius: int, period: int, count: int) -> None:
     """Balls on a lattice, of which those across the border of a tile count apart."""
-    period = radius * {2: 21, 3: 11}[ndim]
+    side = period * count
     ball = sum((it - period // 2) ** 2 for it in np.ogrid[(slice(period),) * ndim]) < radius**2
     block = np.random.default_rng(0).integers(0, 40, ball.shape, np.uint8) + np.uint8(100) * ball
-    template, image = sf.find(block, ball).template, Repeated(block, side // period * period)
+    template, image = sf.find(block, ball).template, Repeated(block, side)
     tracemalloc.start()
     found = sf.find(image, template).masks.values()
     peak = tracemalloc.get_traced_memory()[1]
@@ -121,7 +116,7 @@ def lazy(ndim: int, radius: int, side: int) -> None:
         across = sum(boxes.overlap(box, part) for part in parts) > 1
         dices[across].append(2 * shared / (np.count_nonzero(mask) + np.count_nonzero(ball)))
     cells = [" x ".join(map(str, image.shape)), radius, len(parts), f"{peak / 1e6:.0f}"]
-    cells += [f"{len(found)} of {(side // period) ** ndim}"]
+    cells += [f"{len(found)} of {count**ndim}"]
     cells += [f"{len(it)}; {min(it, default=np.nan):.3f}" for it in dices.values()]
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 

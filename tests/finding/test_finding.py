@@ -10,7 +10,8 @@ from shapes import ball, dice, noisy
 
 import napari_shapefit as sf
 from napari_shapefit.core import kernel
-from napari_shapefit.finding import centres
+from napari_shapefit.evidence.guidance import at_size
+from napari_shapefit.finding import candidates, centres
 from napari_shapefit.workflows import samples
 
 
@@ -115,6 +116,14 @@ def test_what_was_learnt_finds_objects_in_another_exposure(field):
         sf.find(np.zeros((32, 32, 3)), template, channel_axis=-1)
     with pytest.raises(sf.InputError, match="same unit"):
         sf.find(image.data, template, spacing=(1e-3, 1e-3))
+
+
+def test_a_template_finds_a_rare_object_without_trying_all_the_noise(monkeypatch):
+    crowd, rare = lattice((90, 90), 30, [7]), ball((400, 400), (200, 100), 7)
+    template, tried = sf.find(noisy(crowd > 0, 0.05), only(crowd, 1, 2)).template, []
+    monkeypatch.setattr(candidates, "at_size", lambda *a: tried.append(a) or at_size(*a))
+    assert dice(sf.find(noisy(rare, 0.05), template).labels > 0, rare) > 0.9
+    assert len(tried) < 20
 
 
 def test_an_object_that_was_found_can_be_corrected(field):

@@ -20,6 +20,8 @@ _TILE = {2: 384, 3: 96}  # blocks a side
 _MOST_VOXELS = 2**25  # that are read at once
 _SIGMAS = (0.27, 0.47, 0.82, 1.43)  # in thicknesses; each two in a row serve one of EXAMPLE_SIZES
 _FAINTEST = 0.04  # blob, as a share of the examples' contrast
+# A range is that of noise if the image is so rough in it, and so much rougher than round examples.
+_MERE_NOISE, _ROUGHER, _MOST_RESCALING = 0.38, 1.3, 10
 _APART = 2.0  # two centres are at least so many sigmas apart
 
 
@@ -48,11 +50,15 @@ def _cut(box: Box, sides: np.ndarray) -> list[Box]:
 
 
 def centres_in(looks: Looks, profile: Profile, tile: Box) -> Centres:
-    """The maxima of differences of Gaussians (Lowe 2004). They do not depend on the tiling."""
+    """The maxima of differences of Gaussians (Lowe 2004). Tiles overlap, so none is cut."""
     grid, thickness = _grid(looks, profile), float(profile.typical.thickness)
     margin = np.ceil(5 * _SIGMAS[-1] * thickness / grid.spacing) * grid.step
     window = Window(boxes.padded(tile, margin, grid.box), grid.step, grid.voxel)
-    image = _projected(looks, profile, window)
+    image, roughness = _projected(looks, profile, window)
+    # Where objects are rare, the image's range is that of its noise and not of their contrast.
+    grain, usual = float(np.median(roughness)), float(profile.typical.round_about[-1])
+    if grain > max(_MERE_NOISE, _ROUGHER * usual):
+        image /= np.float32(min((grain / max(usual, 1e-9)) ** 2, _MOST_RESCALING))
     blocks, strengths, scales = map(
         np.concatenate, zip(*_blobs(image, window, thickness), strict=True)
     )
@@ -63,9 +69,9 @@ def centres_in(looks: Looks, profile: Profile, tile: Box) -> Centres:
     return Centres(points[kept], np.take(EXAMPLE_SIZES, scales[kept]))
 
 
-def _projected(looks: Looks, profile: Profile, window: Window) -> np.ndarray:
-    """The image along the profile's direction. Wide blocks are read a few at a time."""
-    image, whole = np.empty(window.shape, np.float32), boxes.whole(window.shape)
+def _projected(looks: Looks, profile: Profile, window: Window) -> tuple[np.ndarray, np.ndarray]:
+    """The image along the profile's direction, and its roughness. Wide blocks are read in parts."""
+    (image, roughness), whole = np.empty((2, *window.shape), np.float32), boxes.whole(window.shape)
     side = max(window.shape)
     while side > 1 and np.prod(np.minimum(side, window.shape) * window.step) > _MOST_VOXELS:
         side = (side + 1) // 2
@@ -74,7 +80,8 @@ def _projected(looks: Looks, profile: Profile, window: Window) -> np.ndarray:
         values = looks.on(Window(window.voxels(wider), window.step, window.voxel))
         values = values[:, *boxes.within(part, wider)]
         image[part] = np.einsum("c,c...->...", profile.direction.astype(np.float32), values)
-    return image
+        roughness[part] = values[-1]
+    return image, roughness
 
 
 def _blobs(
