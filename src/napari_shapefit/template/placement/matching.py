@@ -40,8 +40,8 @@ OUTLINE_GAIN = 0.45  # at the last stage, times the squared Dice with what the c
 RIM_COST, RIM = 0.12, 0.35  # of a seed within that share of its region's depth from the surface
 HOPELESS_PENALTY = 0.3  # for missing seeds, beyond that of the best match
 AS_USUAL, ANY_TURN, ANY_SIZE = range(3)  # the stages of the search
-# The merit that ends it: if a click's own outline is still to be heard, otherwise, and at the last
-# stage if the correlation is sure.
+# The merit that ends it: before a click's own outline has been compared, after that or without a
+# click, and at the last stage if the correlation is sure.
 CONVINCING, ENOUGH, ENOUGH_IF_SURE = 0.92, 0.87, 0.75
 DOUBTFUL = 0.7
 SURE_CORRELATION = 0.75  # above which no match is doubted, since thin shapes never agree well
@@ -76,9 +76,9 @@ class Matcher:
         for poses, stage in self._proposals():
             found += thread_map(self.match, self._new(poses, found))
             ranks = np.array([match.merit - match.seed_penalty for match in found])
-            best = found[
-                np.argmax(ranks + self._outline_gains(found) if stage > ANY_TURN else ranks)
-            ]
+            if stage == ANY_SIZE:
+                ranks += self._outline_gains(found)
+            best = found[ranks.argmax()]
             if best.merit - best.seed_penalty > self._enough(best, stage):
                 break
         return best
@@ -87,7 +87,9 @@ class Matcher:
         if stage == ANY_SIZE:
             return ENOUGH_IF_SURE if best.correlation > SURE_CORRELATION else ENOUGH
         several = len(self.shape.topologies) > 1  # their clicks leave little doubt
-        return ENOUGH if not self.scene.seeds.objects or (several and stage) else CONVINCING
+        if not self.scene.seeds.objects or (several and stage == ANY_TURN):
+            return ENOUGH
+        return CONVINCING
 
     def _proposals(self) -> Iterator[tuple[Iterable[np.ndarray], int]]:
         by_mean_image = self._search(1)
@@ -110,9 +112,10 @@ class Matcher:
 
     @cached_property
     def outlines(self) -> dict[int, Field]:
+        """Those of the scene, or none where the image shows nothing at a click."""
         try:
             return self.scene.outlines
-        except InputError:  # the image shows nothing at a click
+        except InputError:
             return {}
 
     def _new(self, poses: Iterable[np.ndarray], found: list[Match]) -> list[np.ndarray]:
