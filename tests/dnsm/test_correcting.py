@@ -120,3 +120,24 @@ def test_a_click_is_central_in_the_error_that_it_is_meant_for():
             depths[point] / depths.max(), abs=0.1
         )
     assert centrality((45, 92), RIGHT) == pytest.approx(17 / 22, abs=0.1)
+
+
+@pytest.mark.parametrize("label", [0, 1])
+@pytest.mark.parametrize("ndim", [2, 3])
+def test_a_border_that_is_redrawn_where_no_edge_shows_stays_as_drawn(ndim, label):
+    shape, middle = (40, 70, 90)[-ndim:], (20,) * (ndim - 2)
+    solid, bump = ball(shape, (*middle, 35, 40), 17), ball(shape, (*middle, 35, 57), 9)
+    wanted = solid | bump if label else solid & ~bump
+    stroke = np.zeros(shape, bool)
+    stroke[middle] = (wanted != solid)[middle]
+    seeds = [[*middle, 35, 36], *np.argwhere(stroke)]
+    labels = [1] + [label] * stroke.sum()
+    fit = sf.grow(noisy(solid), seeds, labels, start=sf.Fit.from_labels(solid))
+    assert (fit.labels == wanted)[middle].all()
+    assert dice(fit.labels, wanted) > dice(solid ^ stroke, wanted) - 0.02
+
+
+def test_a_line_from_inside_into_a_missing_part_adds_all_of_it():
+    start = sf.Fit.from_labels(LEFT & (COLUMN < 46))
+    fit = sf.grow(noisy(LEFT), [[45, x] for x in range(38, 57)], start=start)
+    assert dice(fit.labels, LEFT) > 0.97

@@ -13,7 +13,7 @@ from ..core.field import dilated, floats
 from ..core.fit import Patch, merged
 from ..core.seeds import Seeds, spread_out
 from ..core.window import Window
-from . import filters, search, settings
+from . import filters, painting, search, settings
 from .prediction import Prediction, predict
 from .scene import Scene
 from .window_data import Target
@@ -21,7 +21,7 @@ from .window_data import Target
 
 class Corrected(NamedTuple):
     mask: Patch
-    confidence: float | None  # None if nothing had to be corrected
+    confidence: float | None  # None if the network had no part in it
 
 
 def corrected(scene: Scene, label: int, mask: Patch, given: np.ndarray) -> Corrected:
@@ -32,10 +32,14 @@ def corrected(scene: Scene, label: int, mask: Patch, given: np.ndarray) -> Corre
     seeds, result = scene.seeds, Corrected(mask, None)
     inside = seeds.labels == label
     wrong = (mask.at(seeds.points) != inside) & ~given
-    if wrong.sum() > settings.MOST_CLICKS or seeds[wrong].strokes:
-        turns = [np.flatnonzero(wrong if scene.start else ~given)]
-    else:
-        turns = list(np.flatnonzero(wrong if scene.start else ~given)[:, None])
+    if scene.start and seeds[wrong].strokes:
+        result = _redrawn(scene, label, mask, wrong)
+        wrong &= result.mask.at(seeds.points) != inside
+    waiting, strokes = np.flatnonzero(wrong if scene.start else ~given), seeds[wrong].strokes
+    turns = [waiting] if strokes or wrong.sum() > settings.MOST_CLICKS else list(waiting[:, None])
+    if strokes and scene.start:  # the network reads a click better than a whole stroke
+        clicks = spread_out(seeds.points[wrong], scene.volume.spacing, settings.STROKE_CLICKS)
+        turns = [np.flatnonzero((seeds.points == click).all(1)) for click in clicks] + turns
     # Without `start`, later clicks were made on what the earlier ones gave, and must wait.
     seen = ~wrong if scene.start else given.copy()
     for rows in turns:
@@ -48,6 +52,30 @@ def corrected(scene: Scene, label: int, mask: Patch, given: np.ndarray) -> Corre
             found, confidence = _correct(target, result.mask)
             result = Corrected(_with_seeds(found, known, label), confidence)
     return result
+
+
+def _redrawn(scene: Scene, label: int, mask: Patch, wrong: np.ndarray) -> Corrected:
+    """With the areas that the `wrong` seeds paint onto its border or erase from it.
+
+    Their slices then stay as they are, and in a volume they pull their neighbours along.
+    """
+    drawn, slices = painting.redrawn(mask, scene.seeds.points[wrong])
+    if not slices:
+        return Corrected(mask, None)
+    missed, shown = scene.seeds[wrong][drawn], ~wrong
+    shown[wrong] = drawn
+    painted = _with_seeds(mask, missed, label)
+    if len(mask.box) == 2:
+        return Corrected(painted, None)
+    known = painting.with_slices(scene.seeds[shown], painted, slices, label).inside(scene.box)
+    points = known.points[known.labels == label]
+    target = Target(replace(scene, seeds=known), label, points, missed=missed)
+    found, confidence = _correct(target, mask)
+    box = boxes.union([found.box, painted.box])
+    result = found.on(box)
+    for part in (boxes.intersection(it, box) for it in slices):
+        result[boxes.within(part, box)] = painted.on(part)
+    return Corrected(_with_seeds(Patch(box, result), scene.seeds[shown], label), confidence)
 
 
 def _correct(target: Target, mask: Patch) -> Corrected:

@@ -67,6 +67,7 @@ SHIFTS = (2.0, -2.0, 4.0, -4.0)  # of the log-odds, which give more if the windo
 
 # Corrections. A seed's depth is its distance from the surface of the last answer.
 MOST_CLICKS = 100  # more missed seeds than this are taken together, like strokes
+STROKE_CLICKS = 3  # spread over a stroke, and taken one by one before the rest of it
 CORRECTION_REACH = 7  # of the window, in depths
 LEAST_REACH = {2: 36, 3: 16}  # and in voxels
 CUT_OFF = 0.15  # how much of a change may lie on the window's border before it is doubled
