@@ -12,7 +12,7 @@ from napari_shapefit.nn import unet, weights
 from napari_shapefit.nn.weights import trained, weights_file
 from training import crops, loss, manifest, pool, prompts, rounds, scenes, train
 from training.checkpoint import Checkpoint
-from training.sources import Sources
+from training.learner import Learner
 
 both = pytest.mark.parametrize("ndim", [2, 3])
 
@@ -78,7 +78,7 @@ def test_a_guess_is_near_its_object_but_not_on_it(monkeypatch):
     firsts = [first for examples in scene_rounds if (first := next(examples, None))]
     firsts = [first for first in firsts if first.network_input.target.scene.guess]
     guessed = np.median([truth.dice(shown.cues[8] > 0) for shown, _, truth in firsts])
-    found = np.median([truth.dice(run.outputs[0] > 0) for _, run, truth in firsts])
+    found = np.median([truth.dice(run().outputs[0] > 0) for _, run, truth in firsts])
     assert 0.5 < guessed < 0.85 < found
 
 
@@ -88,7 +88,7 @@ def test_a_simulated_correction_goes_against_the_last_answer_and_improves_it():
         for shown, run, truth in rounds.rounds(rng, scenes.generated(rng, 2), lambda: trained(2)):
             if shown.target.missed:
                 assert shown.cues[13].any()
-                gains.append(truth.dice(run.outputs[0] > 0) - truth.dice(shown.cues[8] > 0))
+                gains.append(truth.dice(run().outputs[0] > 0) - truth.dice(shown.cues[8] > 0))
     assert np.mean(np.array(gains) > 0) > 0.7
 
 
@@ -127,9 +127,8 @@ def test_the_losses_gradient_matches_finite_differences():
 def test_training_learns():
     rng = np.random.default_rng(0)
     first = unet.initial(rng, cues.COUNT, prediction.OUTPUTS, (8, 8), 2)
-    state = Checkpoint(first, first, first, {}, {"steps": 0})
-    sources = Sources(rng, 2, [])
-    dices = [train.advance(state, sources, rng, [0.03] * steps) for steps in (1, 24, 5)]
+    state = Checkpoint(first, first, first, {}, {"steps": 0, "examples": 0})
+    dices = [Learner(2, [], [], 0).advance(state, [0.03] * steps) for steps in (1, 24, 5)]
     assert dices[-1] > max(0.5, dices[0] + 0.1)
 
 

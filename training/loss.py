@@ -1,11 +1,11 @@
 """What the network should have answered on a window, and the gradient of the loss."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
-from napari_shapefit.evidence.prediction import votes
+from napari_shapefit.evidence.prediction import OUTSIDE_VOTE
 
 ENTROPY, OVERLAP, SCORE, CONFIDENCE = 0.5, 2.5, 0.15, 0.1  # the weights of the loss's terms
 WRONG, RIGHT = 0.55, 0.88  # the Dice at which an outline's score should say so
@@ -23,16 +23,39 @@ class Truth(NamedTuple):
         return float(2 * shared / (mask.sum() + self.kept + self.size))
 
     def slopes(self, outputs: np.ndarray) -> np.ndarray:
-        """Of cross-entropy and Dice for the outline, and cross-entropy for the two estimates."""
-        chances, truth = expit(outputs[0].clip(-20, 20)), self.shares**2 * (3 - 2 * self.shares)
-        total, shared = (chances + truth).sum() + 1, (chances * truth).sum()
-        outline = ENTROPY * (chances - truth) / (truth.sum() + 0.03 * truth.size)
-        outline -= OVERLAP * (truth - shared / total) / total * chances * (1 - chances)
-        outline *= min((truth.sum() + self.kept_right) / self.size + 0.25, 1)
-        # Equal shares for all windows, or the few that cannot be got right would drown the rest.
-        outline /= 8 * (abs(outline).sum() + 0.02)
-        dice, shares = min(self.dice(chances > 0.5), 1), votes(chances)
-        right = np.clip((dice - WRONG) / (RIGHT - WRONG), 0, 1)
-        score = SCORE * (expit((shares * outputs[1]).sum()) - right) * shares
-        confidence = CONFIDENCE * (expit((shares * outputs[2]).sum()) - dice) * shares
-        return np.array([outline, score, confidence], np.float32)
+        """The gradient of the loss by the network's `outputs`."""
+        flat, shares = outputs.reshape(len(outputs), -1), self.shares.ravel()
+        found = slopes(flat, np.ones_like(shares), shares, *self[1:])[0]
+        return np.array(found, np.float32).reshape(outputs.shape)
+
+
+def slopes(
+    outputs: Any, valid: Any, shares: Any, size: Any, kept: Any, kept_right: Any
+) -> tuple[list[Any], Any]:
+    """Of cross-entropy and Dice for the outline, and cross-entropy for the two estimates.
+
+    It returns each window's Dice too. The arrays are numpy's or torch's, with the blocks on the
+    last axis, and may hold a batch of windows whose padding is 0 in `valid` and `shares`.
+    """
+    chances, truth = _expit(outputs[0]) * valid, shares**2 * (3 - 2 * shares)
+    total, shared, wanted = _sum(chances + truth) + 1, _sum(chances * truth), _sum(truth)
+    outline = ENTROPY * (chances - truth) / (wanted + 0.03 * _sum(valid))
+    outline -= OVERLAP * (truth - shared / total) / total * chances * (1 - chances)
+    outline *= ((wanted + kept_right) / size + 0.25).clip(0, 1)
+    # Equal shares for all windows, or the few that cannot be got right would drown the rest.
+    outline /= 8 * (_sum(abs(outline)) + 0.02)
+    mask, votes = chances > 0.5, chances + OUTSIDE_VOTE * valid
+    votes /= _sum(votes)
+    dice = (2 * (_sum(shares * mask) + kept_right) / (_sum(mask) + kept + size)).clip(0, 1)
+    right = ((dice - WRONG) / (RIGHT - WRONG)).clip(0, 1)
+    score = SCORE * (_expit(_sum(votes * outputs[1])) - right) * votes
+    confidence = CONFIDENCE * (_expit(_sum(votes * outputs[2])) - dice) * votes
+    return [outline, score, confidence], dice
+
+
+def _sum(values: Any) -> Any:
+    return values.sum(-1)[..., None]
+
+
+def _expit(logits: Any) -> Any:
+    return 1 / (1 + math.e ** -logits.clip(-20, 20))

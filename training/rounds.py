@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -26,20 +27,22 @@ ROUGH_BLOCKS = {2: (1200, 3000), 3: (6000, 15_000)}
 FINE_BLOCKS = {2: (2000, 9000), 3: (8000, 36_000)}
 FIRST_REACH = {2: (14, 22), 3: (8, 13)}
 # The shares of objects that are:
+REDRAWN = {2: 0.25, 3: 0.2}  # wanted with a border that is a little off the true one
+WIDENED = 0.45  # looked at on one more window of the search
 POLISHED = 0.4  # looked at again, on a window that fits the first answer
 GUESSED = {2: 0.08, 3: 0.03}  # followed from another frame or slice
-CORRECTED = 0.42  # corrected at least once
-AGAIN = 0.62  # corrected once more
+CORRECTED = 0.55  # corrected at least once
+AGAIN = 0.72  # corrected once more
 SPOILT = 0.08  # corrected from a mask that the network did not make
 HOLLOWED = 0.3  # freed of their core, if they have one
-SEARCHED = 0.12  # searched for anew after a correction, with all seeds
+SEARCHED = 0.2  # searched for anew after a correction, with all seeds
 
 
 class Example(NamedTuple):
     """One run of the network, and what it should have given."""
 
     network_input: NetworkInput
-    run: unet.Pass
+    run: Callable[[], unet.Pass]  # made when it is first asked for
     truth: Truth
 
 
@@ -48,17 +51,19 @@ Weights = Callable[[], unet.Weights]  # they change between the rounds
 
 def rounds(rng: np.random.Generator, scene: Labelled, weights: Weights) -> Iterator[Example]:
     """Every run of the network while a user outlines one object of `scene`."""
-    target, truth = prompts.prompted(rng, scene)
-    ndim, hollow = len(scene.spacing), _hollow(rng, scene, target, truth)
-    if hollow:
+    ndim = len(scene.spacing)
+    target, truth = prompts.prompted(rng, scene, REDRAWN[ndim])
+    if hollow := _hollow(rng, scene, target, truth):
         target, truth, mask = hollow
     elif rng.random() < SPOILT:
         mask = _spoilt(rng, scene, target, truth)
     else:
+        while len(target.points) and rng.random() < WIDENED:
+            yield _example(weights, target, truth, _first_window(rng, target, truth))
         window, before = _first_window(rng, target, truth), None
         if len(target.points) and rng.random() < GUESSED[ndim]:
             target, window, before = _guessed(rng, target, truth)
-        prediction = yield from _run(weights, target, truth, window, before)
+        prediction = yield from _answer(_example(weights, target, truth, window, before))
         while dice(prediction.voxels, truth) > 0.3 and rng.random() < POLISHED:
             prediction = yield from _polish(rng, weights, prediction, truth)
         # The search seldom ends on a window that cuts its answer off.
@@ -73,27 +78,26 @@ def rounds(rng: np.random.Generator, scene: Labelled, weights: Weights) -> Itera
         asked = target._replace(missed=missed)
         box = corrections.box_for(asked, mask, _scale(rng, 0.75, 1.8))
         window = Window.over(box, scene.spacing, _scale(rng, *FINE_BLOCKS[ndim]))
-        prediction = yield from _run(
-            weights, asked, truth, window, 2 * window.mean(mask.on(box)) - 1, mask
-        )
+        before = 2 * window.mean(mask.on(box)) - 1
+        prediction = yield from _answer(_example(weights, asked, truth, window, before, mask))
         mask, last = corrections.applied(prediction, mask), mask
         if dice(mask, last) < 0.6 and rng.random() < POLISHED:
             prediction = yield from _polish(rng, weights, replace(prediction, target=target), truth)
             mask = prediction.voxels
         if len(target.points) and rng.random() < SEARCHED:
-            yield from _run(weights, target, truth, _first_window(rng, target, truth))
+            yield _example(weights, target, truth, _first_window(rng, target, truth))
         if rng.random() > AGAIN or dice(mask, truth) > 0.985:
             return
 
 
-def _run(
+def _example(
     weights: Weights,
     target: Target,
     truth: Patch,
     window: Window,
     before: np.ndarray | None = None,
     kept: Patch | None = None,
-) -> Generator[Example, None, Prediction]:
+) -> Example:
     network_input, block = NetworkInput(target, window, before), window.step.prod()
     shares = network_input.turned(window.mean(truth.on(window.box)))
     wanted = Truth(shares, float(max(np.count_nonzero(truth.labels) / block, shares.sum())))
@@ -102,9 +106,12 @@ def _run(
         beyond[boxes.within(boxes.intersection(window.box, kept.box), kept.box)] = False
         right = np.count_nonzero(beyond & truth.on(kept.box))
         wanted = wanted._replace(kept=np.count_nonzero(beyond) / block, kept_right=right / block)
-    run = unet.Pass(weights(), network_input.cues)
-    yield Example(network_input, run, wanted)
-    return network_input.prediction(run.outputs)
+    return Example(network_input, cache(lambda: unet.Pass(weights(), network_input.cues)), wanted)
+
+
+def _answer(example: Example) -> Generator[Example, None, Prediction]:
+    yield example
+    return example.network_input.prediction(example.run().outputs)
 
 
 def _polish(
@@ -112,7 +119,7 @@ def _polish(
 ) -> Generator[Example, None, Prediction]:
     margin, blocks = rng.uniform(0.2, 0.7), _scale(rng, *FINE_BLOCKS[prediction.mask.ndim])
     window = prediction.window_round(margin, blocks)
-    return (yield from _run(weights, prediction.target, truth, window, prediction.on(window)))
+    return _answer(_example(weights, prediction.target, truth, window, prediction.on(window)))
 
 
 def _scale(rng: np.random.Generator, low: float, high: float) -> float:

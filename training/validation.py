@@ -44,10 +44,10 @@ def scenes(ndim: int, cases: Sequence[Case], count: int) -> list[Labelled]:
 
 def score(weights: unet.Weights, labelled: Sequence[Labelled]) -> float:
     """The mean Dice after the first prompt and after each correction."""
-    return float(np.mean([_dices(weights, scene, index) for index, scene in enumerate(labelled)]))
+    return float(np.mean([dices(weights, scene, index) for index, scene in enumerate(labelled)]))
 
 
-def _dices(weights: unet.Weights, scene: Labelled, index: int) -> list[float]:
+def dices(weights: unet.Weights, scene: Labelled, index: int) -> list[float]:
     rng = np.random.default_rng([_SEED, index])
     target, truth = prompts.prompted(rng, scene)
     target = target._replace(scene=replace(target.scene, weights=weights))
@@ -57,11 +57,11 @@ def _dices(weights: unet.Weights, scene: Labelled, index: int) -> list[float]:
         mask = Patch(
             boxes.whole([0] * len(scene.spacing)), np.zeros([0] * len(scene.spacing), bool)
         )
-    dices = [dice(mask, truth)]
+    found = [dice(mask, truth)]
     for _ in range(CORRECTIONS):
         if mask.labels.any() and (new := prompts.correction(rng, target, mask, truth)):
             given = np.arange(len(target.scene.seeds) + len(new)) < len(target.scene.seeds)
             target = with_seeds(target, new)
             mask = corrected(target.scene, target.label, mask, given).mask
-        dices.append(dice(mask, truth))
-    return dices
+        found.append(dice(mask, truth))
+    return found

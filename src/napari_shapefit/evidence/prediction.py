@@ -22,6 +22,7 @@ from .cues import cues_of, in_box
 from .window_data import Target, WindowData, window_data
 
 OUTPUTS = 3  # per block: the log-odds of being inside, and votes for the score and the confidence
+OUTSIDE_VOTE = 0.02  # the say in those that a block outside has, against one inside
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,7 +145,7 @@ class NetworkInput:
 
 def votes(chances: np.ndarray) -> np.ndarray:
     """Each block's share in the score: mostly those inside the object have a say."""
-    return (chances + 0.02) / (chances.sum() + 0.02 * chances.size)
+    return (chances + OUTSIDE_VOTE) / (chances.sum() + OUTSIDE_VOTE * chances.size)
 
 
 def predict(

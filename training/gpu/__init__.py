@@ -1,0 +1,1 @@
+"""Training with torch on a GPU, while other processes make the examples."""

@@ -1,0 +1,63 @@
+"""Steps of training on one core."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_shapefit.nn import unet
+from napari_shapefit.nn.optimiser import Optimiser
+
+from . import validation
+from .checkpoint import Checkpoint
+from .pool import Case
+from .rounds import Example, rounds
+from .scenes import Labelled
+from .sources import Sources
+
+BATCH = 16  # simulated users, each of whom gives one run of the network to a step
+AVERAGED = 150  # steps that the average of the weights spans
+
+
+def step(state: Checkpoint, optimiser: Optimiser, gradients: unet.Weights, rate: float) -> None:
+    state.weights = optimiser.step(state.weights, gradients, rate)
+    state.record["steps"] += 1
+    share = 1 / min(state.record["steps"], AVERAGED)
+    pairs = zip(state.average, state.weights, strict=True)
+    state.average = [old + share * (new - old) for old, new in pairs]
+
+
+@dataclass
+class Learner:
+    """Each example is used once. A resumed run ends as an unbroken one would."""
+
+    ndim: int
+    cases: Sequence[Case]
+    held_out: Sequence[Labelled]
+    seed: int
+
+    def advance(self, state: Checkpoint, rates: Sequence[float]) -> float:
+        """Take a step for each rate. Return the mean Dice of the network's answers on the way."""
+        rng = np.random.default_rng([self.seed, state.record["steps"]])
+        sources, dices = Sources(rng, self.ndim, self.cases), []
+
+        def user() -> Iterator[Example]:
+            while True:
+                yield from rounds(rng, sources.draw(), lambda: state.weights)
+
+        users = [user() for _ in range(BATCH)]
+        optimiser = Optimiser(self.ndim, state.optimiser)
+        for rate in rates:
+            totals = [np.zeros_like(weight) for weight in state.weights]
+            for examples in users:
+                _, run, truth = next(examples)
+                gradients = run().gradients(truth.slopes(run().outputs))
+                for total, gradient in zip(totals, gradients, strict=True):
+                    total += gradient
+                dices.append(truth.dice(run().outputs[0] > 0))
+            step(state, optimiser, totals, rate)
+        state.record["examples"] += len(dices)
+        return float(np.mean(dices))
+
+    def score(self, weights: unet.Weights) -> float:
+        return validation.score(weights, self.held_out)
