@@ -45,14 +45,15 @@ def test_a_name_is_on_one_side_of_the_split_in_every_kind(folder):
 
 
 @pytest.mark.parametrize("kind", ["discs", "balls"])
-def test_a_crop_moves_its_labels_with_its_image(folder, kind):
+def test_a_crop_moves_its_labels_with_its_image(folder, kind, monkeypatch):
+    monkeypatch.setattr(crops, "_repainted", lambda rng, image, *_: image)
     rng = np.random.default_rng(0)
     case = next(case for case in pool.load(folder).training if case.kind == kind)
     for _ in range(8):
         scene = crops.labelled(rng, case)
         inside = scene.masks[scene.targets[0]].on(boxes.whole(scene.image.shape[1:]))
         brightest = scene.image[0] >= np.sort(scene.image[0], None)[-inside.sum()]
-        assert brightest[inside].mean() > 0.85
+        assert brightest[inside].mean() > 0.9
 
 
 @pytest.mark.parametrize(("ndim", "count"), [(2, 40), (3, 4)])
