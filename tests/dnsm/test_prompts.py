@@ -7,7 +7,7 @@ from shapes import ball, dice, noisy
 
 import napari_shapefit as sf
 from napari_shapefit.core import boxes
-from napari_shapefit.nn import unet
+from napari_shapefit.nn.inference import Network
 
 DISC = ball((80, 96), (40, 50), 20)
 BALL = ball((44, 56, 56), (22, 28, 28), 16)
@@ -118,7 +118,8 @@ def test_alternatives_are_of_other_sizes_and_can_be_corrected():
 
 def test_alternatives_are_made_only_when_read(monkeypatch):
     fit, runs = sf.grow(noisy(CELL + 1.0 * NUCLEUS), [[78, 84]]), []
-    monkeypatch.setattr(unet, "Pass", lambda *a, run=unet.Pass: runs.append(1) or run(*a))
+    run = Network.__call__
+    monkeypatch.setattr(Network, "__call__", lambda *a, **k: runs.append(1) or run(*a, **k))
     assert fit.labels.any()
     assert not runs
     assert fit.alternatives is fit.alternatives
@@ -141,7 +142,7 @@ def test_confidence_falls_as_the_object_fades():
 
 @pytest.mark.parametrize("prompt", [{"seeds": [[40, 50]]}, {"box": box_round(DISC, 6)}])
 def test_the_papers_method_runs_without_the_network(monkeypatch, prompt):
-    monkeypatch.delattr(unet, "Pass")
+    monkeypatch.delattr(Network, "__call__")
     fit = sf.grow(noisy(DISC), energy="chan-vese", **prompt)
     assert dice(fit.labels, DISC) > 0.97
     assert (fit.confidence, fit.alternatives) == (None, ())

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy import ndimage as ndi
@@ -5,6 +9,7 @@ from scipy.special import softmax
 
 from napari_shapefit.nn import unet
 from napari_shapefit.nn.convolution import LEAK
+from napari_shapefit.nn.inference import Network
 
 
 @pytest.fixture(params=[(24, 28), (4, 8, 12), (45, 41), (3, 7, 5), (1, 6, 1)])
@@ -46,6 +51,31 @@ def plain(weights, inputs):
 
 def test_kernels_match_the_plain_network(case):
     np.testing.assert_allclose(unet.probabilities(*case), plain(*case), atol=1e-5)
+
+
+def test_a_fixed_network_matches_the_plain_one(case):
+    weights, inputs = case
+    outputs = Network(weights, inputs.ndim - 1)(inputs)
+    np.testing.assert_allclose(softmax(outputs, 0), plain(*case), atol=1e-5)
+
+
+@pytest.mark.parametrize("widths", [(8,), (12, 20), (8, 24, 16, 40), (4, 4, 4, 4, 8)])
+@pytest.mark.parametrize("grid", [(1, 1), (70, 53), (2, 90), (1, 9, 9), (9, 35, 38), (13, 2, 5)])
+def test_a_fixed_network_matches_a_pass_both_ways(widths, grid):
+    rng = np.random.default_rng(0)
+    weights = unet.initial(rng, 11, 3, widths, len(grid))
+    network, inputs = Network(weights, len(grid)), rng.normal(size=(11, *grid))
+    axes = tuple(range(1, inputs.ndim))
+    mirrored = np.flip(unet.Pass(weights, np.flip(inputs, axes)).outputs, axes)
+    np.testing.assert_allclose(network(inputs), unet.Pass(weights, inputs).outputs, atol=1e-4)
+    np.testing.assert_allclose(network(inputs, mirrored=True), mirrored, atol=1e-4)
+
+
+@pytest.mark.parametrize(("features", "lanes"), [("+avx2,+fma,-avx512f", 8), ("+avx512f", 16)])
+def test_the_vectors_follow_the_features_that_numba_compiles_for(features, lanes):
+    command = [sys.executable, "-c", "from napari_shapefit.nn.simd import LANES; print(LANES)"]
+    printed = subprocess.check_output(command, env=os.environ | {"NUMBA_CPU_FEATURES": features})
+    assert int(printed) == lanes
 
 
 def test_gradients_match_finite_differences(case):

@@ -16,7 +16,7 @@ from ..core.fit import Patch
 from ..core.kernel import thread_map
 from ..core.window import Window
 from ..nn import unet
-from ..nn.weights import trained
+from ..nn.weights import network
 from . import filters, settings
 from .cues import cues_of, in_box
 from .window_data import Target, WindowData, window_data
@@ -171,9 +171,12 @@ def _mean_answer(
     """Over the window as it is, for a step of 1, and its mirror image, for one of -1."""
     network_input = NetworkInput(target, window, before)
     ndim = network_input.cues.ndim - 1
-    weights = target.scene.weights or trained(ndim)
+    weights = target.scene.weights
 
     def outputs(step: int) -> np.ndarray:
+        if not weights:
+            return network(ndim)(network_input.cues, mirrored=step < 0)
+        # Weights in training change too often for a `Network` to pay.
         flip = (slice(None), *[slice(None, None, step)] * ndim)
         return unet.Pass(weights, network_input.cues[flip]).outputs[flip]
 

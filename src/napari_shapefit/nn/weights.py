@@ -8,6 +8,7 @@ import numpy as np
 from ..core import archive
 from ..core.field import floats
 from . import unet
+from .inference import Network
 
 
 def weights_file(ndim: int) -> Path:
@@ -19,6 +20,12 @@ def trained(ndim: int) -> list[np.ndarray]:
     """The weights that `training.train` has written."""
     unet.keep_memory()
     return load(weights_file(ndim))
+
+
+@cache
+def network(ndim: int) -> Network:
+    """The `trained` weights, ready to run."""
+    return Network(trained(ndim), ndim)
 
 
 def load(path: Path) -> list[np.ndarray]:
