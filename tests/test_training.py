@@ -9,7 +9,7 @@ from shapes import ball, noisy
 from napari_shapefit.core import boxes
 from napari_shapefit.evidence import cues, prediction
 from napari_shapefit.nn import unet, weights
-from napari_shapefit.nn.weights import trained, weights_file
+from napari_shapefit.nn.weights import network, trained, weights_file
 from training import crops, loss, manifest, pool, prompts, rounds, scenes, train
 from training.checkpoint import Checkpoint
 from training.learner import Learner
@@ -73,23 +73,23 @@ def test_seeds_lie_in_their_object_and_its_box(ndim, count):
 def test_a_guess_is_near_its_object_but_not_on_it(monkeypatch):
     monkeypatch.setitem(rounds.GUESSED, 2, 1)
     rng = np.random.default_rng(0)
-    scene_rounds = (
-        rounds.rounds(rng, scenes.generated(rng, 2), lambda: trained(2)) for _ in range(80)
-    )
+    scene_rounds = (rounds.rounds(rng, scenes.generated(rng, 2), network(2)) for _ in range(80))
     firsts = [first for examples in scene_rounds if (first := next(examples, None))]
     firsts = [first for first in firsts if first.network_input.target.scene.guess]
-    guessed = np.median([truth.dice(shown.cues[8] > 0) for shown, _, truth in firsts])
-    found = np.median([truth.dice(run().outputs[0] > 0) for _, run, truth in firsts])
+    guessed = np.median([truth.dice(shown.cues[8] > 0) for shown, truth in firsts])
+    found = np.median([truth.dice(network(2)(shown.cues)[0] > 0) for shown, truth in firsts])
     assert 0.5 < guessed < 0.85 < found
 
 
 def test_a_simulated_correction_goes_against_the_last_answer_and_improves_it():
     rng, gains = np.random.default_rng(0), []
     while len(gains) < 30:
-        for shown, run, truth in rounds.rounds(rng, scenes.generated(rng, 2), lambda: trained(2)):
+        for shown, truth in rounds.rounds(rng, scenes.generated(rng, 2), network(2)):
             if shown.target.missed:
                 assert shown.cues[13].any()
-                gains.append(truth.dice(run().outputs[0] > 0) - truth.dice(shown.cues[8] > 0))
+                gains.append(
+                    truth.dice(network(2)(shown.cues)[0] > 0) - truth.dice(shown.cues[8] > 0)
+                )
     assert np.mean(np.array(gains) > 0) > 0.7
 
 

@@ -10,8 +10,9 @@ from napari_shapefit.nn.optimiser import Optimiser
 
 from . import validation
 from .checkpoint import Checkpoint
+from .loss import Truth
 from .pool import Case
-from .rounds import Example, rounds
+from .rounds import rounds
 from .scenes import Labelled
 from .sources import Sources
 
@@ -27,6 +28,20 @@ def step(state: Checkpoint, optimiser: Optimiser, gradients: unet.Weights, rate:
     state.average = [old + share * (new - old) for old, new in pairs]
 
 
+def _user(
+    rng: np.random.Generator, sources: Sources, state: Checkpoint
+) -> Iterator[tuple[unet.Pass, Truth]]:
+    """Outlines one object after another, with the weights as they are at each step."""
+
+    def last_outputs(_: np.ndarray) -> np.ndarray:
+        return run.outputs
+
+    while True:
+        for shown, truth in rounds(rng, sources.draw(), last_outputs):
+            run = unet.Pass(state.weights, shown.cues)
+            yield run, truth
+
+
 @dataclass
 class Learner:
     """Each example is used once. A resumed run ends as an unbroken one would."""
@@ -40,21 +55,16 @@ class Learner:
         """Take a step for each rate. Return the mean Dice of the network's answers on the way."""
         rng = np.random.default_rng([self.seed, state.record["steps"]])
         sources, dices = Sources(rng, self.ndim, self.cases), []
-
-        def user() -> Iterator[Example]:
-            while True:
-                yield from rounds(rng, sources.draw(), lambda: state.weights)
-
-        users = [user() for _ in range(BATCH)]
+        users = [_user(rng, sources, state) for _ in range(BATCH)]
         optimiser = Optimiser(self.ndim, state.optimiser)
         for rate in rates:
             totals = [np.zeros_like(weight) for weight in state.weights]
             for examples in users:
-                _, run, truth = next(examples)
-                gradients = run().gradients(truth.slopes(run().outputs))
+                run, truth = next(examples)
+                gradients = run.gradients(truth.slopes(run.outputs))
                 for total, gradient in zip(totals, gradients, strict=True):
                     total += gradient
-                dices.append(truth.dice(run().outputs[0] > 0))
+                dices.append(truth.dice(run.outputs[0] > 0))
             step(state, optimiser, totals, rate)
         state.record["examples"] += len(dices)
         return float(np.mean(dices))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,6 @@ from napari_shapefit.evidence import corrections
 from napari_shapefit.evidence.following import anchored, window_round
 from napari_shapefit.evidence.prediction import NetworkInput, Prediction
 from napari_shapefit.evidence.window_data import Target
-from napari_shapefit.nn import unet
 
 from . import prompts
 from .loss import Truth
@@ -39,18 +37,17 @@ SEARCHED = 0.2  # searched for anew after a correction, with all seeds
 
 
 class Example(NamedTuple):
-    """One run of the network, and what it should have given."""
+    """What the network is shown, and what it should answer."""
 
     network_input: NetworkInput
-    run: Callable[[], unet.Pass]  # made when it is first asked for
     truth: Truth
 
 
-Weights = Callable[[], unet.Weights]  # they change between the rounds
+Network = Callable[[np.ndarray], np.ndarray]  # the outputs for the cues of the last example
 
 
-def rounds(rng: np.random.Generator, scene: Labelled, weights: Weights) -> Iterator[Example]:
-    """Every run of the network while a user outlines one object of `scene`."""
+def rounds(rng: np.random.Generator, scene: Labelled, network: Network) -> Iterator[Example]:
+    """Every window that the network is shown while a user outlines one object of `scene`."""
     ndim = len(scene.spacing)
     target, truth = prompts.prompted(rng, scene, REDRAWN[ndim])
     if hollow := _hollow(rng, scene, target, truth):
@@ -59,13 +56,13 @@ def rounds(rng: np.random.Generator, scene: Labelled, weights: Weights) -> Itera
         mask = _spoilt(rng, scene, target, truth)
     else:
         while len(target.points) and rng.random() < WIDENED:
-            yield _example(weights, target, truth, _first_window(rng, target, truth))
+            yield _example(target, truth, _first_window(rng, target, truth))
         window, before = _first_window(rng, target, truth), None
         if len(target.points) and rng.random() < GUESSED[ndim]:
             target, window, before = _guessed(rng, target, truth)
-        prediction = yield from _answer(_example(weights, target, truth, window, before))
+        prediction = yield from _answer(network, _example(target, truth, window, before))
         while dice(prediction.voxels, truth) > 0.3 and rng.random() < POLISHED:
-            prediction = yield from _polish(rng, weights, prediction, truth)
+            prediction = yield from _polish(rng, network, prediction, truth)
         # The search seldom ends on a window that cuts its answer off.
         if rng.random() > CORRECTED * (0.3 if prediction.spill > 0.2 else 1):
             return
@@ -79,19 +76,18 @@ def rounds(rng: np.random.Generator, scene: Labelled, weights: Weights) -> Itera
         box = corrections.box_for(asked, mask, _scale(rng, 0.75, 1.8))
         window = Window.over(box, scene.spacing, _scale(rng, *FINE_BLOCKS[ndim]))
         before = 2 * window.mean(mask.on(box)) - 1
-        prediction = yield from _answer(_example(weights, asked, truth, window, before, mask))
+        prediction = yield from _answer(network, _example(asked, truth, window, before, mask))
         mask, last = corrections.applied(prediction, mask), mask
         if dice(mask, last) < 0.6 and rng.random() < POLISHED:
-            prediction = yield from _polish(rng, weights, replace(prediction, target=target), truth)
+            prediction = yield from _polish(rng, network, replace(prediction, target=target), truth)
             mask = prediction.voxels
         if len(target.points) and rng.random() < SEARCHED:
-            yield _example(weights, target, truth, _first_window(rng, target, truth))
+            yield _example(target, truth, _first_window(rng, target, truth))
         if rng.random() > AGAIN or dice(mask, truth) > 0.985:
             return
 
 
 def _example(
-    weights: Weights,
     target: Target,
     truth: Patch,
     window: Window,
@@ -106,20 +102,20 @@ def _example(
         beyond[boxes.within(boxes.intersection(window.box, kept.box), kept.box)] = False
         right = np.count_nonzero(beyond & truth.on(kept.box))
         wanted = wanted._replace(kept=np.count_nonzero(beyond) / block, kept_right=right / block)
-    return Example(network_input, cache(lambda: unet.Pass(weights(), network_input.cues)), wanted)
+    return Example(network_input, wanted)
 
 
-def _answer(example: Example) -> Generator[Example, None, Prediction]:
+def _answer(network: Network, example: Example) -> Generator[Example, None, Prediction]:
     yield example
-    return example.network_input.prediction(example.run().outputs)
+    return example.network_input.prediction(network(example.network_input.cues))
 
 
 def _polish(
-    rng: np.random.Generator, weights: Weights, prediction: Prediction, truth: Patch
+    rng: np.random.Generator, network: Network, prediction: Prediction, truth: Patch
 ) -> Generator[Example, None, Prediction]:
     margin, blocks = rng.uniform(0.2, 0.7), _scale(rng, *FINE_BLOCKS[prediction.mask.ndim])
     window = prediction.window_round(margin, blocks)
-    return _answer(_example(weights, prediction.target, truth, window, prediction.on(window)))
+    return _answer(network, _example(prediction.target, truth, window, prediction.on(window)))
 
 
 def _scale(rng: np.random.Generator, low: float, high: float) -> float:

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from napari_shapefit.evidence import cues
 from napari_shapefit.nn import unet
+from napari_shapefit.nn.inference import Network
 
 from .. import validation
 from ..learner import Learner
@@ -73,7 +74,7 @@ def _user(rng: np.random.Generator, learner: Learner) -> Iterator[Example]:
     sources, failures = Sources(rng, learner.ndim, learner.cases), 0
     while True:
         try:
-            for example in rounds(rng, sources.draw(), lambda: _process["weights"]):
+            for example in rounds(rng, sources.draw(), lambda shown: _process["network"](shown)):
                 np.asarray_chkfinite(example.network_input.cues)
                 yield example
             failures = 0
@@ -85,11 +86,12 @@ def _user(rng: np.random.Generator, learner: Learner) -> Iterator[Example]:
 
 def _make(seed: list[int], weights: unet.Weights, path: Path) -> tuple[np.ndarray, np.ndarray]:
     """Write the blocks of some examples, and return their shapes and sizes."""
-    learner, _process["weights"] = _process["learner"], weights
+    learner = _process["learner"]
+    _process["network"] = Network(weights, learner.ndim)
     if "user" not in _process:
         _process["user"] = _user(np.random.default_rng(seed), learner)
     blocks, shapes, sizes = [], [], []
-    for shown, _, truth in islice(_process["user"], JOB[learner.ndim]):
+    for shown, truth in islice(_process["user"], JOB[learner.ndim]):
         channels = np.concatenate([shown.cues, truth.shares[None]], dtype=np.float16)
         blocks.append(channels.reshape(CHANNELS, -1).T)
         shapes.append(truth.shares.shape)
