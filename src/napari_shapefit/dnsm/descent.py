@@ -108,10 +108,10 @@ class Descent:
             self._removal_costs,
         )
 
-    def _replace(self, weights: np.ndarray) -> None:
+    def _replace(self, weights: np.ndarray, *, moments: bool = True) -> None:
         count, _, faces = weights.shape
         self._weights = weights
-        self._moments, self._removal_costs = np.empty((count, faces, 9)), np.empty(count)
+        self._moments, self._removal_costs = np.empty((count * moments, faces, 9)), np.empty(count)
         self._step_sizes = np.full((count, faces), 0.8)
         self._sweep()
 
@@ -149,6 +149,8 @@ class Descent:
 
         One face alone cannot open a hole: the evidence beside the hole pushes it back out.
         """
+        if not self._moments.size:
+            self._replace(self._weights)
         ndim = len(hole)
         point = np.concatenate([[0], hole, [1]])[-4:]
         over = (point @ self._weights).max(1) < 0
@@ -167,7 +169,7 @@ class Descent:
             len(self._weights) > 1
             and self._removal_costs.min() < _POLYTOPE_GAIN * self._total_evidence
         ):
-            self._replace(np.delete(self._weights, self._removal_costs.argmin(), 0))
+            self._replace(np.delete(self._weights, self._removal_costs.argmin(), 0), moments=False)
 
 
 def _peaks(values: np.ndarray, above: float, most: int) -> np.ndarray:

@@ -11,6 +11,7 @@ only the band round the surface costs anything, and only for the few faces that 
 import numpy as np
 
 from ..core.kernel import kernel
+from ..nn.simd import LANES, load, multiply_add, repeated, store, total
 
 TILE = 64  # voxels; a constant, so that the inner loops unroll
 SATURATED = 7.0  # beyond this exponent a half-space counts as 0 or 1
@@ -59,6 +60,30 @@ def _tables(weights: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def _exp(x: np.float32) -> np.float32:
+    """Within float32's range. Unlike `np.exp`, it lets a loop vectorise."""
+    x = min(max(x, np.float32(-87)), np.float32(87))
+    doublings = np.floor(x * np.float32(1 / np.log(2)) + np.float32(0.5))
+    rest, series = x - doublings * np.float32(np.log(2)), _ONE
+    for n in range(6, 0, -1):
+        series = _ONE + series * rest * np.float32(1 / n)
+    return series * np.int32((np.int32(doublings) + 127) << 23).view(np.float32)
+
+
+@kernel
+def _four(values: np.ndarray, at: int, step: int) -> tuple:
+    first, second = load(values, at), load(values, at + step)
+    return first, second, load(values, at + 2 * step), load(values, at + 3 * step)
+
+
+@kernel
+def _plus(sums: tuple, weight: tuple, place: tuple) -> tuple:
+    """`weight` times (z, y, x, 1) added to four sums."""
+    z, y = multiply_add(weight, place[0], sums[0]), multiply_add(weight, place[1], sums[1])
+    return z, y, multiply_add(weight, place[2], sums[2]), sums[3] + weight
+
+
+@kernel
 def sweep(
     weights: np.ndarray,
     tile: tuple[int, int, int],
@@ -70,7 +95,7 @@ def sweep(
     """Write the model's value f to `cover`, and return the energy `-sum(evidence * f)`.
 
     Also fills `moments` (polytopes, faces, 9), and `removal_costs` with the rise in energy if each
-    polytope were dropped. With an empty `evidence` only `cover` is written.
+    polytope were dropped. With an empty `evidence` only `cover` is written. `moments` may be empty.
     """
     count, _, faces = weights.shape
     _, height, width = cover.shape
@@ -90,14 +115,15 @@ def sweep(
             reach[i, j] = tilt + abs(weights[i, 2, j]) * hx + SATURATED
 
     level = np.empty((count, faces), np.float32)  # at the tile's centre: first w . x, then its exp
-    cutting = np.empty((count, faces), np.int64)
+    cutting = np.empty((count, faces), np.uint32)
     cuts = np.empty(count, np.int64)
-    present = np.empty(count, np.int64)
-    g = np.empty((count, TILE), np.float32)
+    present = np.empty(count, np.uint32)
+    g, one = np.empty((count, TILE), np.float32), repeated(_ONE)
+    places = np.empty((4, TILE), np.float32)  # z, y, x and the squared distance from the origin
+    sums = np.zeros(moments.size * LANES, np.float32)  # the lanes are added up only at the end
     outside, force = np.empty(TILE, np.float32), np.empty(TILE, np.float32)
     push, area = np.empty(TILE, np.float32), np.empty(TILE, np.float32)
     values, covered = evidence.reshape(evidence.size), cover.reshape(cover.size)
-    moments.fill(0)
     removal_costs.fill(0)
     covered.fill(0)
     energy = 0.0
@@ -128,15 +154,28 @@ def sweep(
                 cutting[i, cut] = j
                 cut += level[i, j] > -reach[i, j]
             cuts[i] = cut
+            for j in range(faces):
+                level[i, j] = _exp(level[i, j])
+            for v in range(0, TILE, 4 * LANES):
+                g0 = g1 = g2 = g3 = one
+                for c in range(cut):
+                    j = cutting[i, c]
+                    scale, e = (
+                        repeated(level[i, j]),
+                        _four(table, (i * faces + j) * TILE + v, LANES),
+                    )
+                    g0, g1 = (
+                        g0 * multiply_add(scale, e[0], one),
+                        g1 * multiply_add(scale, e[1], one),
+                    )
+                    g2, g3 = (
+                        g2 * multiply_add(scale, e[2], one),
+                        g3 * multiply_add(scale, e[3], one),
+                    )
+                for part, product in enumerate((g0, g1, g2, g3)):
+                    store(g, i * TILE + v + part * LANES, product)
             for v in range(TILE):
-                g[i, v] = _ONE
-            for c in range(cut):
-                j = cutting[i, c]
-                scale = level[i, j] = np.exp(level[i, j])
-                for v in range(TILE):
-                    g[i, v] = min(g[i, v] * (_ONE + scale * table[i, j, v]), _HUGE)
-            for v in range(TILE):
-                g[i, v] = _ONE / g[i, v]
+                g[i, v] = _ONE / min(g[i, v], _HUGE)
                 outside[v] = max(outside[v] * max(_ONE - g[i, v], _TINY), _TINY * _TINY)
         corner = np.uint64((z0 * height + y0) * width + x0)
         for v in range(TILE):
@@ -147,8 +186,13 @@ def sweep(
         gain = np.float32(0)
         for v in range(TILE):
             force[v] = values[corner + flat[v]]
+        for v in range(TILE):
             gain += force[v] * (_ONE - outside[v])
         energy -= float(gain)
+        for v in range(TILE):
+            pz, py, px = cz + offsets[0, v], cy + offsets[1, v], cx + offsets[2, v]
+            places[0, v], places[1, v], places[2, v] = pz, py, px
+            places[3, v] = pz * pz + py * py + px * px
         for p in range(found):
             i = present[p]
             alone, size = np.float32(0), np.float32(0)
@@ -159,21 +203,25 @@ def sweep(
                 alone += push[v]
                 size += g[i, v]
             removal_costs[i] += alone
-            for c in range(cuts[i] if size > 1e-3 else 0):
+            for c in range(cuts[i] if size > 1e-3 and moments.size else 0):
                 j = cutting[i, c]
-                scale = level[i, j]
-                f = fz = fy = fx = a = az = ay = ax = spread = np.float32(0)
-                for v in range(TILE):
-                    e = scale * table[i, j, v]
-                    e /= _ONE + e
-                    pz, py, px = cz + offsets[0, v], cy + offsets[1, v], cx + offsets[2, v]
-                    fe, ae = push[v] * e, area[v] * e
-                    f, fz, fy, fx = f + fe, fz + fe * pz, fy + fe * py, fx + fe * px
-                    a, az, ay, ax = a + ae, az + ae * pz, ay + ae * py, ax + ae * px
-                    spread += ae * (pz * pz + py * py + px * px)
-                totals = (fz, fy, fx, f, az, ay, ax, a, spread)
-                for column in range(9):
-                    moments[i, j, column] += totals[column]
+                scale, at = repeated(level[i, j]), (i * faces + j) * 9 * LANES
+                pushes, areas = _four(sums, at, LANES), _four(sums, at + AREA * LANES, LANES)
+                spread = load(sums, at + SPREAD * LANES)
+                for v in range(0, TILE, LANES):
+                    odds = scale * load(table, (i * faces + j) * TILE + v)
+                    share, place = odds / (one + odds), _four(places, v, TILE)
+                    weight = share * load(area, v)
+                    pushes = _plus(pushes, share * load(push, v), place)
+                    areas, spread = (
+                        _plus(areas, weight, place),
+                        multiply_add(weight, place[3], spread),
+                    )
+                for column, lanes in enumerate((*pushes, *areas, spread)):
+                    store(sums, at + column * LANES, lanes)
+    totals = moments.reshape(moments.size)
+    for k in range(moments.size):
+        totals[k] = total(load(sums, k * LANES))
     return energy
 
 

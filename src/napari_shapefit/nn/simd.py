@@ -55,6 +55,7 @@ def _define(function: Callable[..., Any], build: Callable[..., Any]) -> None:
 _define(operator.add, lambda builder, a, b: builder.fadd(a, b))
 _define(operator.sub, lambda builder, a, b: builder.fsub(a, b))
 _define(operator.mul, lambda builder, a, b: builder.fmul(a, b))
+_define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
 
 
 def _llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
