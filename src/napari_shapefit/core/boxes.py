@@ -69,10 +69,10 @@ def around(points: np.ndarray) -> Box:
 def bounds(mask: np.ndarray) -> Box:
     """The smallest box that holds the non-zero voxels; empty if there are none."""
     box: list[slice] = []
-    for axis in range(mask.ndim):
-        others = tuple(a for a in range(mask.ndim) if a != axis)
-        hit = np.flatnonzero(mask[tuple(box)].any(others))
+    while mask.ndim:
+        hit = np.flatnonzero(mask.any(tuple(range(1, mask.ndim))))
         box.append(slice(int(hit[0]), int(hit[-1]) + 1) if len(hit) else slice(0, 0))
+        mask = np.asarray(mask[box[-1]].any(0))
     return tuple(box)
 
 

@@ -85,11 +85,15 @@ class Patch(NamedTuple):
 
     def groups(self) -> list["Patch"]:
         """A mask cut into groups of pieces whose boxes lie within a few voxels of each other."""
+        from .pieces import piece_boxes, piece_count  # reading a file must not wait for numba
+
         held = np.zeros(self.labels.shape, bool)
         if not held.size:
             return []
-        for box in ndi.find_objects(ndi.label(self.labels)[0]):
+        for box in piece_boxes(self.labels):
             held[boxes.padded(box, 3, boxes.whole(held.shape))] = True
+        if piece_count(held) == 1:
+            return [Patch(self.box, self.labels != 0).trimmed()]
         return list(Patch(self.box, ndi.label(held)[0] * self.labels).masks().values())
 
 

@@ -11,6 +11,7 @@ from scipy import ndimage as ndi
 
 from . import boxes
 from .kernel import kernel
+from .pieces import piece_count
 
 
 class Topology(NamedTuple):
@@ -30,10 +31,9 @@ SLIVER = 0.02  # the share of a label that may go to keep its topology beside a 
 def topology(mask: np.ndarray) -> Topology:
     """The topology of the non-zero voxels of a 2D or 3D array."""
     mask = np.pad(mask[boxes.bounds(mask)] != 0, 1)
-    pieces = ndi.label(mask, np.ones((3,) * mask.ndim))[1]
-    holes = ndi.label(~mask)[1] - 1
+    pieces, holes = piece_count(mask, diagonal=True), piece_count(~mask) - 1
     tunnels = pieces + holes - _euler_number(mask, mask.ndim) if mask.ndim == 3 else 0
-    return Topology(int(pieces), int(holes), int(tunnels))
+    return Topology(pieces, holes, tunnels)
 
 
 def _euler_number(mask: np.ndarray, axes: int) -> int:
