@@ -1,8 +1,12 @@
 import os
 import subprocess
 import sys
+import time
+from threading import Barrier
 
 import pytest
+
+from napari_shapefit.core.kernel import thread_map
 
 SOURCE = """
 from napari_shapefit.core.kernel import kernel
@@ -90,3 +94,27 @@ def test_kernels_run_without_a_cache_and_without_the_shortcuts(tmp_path, change)
         f"import numba\nfrom numba.core import caching\n{change}{SOURCE}print(double(2))"
     )
     assert subprocess.check_output([sys.executable, script]).split() == [b"4"]
+
+
+def test_a_thread_map_runs_side_by_side_and_may_nest(monkeypatch):
+    monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 2)
+    both = Barrier(2, timeout=20)
+    assert sorted(thread_map(lambda _: both.wait(), range(2))) == [0, 1]
+    table = thread_map(lambda a: thread_map(lambda b: a * b, range(5)), range(6))
+    assert table == [[a * b for b in range(5)] for a in range(6)]
+
+
+def test_a_thread_map_raises_the_first_items_error_and_leaves_nothing_running(monkeypatch):
+    monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 2)
+    running = set()
+
+    def work(item):
+        running.add(item)
+        time.sleep(0.1 if item == 1 else 0.01)
+        running.remove(item)
+        if item:
+            raise ValueError(f"item {item}")
+
+    with pytest.raises(ValueError, match="item 1"):
+        thread_map(work, range(6))
+    assert not running

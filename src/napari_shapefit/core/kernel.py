@@ -1,8 +1,9 @@
 """How hot loops are compiled, and how they use more than one core."""
 
+import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -68,9 +69,32 @@ def cores() -> int:
 
 
 def thread_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """`function` of each item, in order, on all cores."""
-    workers = min(cores(), len(items))
-    if workers < 2:
+    """`function` of each item, in order, on all cores.
+
+    The caller does whatever no helper has begun, so calls may nest without waiting for each other.
+    """
+    if min(cores(), len(items)) < 2:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(function, items))
+    offers = [_helpers(cores() - 1).submit(function, item) for item in items[1:]]
+    results: list[Future[R]] = [Future(), *offers]
+    try:
+        for index, item in enumerate(items):
+            if results[index].cancel():
+                results[index] = Future()
+                try:
+                    results[index].set_result(function(item))
+                except Exception as error:  # an earlier item's error comes first
+                    results[index].set_exception(error)
+                    break
+        return [result.result() for result in results]
+    finally:
+        wait([offer for offer in offers if not offer.cancel()])
+
+
+@cache
+def _helpers(count: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(count, "shapefit")
+
+
+if hasattr(os, "register_at_fork"):  # a forked process has none of its parent's threads
+    os.register_at_fork(after_in_child=_helpers.cache_clear)
