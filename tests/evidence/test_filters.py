@@ -36,6 +36,17 @@ def test_distance_is_euclidean(shape):
     np.testing.assert_allclose(filters.distance(sources.ravel(), shape, SPACING), expected, 1e-5)
 
 
+@pytest.mark.parametrize("shape", [(13, 17), (6, 7, 9), (2, 3000)])
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e4])
+def test_signed_distances_are_euclidean_in_any_unit(shape, unit):
+    inside, spacing = np.indices(shape).sum(0) < 5, unit * SPACING[-len(shape) :]
+    depth, away = (ndi.distance_transform_edt(side, spacing) for side in (inside, ~inside))
+    expected = np.where(inside, depth - spacing.min() / 2, spacing.min() / 2 - away)
+    found = filters.signed_distances(inside.astype(int), 3, spacing)
+    np.testing.assert_allclose(found[:2], [-expected, expected], 1e-5)
+    np.testing.assert_allclose(found[2], spacing.min() / 2 - np.linalg.norm(shape * spacing), 1e-5)
+
+
 @shapes
 def test_geodesic_finds_the_cheapest_paths(shape):
     size, links = np.prod(shape), links_of(shape).reshape(3, -1)

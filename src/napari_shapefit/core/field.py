@@ -85,19 +85,6 @@ def transformed(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     return result.reshape(*matrix.shape[:-1], *points.shape[1:])
 
 
-def signed_distances(regions: np.ndarray, count: int, spacing: np.ndarray) -> np.ndarray:
-    """For each of `count` regions, the distance to its surface: positive inside."""
-    result = np.empty((count, *regions.shape), np.float32)
-    for index in range(count):  # first the distance to each region
-        outside = regions != index
-        far = np.linalg.norm(regions.shape * spacing)
-        result[index] = far if outside.all() else ndi.distance_transform_edt(outside, spacing)
-    own = result == 0
-    depth = np.where(own, np.inf, result).min(0)
-    half = np.float32(spacing.min() / 2)
-    return np.where(own, depth - half, half - result)
-
-
 def dilated(mask: np.ndarray, size: ArrayLike) -> np.ndarray:
     """`ndi.maximum_filter` of a boolean array, several times faster for small sizes."""
     for axis, width in enumerate(np.full(mask.ndim, size).tolist()):

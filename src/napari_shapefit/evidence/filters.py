@@ -107,6 +107,20 @@ def distance(sources: np.ndarray, shape: Shape, spacing: np.ndarray) -> np.ndarr
     return squares
 
 
+def signed_distances(regions: np.ndarray, count: int, spacing: np.ndarray) -> np.ndarray:
+    """For each of `count` regions of an array, the distance to its surface: positive inside."""
+    far = float(np.linalg.norm(regions.shape * spacing))
+    grid = (1, *regions.shape)[-3:], np.array([1, *spacing / far])[-3:]
+    result = np.empty((count, *regions.shape), np.float32)
+    for index in range(count):  # first the distance to each region
+        away = distance((regions == index).ravel(), *grid).reshape(regions.shape)
+        result[index] = far * np.minimum(away, 1)
+    own = result == 0
+    depth = np.where(own, np.inf, result).min(0)
+    half = np.float32(spacing.min() / 2)
+    return np.where(own, depth - half, half - result)
+
+
 @kernel
 def links_of(shape: Shape) -> np.ndarray:
     """Which links exist."""
@@ -156,20 +170,24 @@ def geodesic(sources: np.ndarray, costs: np.ndarray, shape: Shape) -> np.ndarray
     for sweep in range(4):
         for count in range(size // width):
             first = count * width if sweep % 2 == 0 else size - (count + 1) * width
-            row = result[first : first + width]
             for axis in range(2):
                 stride = strides_of(shape)[axis]
                 other = first - stride if sweep % 2 == 0 else first + stride
                 if 0 <= other < size:
-                    near, cost = result[other:], costs[axis, min(first, other) :]
-                    for x in range(width):
-                        row[x] = min(row[x], near[x] + cost[x])
-            cost, best = costs[2, first:], row[0]
+                    here, near, link = (
+                        np.uint64(first),
+                        np.uint64(other),
+                        np.uint64(min(first, other)),
+                    )
+                    for x in range(np.uint64(width)):
+                        path = result[near + x] + costs[axis, link + x]
+                        result[here + x] = min(result[here + x], path)
+            # Along the row both ways at once, as each step must wait for the one before.
+            ahead, behind = result[first], result[first + width - 1]
             for x in range(width - 1):
-                row[x + 1] = best = min(row[x + 1], best + cost[x])
-            for back in range(width - 1):
-                at = np.uint64(width - 2 - back)
-                row[at] = best = min(row[at], best + cost[at])
+                on, back = np.uint64(first + x + 1), np.uint64(first + width - 2 - x)
+                result[on] = ahead = min(result[on], ahead + costs[2, np.uint64(first + x)])
+                result[back] = behind = min(result[back], behind + costs[2, back])
     return result
 
 

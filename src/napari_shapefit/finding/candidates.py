@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 
 from ..core.boxes import Box
-from ..core.field import signed_distances
 from ..core.kernel import thread_map
 from ..evidence.descriptors import Looks
+from ..evidence.filters import signed_distances
 from ..evidence.guidance import Candidate, at_size, click_at, is_part, whole_of
 from ..evidence.prediction import Prediction
 from ..evidence.profile import Profile

@@ -53,12 +53,15 @@ def _joined(
     after, too_wide = after.copy(), np.zeros(len(missed), bool)
     blocks = np.transpose(window.blocks(missed.points))
     for region in np.unique(missed.labels):
+        pieces = ndi.label(after == region)[0]
+        owners = np.where(missed.labels == region, pieces[*blocks.T], 0)
+        apart = np.setdiff1d(owners, np.append(pieces[before == region], 0))
+        if not len(apart):
+            continue
         away, nearest = ndi.distance_transform_edt(
             before != region, window.spacing, return_indices=True
         )
-        pieces = ndi.label(after == region)[0]
-        owners = np.where(missed.labels == region, pieces[*blocks.T], 0)
-        for piece in np.setdiff1d(owners, [0, *np.unique(pieces[before == region])]):
+        for piece in apart:
             closest = np.array(ndi.minimum_position(away, pieces, piece))
             gap = away[*closest]
             if gap > max(widest, 2 * window.spacing.max()):

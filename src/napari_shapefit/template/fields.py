@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ..core.field import Field, floats, signed_distances
+from ..core.field import Field, floats
 from ..core.topology import winners
 from ..core.volume import Volume
 from ..core.window import Window
 from ..evidence import reading
+from ..evidence.filters import signed_distances
 
 
 def on_window(values: np.ndarray, window: Window) -> Field:

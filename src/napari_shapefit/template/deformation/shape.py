@@ -14,7 +14,7 @@ from scipy import ndimage as ndi
 from ...core import boxes
 from ...core.boxes import Box
 from ...core.errors import InputError
-from ...core.field import Field, affine, blurred, floats, indices, signed_distances, transformed
+from ...core.field import Field, affine, blurred, floats, indices, transformed
 from ...core.interpolation import sample
 from ...core.topology import (
     SOLID,
@@ -26,6 +26,7 @@ from ...core.topology import (
     winners,
 )
 from ...core.window import Window
+from ...evidence.filters import signed_distances
 from . import lattice
 
 NODES = {2: 2500, 3: 9000}  # in the lattice, which is up to twice as fine for thin walls
