@@ -1,7 +1,7 @@
 """The processor's vectors of float32, for kernels whose sums must stay in registers.
 
 The compiler does not keep a dozen vector sums in registers by itself, and a convolution is twice
-as fast if it does. Nothing here checks an array's bounds.
+as fast if it does. Vectors take +, -, * and /. Nothing here checks an array's bounds.
 """
 
 import operator
