@@ -1,7 +1,7 @@
 """The processor's vectors of float32, for kernels whose sums must stay in registers.
 
 The compiler does not keep a dozen vector sums in registers by itself, and a convolution is twice
-as fast if it does. Nothing here checks an array's bounds.
+as fast if it does. Vectors take +, -, * and /. Nothing here checks an array's bounds.
 """
 
 import operator
@@ -55,6 +55,7 @@ def _define(function: Callable[..., Any], build: Callable[..., Any]) -> None:
 _define(operator.add, lambda builder, a, b: builder.fadd(a, b))
 _define(operator.sub, lambda builder, a, b: builder.fsub(a, b))
 _define(operator.mul, lambda builder, a, b: builder.fmul(a, b))
+_define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
 
 
 def _llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
