@@ -163,10 +163,11 @@ def test_a_run_that_is_killed_and_resumed_ends_like_an_unbroken_one(folder, tmp_
     assert set(record["data"]["training"]) == {"discs", "balls"}
 
 
-def test_appended_cues_and_outputs_leave_the_answers_as_they_were():
+def test_appended_cues_channels_and_outputs_leave_the_answers_as_they_were():
     rng = np.random.default_rng(0)
     old, inputs = unet.initial(rng, 5, 2, (8, 8), 2), noisy(np.zeros((cues.COUNT, 12, 12)), 1)
-    found = unet.Pass(train.widened(old, 2), inputs).outputs
+    wider = train.widened(old, unet.initial(rng, cues.COUNT, 3, (12, 16), 2))
+    found = unet.Pass(wider, inputs).outputs
     np.testing.assert_allclose(found[:2], unet.Pass(old, inputs[:5]).outputs, atol=1e-5)
 
 

@@ -28,21 +28,20 @@ def rate_at(step: int, steps: int, peak: float) -> float:
     return peak * min((step + 1) / WARM_UP, 1, 1.5 * (1 - step / steps))
 
 
-def widened(layers: unet.Weights, ndim: int) -> list[np.ndarray]:
-    """Weights from before cues or outputs were appended, which give the same answers as then."""
-    first, *middle, head = layers
-    extra = np.zeros((len(first), cues.COUNT * 3**ndim + 1 - first.shape[1]), np.float32)
-    rows = np.minimum(np.arange(prediction.OUTPUTS), len(head) - 1)
-    return [np.hstack([first[:, :-1], extra, first[:, -1:]]), *middle, head[rows]]
+def widened(layers: unet.Weights, fresh: unet.Weights) -> list[np.ndarray]:
+    """`layers` with the further cues, channels and outputs of `fresh`, which change no answer."""
+    result = [weight.copy() for weight in fresh]
+    for old, new in zip(layers, result, strict=True):
+        new[: len(old)] = 0
+        new[: len(old), : old.shape[1] - 1], new[: len(old), -1] = old[:, :-1], old[:, -1]
+    return result
 
 
 def first_state(options: argparse.Namespace) -> Checkpoint:
-    ndim, start = options.ndim, options.start
+    ndim, start, rng = options.ndim, options.start, np.random.default_rng(options.seed)
+    layers = unet.initial(rng, cues.COUNT, prediction.OUTPUTS, WIDTHS[ndim], ndim)
     if start:
-        layers = widened(weights.load(start), ndim)
-    else:
-        rng = np.random.default_rng(options.seed)
-        layers = unet.initial(rng, cues.COUNT, prediction.OUTPUTS, WIDTHS[ndim], ndim)
+        layers = widened(weights.load(start), layers)
     origin = {"file": start.name, "sha256": manifest.digest(start)} if start else None
     record = {"started_from": origin, "steps": 0, "examples": 0, "runs": [], "validation": {}}
     return Checkpoint(layers, layers, layers, {}, record)
