@@ -119,7 +119,8 @@ def _anew(target: Target, mask: Patch) -> Corrected | None:
     new = [p for p in found if p.voxels.at(missed.points).any()] or found
     if adding and (len(found) > 1 or _shared(found[0].voxels, mask) < 0.5):
         return Corrected(merged([mask, *(p.voxels for p in new)]), min(p.confidence for p in new))
-    anew = Corrected(merged([p.voxels for p in found]), found[0].confidence)
+    kept = [mask] if adding else []  # a click that adds takes nothing away
+    anew = Corrected(merged([*kept, *(p.voxels for p in found)]), found[0].confidence)
     if _dice(anew.mask, mask) > settings.SAME_OBJECT:
         return None
     local = _by_network(target, mask)
