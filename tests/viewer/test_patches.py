@@ -21,12 +21,15 @@ from napari_shapefit.viewer import interpreter, patches
 REPLACED = {
     "undo": [],
     "redo": [],
-    "paint": ["coord", "new_label", "refresh"],
     "paint_polygon": ["points", "new_label"],
     "as_layer_data_tuple": [],
     "world_to_data": ["position"],
     "_calculate_contour": ["labels", "data_slice"],
 }
+if hasattr(Labels, "_paint_coordinates"):
+    REPLACED["_paint_coordinates"] = ["coords", "new_label", "refresh"]
+else:
+    REPLACED["paint"] = ["coord", "new_label", "refresh"]
 
 
 @pytest.mark.parametrize("name", REPLACED)
@@ -79,6 +82,7 @@ def test_no_other_module_replaces_a_method_or_unwraps_a_proxy():
 
 EDITS = {
     "brush": lambda layer: layer.paint((2, 3, 20), 4),
+    "drag": lambda layer: (setattr(layer, "mode", "paint"), layer._draw(4, (2, 3, 20), (2, 12, 4))),
     "polygon": lambda layer: layer.paint_polygon([(1, 2, 2), (1, 2, 20), (1, 15, 9)], 4),
     "fill": lambda layer: layer.fill((3, 3, 3), 4),
     "setitem": lambda layer: layer.data_setitem(tuple(np.array([[0, 1], [5, -1], [6, 7]])), [4, 5]),
@@ -99,7 +103,9 @@ def test_paint_events_tell_exactly_what_has_changed(edit):
     np.testing.assert_array_equal(told, layer.data)
 
 
-@pytest.mark.parametrize("dimensions, edit", [(2, "brush"), (3, "brush"), (2, "polygon")])
+@pytest.mark.parametrize(
+    "dimensions, edit", [(2, "brush"), (3, "brush"), (2, "drag"), (2, "polygon")]
+)
 def test_a_stroke_that_changes_nothing_is_reported_by_us_alone(viewer, dimensions, edit):
     layer = viewer.add_labels(np.zeros((5, 20, 30), np.uint8), scale=(3, 1, 1.5))
     layer.n_edit_dimensions, layer.brush_size, events = dimensions, 9, []

@@ -242,11 +242,20 @@ def report_confirmed(
         report(_under_brush(layer, coord, painted_axes()), new_label)
         Labels.paint(layer, coord, new_label, refresh)
 
+    def paint_coordinates(coords: np.ndarray, new_label: int, refresh: bool) -> None:
+        for centre in np.unique(np.round(coords), axis=0):
+            report(_under_brush(layer, centre, painted_axes()), new_label)
+        Labels._paint_coordinates(layer, coords, new_label, refresh)
+
     def paint_polygon(points: Any, new_label: int) -> None:
         report(_under_polygon(layer, points, painted_axes()[-2:]), new_label)
         Labels.paint_polygon(layer, points, new_label)
 
-    layer.paint, layer.paint_polygon = _Replacement(paint), _Replacement(paint_polygon)
+    layer.paint_polygon = _Replacement(paint_polygon)
+    if hasattr(Labels, "_paint_coordinates"):  # from napari 0.10.1, the mouse bypasses `paint`
+        layer._paint_coordinates = _Replacement(paint_coordinates)
+    else:
+        layer.paint = _Replacement(paint)
 
 
 def painted_voxels(event: Any, shape: Sequence[int]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
