@@ -18,7 +18,7 @@ from .grid import Grid
 from .operations.finding import Finding
 from .request import Request, Result
 from .settings import SegmentSettings
-from .state import Aim, LabelMap, ObjectKey, SeedPoints, Snapshot, Structure, Task
+from .state import Aim, ImageNumbers, LabelMap, ObjectKey, SeedPoints, Snapshot, Structure, Task
 
 UNDO_STEPS = 100
 
@@ -80,7 +80,7 @@ class Document:
     # Changes that are no undo steps
 
     def update(self, **parts: Any) -> None:
-        """Set the snapshot's `image`, `grid`, `channels` or `probability`."""
+        """Set the snapshot's `image`, `grid`, `channels`, `probability` or `other_images`."""
         new = replace(self._base, **parts)
         if new.grid.shape != self._base.grid.shape:
             raise InputError(f"the labels have shape {self._base.grid.shape}, not {new.grid.shape}")
@@ -134,7 +134,8 @@ class Document:
     ) -> None:
         """Ask for a fit, along the axes `spatial`, of each object whose seeds have changed.
 
-        `settings` are for the `current` object and for new ones. Any other keeps its method.
+        `settings` are for the `current` object and for new ones. Any other keeps its method,
+        and its images.
         """
         state = self[map_id]
         if seeds == state.seeds:
@@ -154,7 +155,8 @@ class Document:
             # A new task even if one waits, since a fit under way has not seen these seeds.
             new = Task(Aim.FOLLOW, _settings_for(state, key, settings, current))
             tasks[key] = replace(tasks[key]) if key in tasks and not tasks[key].source else new
-        self._act(map_id, prompt=True, seeds=seeds, tasks=tasks)
+        images = self._outlined_on(map_id, [number for _, number in keys], current)
+        self._act(map_id, prompt=True, seeds=seeds, tasks=tasks, outlined_on=images)
 
     def set_rectangles(
         self, map_id: int, corners: np.ndarray, seeds: SeedPoints | None = None
@@ -167,8 +169,8 @@ class Document:
 
     def ask(self, map_id: int, key: ObjectKey, task: Task, join: bool = False) -> None:
         """Ask for a fit of one object; with `join`, as a part of the last undo step."""
-        tasks = self[map_id].tasks | {key: task}
-        self._act(map_id, prompt=True, join=join, tasks=tasks)
+        tasks, images = self[map_id].tasks | {key: task}, self._outlined_on(map_id, key[1:], key[1])
+        self._act(map_id, prompt=True, join=join, tasks=tasks, outlined_on=images)
 
     def propagate(
         self, map_id: int, frame: Frame, direction: int, settings: SegmentSettings, current: int
@@ -201,7 +203,8 @@ class Document:
             )
             for n in numbers
         }
-        self._act(map_id, prompt=True, tasks=state.tasks | tasks)
+        images = self._outlined_on(map_id, numbers, current)
+        self._act(map_id, prompt=True, tasks=state.tasks | tasks, outlined_on=images)
         return len(ahead)
 
     def paint(self, map_id: int, touched: TiledArray, values: Any, pin: bool = True) -> None:
@@ -304,6 +307,14 @@ class Document:
         self._drop_idle_steps()
         self.changed.emit()
 
+    def _outlined_on(
+        self, map_id: int, numbers: Iterable[int], current: int
+    ) -> dict[int, ImageNumbers]:
+        """Of these objects, the `current` one and any that has no images take those in hand."""
+        known = self[map_id].outlined_on
+        new = (n for n in numbers if n > 0 and (n == current or n not in known))
+        return known | dict.fromkeys(new, self._base.in_hand)
+
     def _note_nesting(self) -> None:
         """So that a map stays inside another when its last structure is deleted or undone."""
         now = self.snapshot
@@ -358,7 +369,8 @@ class Document:
 
     def _drop_idle_steps(self) -> None:
         """Undo must not seem to do nothing."""
-        parts = [part.name for part in fields(LabelMap) if part.name not in ("tasks", "seeds")]
+        asking = "tasks", "seeds", "outlined_on"
+        parts = [part.name for part in fields(LabelMap) if part.name not in asking]
         for index in range(len(self._steps) - 1, 0, -1):
             before, after = self._steps[index - 1].maps, self._steps[index].maps
             pairs = [(before[map_id], state) for map_id, state in after.items()]

@@ -60,7 +60,10 @@ def painted(
     fresh = _cleared(allowed, state.pinned)
     unpainted = state.unpainted.widened(drawn.dtype).with_masked(fresh, state.labels)
     pinned = state.pinned.with_masked(allowed, allowed)
-    return maps | {map_id: replace(state, labels=drawn, pinned=pinned, unpainted=unpainted)}
+    used = {n for box, mask in allowed.patches() for n in np.unique(values[box][mask]).tolist()}
+    images = {n: snapshot.in_hand for n in used if n > 0} | state.outlined_on
+    state = replace(state, labels=drawn, pinned=pinned, unpainted=unpainted, outlined_on=images)
+    return maps | {map_id: state}
 
 
 def without_pins(state: LabelMap) -> LabelMap:
@@ -100,7 +103,8 @@ def succeeded(
     """
     result, state = dict(maps), maps[map_id]
     parents = {it.parent for other in maps.values() for it in other.structures.values()}
-    known = {n for n in successors if n in state.structures or (map_id, n) in parents}
+    described = state.structures.keys() | state.outlined_on.keys()
+    known = {n for n in successors if n in described or (map_id, n) in parents}
     tiles, asked = state.labels.tiles.values(), list(known)
     left = (np.unique(it[masks.among(it, asked)]).tolist() for it in tiles if asked)
     if not (gone := known.difference(*left)):
@@ -114,6 +118,9 @@ def succeeded(
         }
         if structures != other.structures:
             result[index] = replace(other, structures=structures)
+    if gone & state.outlined_on.keys():
+        images = {n: it for n, it in state.outlined_on.items() if n not in gone}
+        result[map_id] = replace(result[map_id], outlined_on=images)
     return result
 
 

@@ -21,11 +21,13 @@ class SourceImage:
     """`data` is at full resolution and may be lazy. It is None while the image is missing.
 
     `origin` is plain JSON: the image's `name`, and its `path` and `reader` or its `sample`.
+    `number` tells it from the other images of its document, whatever it is renamed to.
     """
 
     origin: dict[str, Any]
     shape: tuple[int, ...]  # without an axis of colours
     data: Any = field(default=None, repr=False)
+    number: int = 0
     _digests: dict[Any, str] = field(default_factory=dict, repr=False)
 
     @property

@@ -50,7 +50,9 @@ class Learner:
         """Learn from these too. One that has changed since the last time replaces its old self."""
         cases = dict(self._cases)
         for snapshot in documents:
-            key = snapshot.image.origin["path"], snapshot.image.fingerprint()
+            others = (it for it in snapshot.images_in_use() if it.data is not None)
+            keys = [(it.origin["path"], it.fingerprint()) for it in (snapshot.image, *others)]
+            key = next((it for it in keys if it in cases), keys[0])  # whichever was in hand then
             basis = [(it.labels, it.structures) for it in snapshot.maps.values() if it.labels.tiles]
             if key not in cases or cases[key].basis != basis:
                 cases[key] = _Case(basis, self._cut_out(snapshot))

@@ -59,7 +59,8 @@ class Request:
             alone = task.operation or task.aim not in (Aim.FOLLOW, Aim.REFIT, Aim.ANEW)
             if alone or task.settings.shape != FREE or structure.locked:
                 return number
-            return task.aim, task.source, structure.parent, task.settings.method(len(frame.axes))
+            method, images = task.settings.method(len(frame.axes)), state.outlined_on.get(number)
+            return task.aim, task.source, structure.parent, method, images
 
         if math.prod(state.labels.shape) > MAX_DENSE or state.boxes_in(frame):
             return cls(snapshot, map_id, frame, {number: first})
@@ -84,10 +85,10 @@ class Request:
 
     @property
     def image(self) -> Channels:
-        snapshot = self.snapshot
-        if snapshot.image.data is None:
-            raise InputError(f"the image '{snapshot.image.name}' is not open")
-        return channels_of([snapshot.image, *snapshot.channels], snapshot.grid, self.frame)
+        images = self.snapshot.images_of(self.map_id, min(self.tasks))
+        if images[0].data is None:
+            raise InputError(f"the image '{images[0].name}' is not open")
+        return channels_of(images, self.snapshot.grid, self.frame)
 
     @cached_property
     def objects(self) -> dict[int, tuple[int, ...]]:

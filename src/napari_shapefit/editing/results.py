@@ -78,7 +78,7 @@ def segments(maps: Mapping[int, LabelMap]) -> tuple[dict[int, int], dict[int, io
 
 def measurements(snapshot: Snapshot, spatial: tuple[int, ...]) -> Iterator[TableEntry]:
     """An entry for each of the `regions` of every map."""
-    images = [image for image in (snapshot.image, *snapshot.channels) if image.data is not None]
+    images = [image for image in snapshot.images_in_use() if image.data is not None]
     offsets, known = segments(snapshot.maps)
     nested = any(it.parent for it in known.values())
     for map_id, state in snapshot.maps.items():

@@ -27,6 +27,7 @@ PART_OF = "part_of_label"  # a feature; a user's own column `parent` may mean a 
 SeedKeys = frozenset[tuple[int, ...]]
 ObjectKey = tuple[Frame, int]  # an object's number is its first label
 StructureKey = tuple[int, int]  # a map and a label
+ImageNumbers = tuple[int, ...]  # of an image and its further channels
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,6 +195,8 @@ class Found:
         The objects of earlier searches that the user has deleted.
     template
         What the search knew from other images.
+    images
+        Those that were searched.
     """
 
     frame: Frame
@@ -202,6 +205,7 @@ class Found:
     drawn: dict[int, tuple[int, Patch]]
     rejected: tuple[Patch, ...]
     template: Template | None
+    images: ImageNumbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -216,6 +220,8 @@ class LabelMap:
         The low and high corner of each of the user's boxes, shape (n, 2, ndim).
     structures
         By label. One that is not listed has the defaults.
+    outlined_on
+        The images of each object, by its number. One that is not listed has those in hand.
     """
 
     labels: TiledArray
@@ -227,6 +233,7 @@ class LabelMap:
     structures: dict[int, Structure] = field(default_factory=dict)
     tasks: dict[ObjectKey, Task] = field(default_factory=dict)
     found: Found | None = None
+    outlined_on: dict[int, ImageNumbers] = field(default_factory=dict)
 
     @classmethod
     def of(cls, labels: TiledArray, structures: dict[int, Structure] | None = None) -> "LabelMap":
@@ -309,7 +316,8 @@ class Snapshot:
 
     `channels` are further images on the same grid, and `probability` is one for templates to
     follow. `notes` has plain JSON for each map, such as its name. `outer_maps` has, for
-    a map whose structures lie or lay inside others, the map of those.
+    a map whose structures lie or lay inside others, the map of those. `other_images` have been
+    the image or a channel before, so that objects may have been outlined on them.
     """
 
     image: SourceImage
@@ -319,6 +327,29 @@ class Snapshot:
     channels: tuple[SourceImage, ...] = ()
     probability: SourceImage | None = None
     outer_maps: dict[int, int] = field(default_factory=dict)
+    other_images: tuple[SourceImage, ...] = ()
+
+    @property
+    def in_hand(self) -> ImageNumbers:
+        return tuple(it.number for it in (self.image, *self.channels))
+
+    @property
+    def images(self) -> dict[int, SourceImage]:
+        """By number."""
+        return {it.number: it for it in (self.image, *self.channels, *self.other_images)}
+
+    def images_in_use(self) -> list[SourceImage]:
+        """Those in hand and those that an object was outlined on, in the order of their numbers."""
+        sets = {it for state in self.maps.values() for it in state.outlined_on.values()}
+        used = set(self.in_hand).union(*sets)
+        return [image for number, image in sorted(self.images.items()) if number in used]
+
+    def images_of(self, map_id: int, number: int) -> list[SourceImage]:
+        """The open ones that an object was outlined on or, without their first, those in hand."""
+        own = [self.images[n] for n in self.maps[map_id].outlined_on.get(number, ())]
+        if own and own[0].data is not None:
+            return [it for it in own if it.data is not None]
+        return [self.image, *self.channels]
 
     def free_label(self) -> int:
         """One that no map uses, so that a label names its structure in a table or a file."""

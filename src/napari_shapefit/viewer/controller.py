@@ -16,6 +16,7 @@ class Controller:
     def __init__(self, workspace: Workspace) -> None:
         self.viewer, self.editor = viewer, editor = workspace.viewer, workspace.editor
         self.seeds: SeedsLayer | None = None  # None while the user has deleted the layer
+        self._workspace = workspace
         self.frames_done = 0  # by Propagate
         editor.pose = self._pose
         self._timer = QTimer()
@@ -96,7 +97,10 @@ class Controller:
         """The current object is the layer's selected label, so napari's picker reopens one."""
         label = int(self.editor.display.layer.selected_label)
         if label > 0 and label != self.editor.key[1]:  # 0 only erases
+            before = self.editor.number
             self.editor.select(label)
+            if self.editor.number != before:
+                self._workspace.recall_images()
 
     def _on_removed(self) -> None:
         if self.seeds and self.seeds.layer not in self.viewer.layers:

@@ -38,12 +38,19 @@ def reopen(workspace: Workspace, path: str | os.PathLike[str]) -> list[Document]
     images = [ImageLink(Document(it), find(it, it.image)) for it in work.documents]
     links = {}
     for index, (image, snapshot) in enumerate(zip(images, work.documents, strict=True)):
-        channels = tuple(filter(None, (find(snapshot, it) for it in snapshot.channels)))
+        further = {it: find(snapshot, it) for it in (*snapshot.channels, *snapshot.other_images)}
+        for source, layer in further.items():
+            if layer is not None and layer not in image.layers.values():
+                image.layers[source.number] = layer
+        own = (image.layers.get(it.number) for it in snapshot.channels)
+        channels = tuple(it for it in own if it is not None)
         image.use(channels=channels, probability=find(snapshot, snapshot.probability))
         for map_id in snapshot.maps:
             links[index, map_id] = workspace.add(LabelsLink.showing(image, map_id))
     workspace.editor.settings, link = work.settings, links[work.current[:2]]
     workspace.switch(link)
+    if link.image.layer is not None and work.documents[work.current[0]].other_images:
+        workspace.uncover(link.image.layer)
     workspace.editor.select(work.current[2])
     workspace.editor.changed.emit()
     if missing:  # the labels are worth having without them

@@ -88,9 +88,10 @@ class Tools:
     def choose(self, key: StructureKey) -> None:
         """Go on with a structure of the document in hand, and show a slice that has it."""
         tool, link = self.current, self.workspace.link_of(key[0])
+        held = self.editor.display, self.editor.number
         if link is not self.editor.display:
             self.workspace.switch(link)
-        self.editor.reopen(key[1])
+        self._reopen(key[1], held)
         self.take(tool if tool in (*PAINTING, "merge") else "inside")
         navigation.reveal(self.viewer, link, self.editor.frame, key[1])
 
@@ -109,12 +110,22 @@ class Tools:
             raise InputError("there is no object under the mouse")
         held = own, self.editor.key[1]
         layer, label = found[(found.index(held) + 1) % len(found) if held in found else 0]
+        before = self.editor.display, self.editor.number
         if known := next((it for it in self.workspace.links if it.layer is layer), None):
             self.workspace.switch(known)  # with its own image
         else:
             self.workspace.use_labels(layer)
-        self.editor.reopen(label)
+        self._reopen(label, before)
         self.take("inside")
+
+    def _reopen(self, label: int, before: object = None) -> None:
+        """The object that was in hand `before` stays on the image that the user has chosen."""
+        self.editor.reopen(label)
+        if (
+            self.editor.display,
+            self.editor.number,
+        ) != before or not self.editor.display.image.layer:
+            self.workspace.recall_images()
 
     def merge(self, position: Any, direction: Any) -> None:
         """Make the object under the mouse a part of the current one, or the current one."""
@@ -124,7 +135,7 @@ class Tools:
             raise InputError("there is no object of this layer under the mouse")
         label = int(labels[labels > 0][0])
         if not self.editor.begun:
-            self.editor.reopen(label)
+            self._reopen(label)
         else:
             structures.merge(self.editor, [(link.map_id, label)])
             self.take("inside")

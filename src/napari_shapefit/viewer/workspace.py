@@ -58,8 +58,7 @@ class Workspace:
         earlier = _links.get(viewer, [])
         self.links = _links[viewer] = self.editor.displays
         for link in earlier:
-            if link.image.layer not in viewer.layers:
-                link.image.layer = None
+            link.image.keep_only(viewer.layers)
             if link.layer in viewer.layers and link.suitable:
                 versions = patches.versions(link.layer, link.state.labels)  # of strokes since
                 self.add(link).replay(versions)
@@ -205,9 +204,27 @@ class Workspace:
         if same_structures:
             self.current.image.look_at(image)
         self.open(image)
+        self.uncover(image)
+
+    def uncover(self, image: Image) -> None:
         images, image.visible = roles.choices(self.viewer, Image), True
         for above in images[images.index(image) + 1 :]:
             above.visible &= above.blending == "additive" or above.opacity < 1
+
+    def recall_images(self) -> None:
+        """Go back to the images that the current object was outlined on, and show the first."""
+        link, editor = self.current, self.editor
+        numbers, before = link.state.outlined_on.get(editor.number), link.document.snapshot.in_hand
+        if numbers is None or (numbers == before and link.image.layer is not None):
+            return
+        missing = link.image.recall(numbers, roles.choices(self.viewer, Image))
+        names = " and ".join(f"'{link.document.snapshot.images[n].name}'" for n in numbers)
+        if (image := link.image.layer) is not None and link.document.snapshot.in_hand != before:
+            contrast.show_first(image)
+            self.uncover(image)
+            self._lift_labels(image)
+        closed = f" Open '{missing[0]}' to correct it there." if missing else ""
+        editor.tell(f"It was outlined on {names}.{closed}")
 
     def use_labels(self, layer: Labels, go_to_first: bool = False) -> None:
         """Work in a Labels layer from elsewhere.
@@ -241,9 +258,7 @@ class Workspace:
         if image is not None:
             contrast.show_first(image)
             patches.prefer_our_writers(mask_suffix(path_of(image) or "", link.grid.geometry))
-            for own in self.own_links:
-                if own.layer in layers and layers.index(own.layer) < layers.index(image):
-                    layers.move(layers.index(own.layer), len(layers))
+            self._lift_labels(image)
         self.switched.emit()
         if old and old is not link:
             before = old.image.layer
@@ -257,6 +272,12 @@ class Workspace:
                     layers.remove(before)
                 if image is None or not geometry.same_grid(before, image):
                     navigation.bring_into_view(self.viewer, link)  # napari does for the first only
+
+    def _lift_labels(self, image: Image) -> None:
+        layers = self.viewer.layers
+        for own in self.own_links:
+            if own.layer in layers and layers.index(own.layer) < layers.index(image):
+                layers.move(layers.index(own.layer), len(layers))
 
     def _of_one_file(self, layer: Labels) -> list[Labels]:
         """A layer, among those that hold its file's overlapping structures and are not in use."""

@@ -38,7 +38,7 @@ def test_version_1_opens_whole(name, saved_again, tmp_path):
     if saved_again:
         work.save(tmp_path / "new")
         work = Work.load(tmp_path / "new")
-        assert np.load(tmp_path / "new")["version"] == 2
+        assert np.load(tmp_path / "new")["version"] == 3
     (document,) = work.documents
     state, patches, values = document.maps[0], [], old["patch_values"]
     for sides in contents["patches"]:
@@ -106,13 +106,13 @@ def test_an_image_that_differs_only_under_the_labels_is_another_image():
 @pytest.mark.parametrize(
     "kind, version, changes, message",
     [
-        ("work", 3, {}, "update napari-shapefit"),
+        ("work", 4, {}, "update napari-shapefit"),
         ("template", 1, {}, "not a shapefit work file"),
-        ("work", 2, {"array_0": np.zeros(1)}, "damaged"),
+        ("work", 3, {"array_0": np.zeros(1)}, "damaged"),
     ],
 )
 def test_other_files_are_refused(path, kind, version, changes, message):
-    archive.save(path, kind, version, archive.load(path, "work", 2, dict) | changes)
+    archive.save(path, kind, version, archive.load(path, "work", 3, dict) | changes)
     with pytest.raises(InputError, match=message):
         Work.load(path)
 
@@ -136,12 +136,33 @@ work.save(sys.argv[1])
     assert path.read_bytes() == before
 
 
-def test_version_2_opens_whole():
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_version_2_opens_whole(saved_again, tmp_path):
     """It is the discs of version 1, with a named structure inside the first."""
     old = Work.load(VERSION_1 / "discs.shapefit-work")
     work = Work.load(VERSION_1.with_name("version_2") / "discs.shapefit-work")
-    outer, inner = work.documents[0].maps.values()
+    if saved_again:
+        work.save(tmp_path / "new")
+        work = Work.load(tmp_path / "new")
+    (document,) = work.documents
+    assert document.images_of(1, 1) == [document.image, *document.channels]
+    assert [it.name for it in document.images.values()] == ["discs", "t2"]
+    outer, inner = document.maps.values()
     assert_array_equal(shown(outer.labels), shown(old.documents[0].maps[0].labels))
     assert outer.seeds == old.documents[0].maps[0].seeds and inner.labels.count == 25
     assert inner.structures == {1: Structure("core", (0, 0, 1), False, True, (0, 1), {"grade": 2})}
     assert work.settings.model_dump() == old.settings.model_dump()
+
+
+def test_version_3_opens_whole():
+    """It is that of version 2, with the inner structure outlined on an image not in hand."""
+    old, new = (
+        Work.load(VERSION_1.with_name(f"version_{n}") / "discs.shapefit-work").documents[0]
+        for n in (2, 3)
+    )
+    for before, now in zip(old.maps.values(), new.maps.values(), strict=True):
+        assert_array_equal(shown(now.labels), shown(before.labels))
+        assert (now.seeds, now.structures) == (before.seeds, before.structures)
+    assert [it.outlined_on for it in new.maps.values()] == [{1: (0,)}, {1: (1, 0)}]
+    assert {n: it.name for n, it in new.images.items()} == {0: "discs", 1: "t2"}
+    assert new.in_hand == (0,)

@@ -16,7 +16,7 @@ from ..arrays import masks
 from ..arrays.frames import FrameView
 from ..arrays.tiles import TiledArray
 from ..request import Barrier, Result
-from ..state import Found, Structure
+from ..state import Found, LabelMap, Structure
 from .base import Operation
 
 
@@ -52,6 +52,12 @@ class _Placing(Operation):
             and np.array_equal(view[mask.box] == label, mask.labels)
             and not FrameView(state.pinned, self.frame)[mask.box][mask.labels].any()
         }
+
+    def applied(self, state: LabelMap, result: Result) -> LabelMap:
+        found, free = result.changes["found"], {label for label, _ in self.untouched.values()}
+        images = {label: found.images for label, _ in found.drawn.values()}
+        images |= {n: it for n, it in state.outlined_on.items() if n not in free}
+        return replace(super().applied(state, result), outlined_on=images)
 
     def without(self, ranks: list[int]) -> TiledArray:
         labels = self.state.labels
@@ -117,7 +123,8 @@ class Finding(_Placing):
         )
 
     def result(self, fit: Any) -> Result:
-        found = Found(self.frame, fit, fit.threshold, {}, tuple(self._rejected), self.template)
+        rejected, images = tuple(self._rejected), self.snapshot.in_hand
+        found = Found(self.frame, fit, fit.threshold, {}, rejected, self.template, images)
         return replace(
             self.placed(found, self._kept, fit.masks, self._first), progress=fit.progress
         )

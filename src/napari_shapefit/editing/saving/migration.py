@@ -1,4 +1,4 @@
-"""Saved work of version 1, in the layout of version 2."""
+"""Saved work of each earlier version, in the layout of the next."""
 
 import math
 from typing import Any
@@ -60,3 +60,18 @@ def from_version_1(old: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any],
         "current": current,
         "models": old["models"],
     }, new
+
+
+def from_version_2(old: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 has only the images in hand, and does not say which an object was outlined on."""
+    documents = [
+        it
+        | {
+            "image": it["image"] | {"number": 0},
+            "channels": [image | {"number": n} for n, image in enumerate(it["channels"], 1)],
+            "other_images": [],
+            "maps": [state | {"outlined_on": []} for state in it["maps"]],
+        }
+        for it in old["documents"]
+    ]
+    return old | {"documents": documents}

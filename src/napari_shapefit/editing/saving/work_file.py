@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,10 +20,10 @@ from ..grid import Grid
 from ..images import SourceImage
 from ..settings import SegmentSettings
 from ..state import Aim, LabelMap, ObjectKey, Outline, SeedPoints, Snapshot, Structure, Task
-from .migration import from_version_1
+from .migration import from_version_1, from_version_2
 
 SUFFIX = ".shapefit-work"
-VERSION = 2
+VERSION = 3
 _MODELS: dict[str, Any] = {Polytopes.kind: Polytopes, Deformed.kind: Deformed}
 _VOXELS = ("labels", "pinned", "unpainted")
 
@@ -59,6 +59,8 @@ class Work:
         contents = json.loads(arrays["contents"].tobytes())
         if "documents" not in contents:
             contents, arrays = from_version_1(contents, arrays)
+        if "other_images" not in contents["documents"][0]:
+            contents = from_version_2(contents)
         reader = _Reader(arrays, contents["models"])
         documents = [reader.document(entry) for entry in contents["documents"]]
         document, map_id, number = contents["current"]
@@ -78,9 +80,15 @@ class _Writer:
     def document(self, snapshot: Snapshot) -> dict[str, Any]:
         grid, labels = snapshot.grid, [state.labels for state in snapshot.maps.values()]
         filed = grid.of_file and json.loads(grid.of_file.note()) | {"frames": grid.of_file.frames}
+        used = {
+            it.number: it.reference(labels) | {"number": it.number}
+            for it in snapshot.images_in_use()
+        }
+        image, *channels = (used.pop(number) for number in snapshot.in_hand)
         return {
-            "image": snapshot.image.reference(labels),
-            "channels": [image.reference(labels) for image in snapshot.channels],
+            "image": image,
+            "channels": channels,
+            "other_images": list(used.values()),
             "probability": snapshot.probability and snapshot.probability.reference(labels),
             "axes": grid.letters,
             "shape": grid.image_shape,
@@ -117,6 +125,7 @@ class _Writer:
             "structures": [
                 {"label": label, **asdict(it)} for label, it in state.structures.items()
             ],
+            "outlined_on": list(state.outlined_on.items()),
             "outlines": [self._outline(*entry) for entry in outlines],
             "outline_patches": self._patches([outline.patch for _, outline, _ in outlines]),
             "tasks": [
@@ -179,14 +188,23 @@ class _Reader:
             }
             filed = Geometry(tuple(filed["shape"]), np.array(filed["affine"]), **plain)
         grid = Grid(entry["axes"], shape, np.array(entry["matrix"]), tuple(entry["units"]), filed)
-        return Snapshot(
-            SourceImage(entry["image"], shape),
+
+        def image(origin: dict[str, Any]) -> SourceImage:
+            return SourceImage(origin, shape, number=origin["number"])
+
+        snapshot = Snapshot(
+            image(entry["image"]),
             grid,
             {it["id"]: self._map(it, grid.shape) for it in entry["maps"]},
             {it["id"]: it["notes"] for it in entry["maps"]},
-            tuple(SourceImage(origin, shape) for origin in entry["channels"]),
+            tuple(map(image, entry["channels"])),
             entry["probability"] and SourceImage(entry["probability"], shape),
+            other_images=tuple(map(image, entry["other_images"])),
         )
+        wanted = {n for it in entry["maps"] for _, numbers in it["outlined_on"] for n in numbers}
+        if wanted - snapshot.images.keys():
+            raise KeyError("outlined_on")
+        return snapshot
 
     def settings(self, entry: dict[str, Any]) -> SegmentSettings:
         prefix = entry.get("template")
@@ -221,7 +239,8 @@ class _Reader:
         points = SeedPoints(*(self._arrays[name] for name in entry["seeds"]))
         labels, pinned, unpainted = voxels
         rectangles = self._arrays[entry["rectangles"]]
-        return LabelMap(labels, pinned, unpainted, points, rectangles, outlines, structures, tasks)
+        state = LabelMap(labels, pinned, unpainted, points, rectangles, outlines, structures, tasks)
+        return replace(state, outlined_on={n: tuple(it) for n, it in entry["outlined_on"]})
 
     def _patches(self, entry: dict[str, Any]) -> list[Patch]:
         values, patches, end = self._arrays[entry["values"]], [], 0

@@ -1,6 +1,7 @@
 """Image layers as the document sees them."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -16,7 +17,7 @@ from ...core.errors import InputError
 from ...editing.document import Document
 from ...editing.grid import Grid, guess_letters, plain_letters
 from ...editing.images import SourceImage
-from ...editing.state import Snapshot
+from ...editing.state import ImageNumbers, Snapshot
 from ...io.formats import suffix
 from ...io.kinds import needs_our_reader
 from ...io.units import UNIT_NAMES
@@ -43,7 +44,7 @@ def source_of(layer: Image, known: SourceImage | None = None) -> SourceImage:
     origin |= {"reader": source.reader_plugin, "file_axes": layer.metadata.get("file_axes")}
     if known and known.data is data:
         return known if known.origin == origin else replace(known, origin=origin)
-    return SourceImage(origin, geometry.shape_of(layer), data)
+    return SourceImage(origin, geometry.shape_of(layer), data, known.number if known else 0)
 
 
 def file_geometry(layer: Layer) -> io.Geometry | None:
@@ -102,13 +103,25 @@ def set_voxel_size(image: Image, grid: Grid, sized: io.Geometry) -> None:
     image.units, image.scale = units, scale
 
 
+def _shows(layer: Image, closed: SourceImage) -> bool:
+    """Whether a layer has the file and the voxels of an image that was closed."""
+    source = source_of(layer)
+    if source.origin["path"] != closed.origin["path"] or source.shape != closed.shape:
+        return False
+    return source.matches(closed.reference([]))
+
+
 class ImageLink:
-    """A document and the layers that hold its images. `layer` is None while the image is closed."""
+    """A document and the layers that hold its images. `layer` is None while the image is closed.
+
+    `layers` has each open image of the document by its number, also those that are not in hand.
+    """
 
     def __init__(self, document: Document, layer: Image | None) -> None:
         self.document, self.layer = document, layer
         self.channels: tuple[Image, ...] = ()
         self.probability: Image | None = None
+        self.layers = {} if layer is None else {document.snapshot.image.number: layer}
 
     @classmethod
     def new(cls, layer: Image, letters: str | None = None) -> "ImageLink":
@@ -132,6 +145,8 @@ class ImageLink:
         assert other.layer is not None
         if self.layer is None and other.grid.image_shape == self.grid.image_shape:
             calibrate(other.layer, self.grid)
+            if other.layer not in self.layers.values():
+                self.layers[self.document.snapshot.image.number] = other.layer
         elif self.layer is None or not geometry.same_grid(self.layer, other.layer):
             return False
         self.layer, self.channels, self.probability = other.layer, other.channels, other.probability
@@ -144,6 +159,27 @@ class ImageLink:
         self.channels = tuple(self.layer if it is layer else it for it in self.channels)
         self.layer = layer
         self.update()
+
+    def recall(self, numbers: ImageNumbers, opened: Sequence[Image]) -> list[str]:
+        """Take these images in hand, if the first is there. Return the names of those that are not.
+
+        One that was closed is looked for among the `opened` layers.
+        """
+        images, found = self.document.snapshot.images, {}
+        for number in numbers:
+            layer = self.layers.get(number)
+            if layer is None:
+                free = (it for it in opened if it not in self.layers.values())
+                layer = next((it for it in free if _shows(it, images[number])), None)
+            if layer is not None and geometry.shape_of(layer) == self.grid.image_shape:
+                if self.layer is None or not geometry.same_grid(layer, self.layer):
+                    calibrate(layer, self.grid)
+                found[number] = self.layers[number] = layer
+        if numbers[0] in found:
+            self.layer, *channels = found.values()
+            self.channels = tuple(channels)
+        self.update()
+        return [images[number].name for number in numbers if number not in found]
 
     def is_sequence(self, layer: Image) -> bool:
         """Whether an image seems to show the same subject, on this grid.
@@ -160,12 +196,20 @@ class ImageLink:
 
     def forget(self, layer: Layer) -> None:
         """Go on without a layer that has been removed."""
+        known = layer in self.layers.values()
+        self.layers = {number: it for number, it in self.layers.items() if it is not layer}
         if layer is self.layer:
             self.layer = None
             self.document.cancel(keep_frames=True)
-        elif layer in self.channels or layer is self.probability:
+        elif known or layer is self.probability:
             self.probability = None if layer is self.probability else self.probability
             self.use(channels=tuple(it for it in self.channels if it is not layer))
+
+    def keep_only(self, layers: Sequence[Layer]) -> None:
+        """Go on without those that have been removed unseen."""
+        self.layers = {number: it for number, it in self.layers.items() if it in layers}
+        self.channels = tuple(it for it in self.channels if it in layers)
+        self.layer = self.layer if self.layer in layers else None
 
     def update(self) -> None:
         """Tell the document the layers' present arrays, names and calibration."""
@@ -175,13 +219,33 @@ class ImageLink:
         grid = grid_of(self.layer, old.grid.letters)
         unmoved = grid.units == old.grid.units and np.array_equal(grid.matrix, old.grid.matrix)
         same_file = grid.of_file is old.grid.of_file and grid.image_shape == old.grid.image_shape
-        known = {it.name: it for it in old.channels}
+        images = self._sources()
+        numbers = {layer: number for number, layer in self.layers.items()}
+        image, *channels = (images.pop(numbers[it]) for it in (self.layer, *self.channels))
         self.document.update(
-            image=source_of(self.layer, old.image),
+            image=image,
             grid=old.grid if unmoved and same_file else grid,
-            channels=tuple(source_of(it, known.get(it.name)) for it in self.channels),
+            channels=tuple(channels),
             probability=self.probability and source_of(self.probability, old.probability),
+            other_images=tuple(images.values()),
         )
+
+    def _sources(self) -> dict[int, SourceImage]:
+        """By number, which a layer gets when it first comes in hand. A closed one has no voxels."""
+        old = self.document.snapshot
+        images, labels = old.images, [it.labels for it in old.maps.values()]
+        for layer in (self.layer, *self.channels):
+            if layer not in self.layers.values():
+                self.layers[number := max(images) + 1] = layer
+                images[number] = SourceImage({}, (), number=number)
+        for number, known in images.items():
+            layer = self.layers.get(number)
+            in_hand = layer is self.layer or layer in self.channels
+            if in_hand or (layer is not None and geometry.shape_of(layer) == known.shape):
+                images[number] = source_of(layer, known)
+            elif known.data is not None:
+                images[number] = SourceImage(known.reference(labels), known.shape, number=number)
+        return images
 
     def placement(self) -> dict[str, Any]:
         """Keywords that put labels on the image."""

@@ -120,7 +120,7 @@ class LearningPanel(Panel):
     def _next_image(self) -> Image | None:
         links = [it for it in self.workspace.links if _has_labels(it.document.snapshot)]
         images = roles.choices(self.viewer, Image)
-        used = {layer for it in links for layer in (it.image.layer, *it.image.channels)}
+        used = {layer for it in links for layer in it.image.layers.values()}
         used |= {it for it in images for link in links if link.image.is_sequence(it)}
         return next((it for it in images if it not in used and it.blending != "additive"), None)
 

@@ -87,7 +87,7 @@ class OptionsPanel(Panel):
         self.voxel.setModified(False)
         if typed and link and link.image.layer is not None and self.voxel.text().strip():
             sized = link.grid.geometry.with_spacing(self.voxel.text())
-            for layer in (link.image.layer, *link.image.channels):
+            for layer in list(link.image.layers.values()):
                 set_voxel_size(layer, link.grid, sized)
             self.viewer.fit_to_view()
             self.editor.changed.emit()

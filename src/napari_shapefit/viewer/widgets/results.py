@@ -126,7 +126,7 @@ class ResultsPanel(Panel):
             return self._show([])
         snapshot, spatial, state = link.document.snapshot, self.editor.frame.axes, link.state
         maps = [(it.labels, it.structures) for it in snapshot.maps.values()]
-        basis = maps, snapshot.grid, snapshot.image, snapshot.channels, spatial
+        basis = maps, snapshot.grid, snapshot.images_in_use(), spatial
         if self._measured != basis:
             self._measured, entries = basis, results.measurements(snapshot, spatial)
             self.status.setText(

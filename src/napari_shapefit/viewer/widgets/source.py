@@ -125,7 +125,7 @@ class SourcePanel(Panel):
         shared = set(self._on_grid()) - taken if begun else set()
         for image in roles.choices(self.viewer, Image):
             same = image in shared and (
-                link.image.is_sequence(image) or image in link.image.channels
+                link.image.is_sequence(image) or image in link.image.layers.values()
             )
             entries[image.name] = image, same
             if image in shared:
