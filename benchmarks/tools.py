@@ -1,6 +1,8 @@
 """Time each tool of the Segment widget on a large volume, and among 2,000 objects.
 
-    xvfb-run -a -s "-screen 0 1400x900x24" python benchmarks/tools.py [volume] [crowd] [study]
+    xvfb-run -a -s "-screen 0 1400x900x24" python benchmarks/tools.py [SCENE ...]
+
+The scenes are volume, crowd, study and opening.
 
 A stall is the longest time for which the window answers nothing. "CPU" counts only what the
 window's own thread has used in it, which holds on a busy machine too.
@@ -29,7 +31,7 @@ from napari_shapefit.workflows import samples
 
 def busy(user):
     panels = user.widget.study, user.widget.files, user.widget.results
-    return not user.controller.idle or any(it.busy for it in panels)
+    return not user.controller.idle or user.workspace.listing or any(it.busy for it in panels)
 
 
 def timed(user, name, *actions):
@@ -38,16 +40,20 @@ def timed(user, name, *actions):
     loop, timer, beats, waiting = QEventLoop(), QTimer(), [], [*actions, *[lambda: None] * 20]
 
     def beat():
-        beats.append((perf_counter(), thread_time()))
         if len(waiting) > 20 or (waiting and not busy(user)):
             waiting.pop(0)()
         elif not waiting:
             loop.quit()
 
+    clock = QTimer()  # it goes on while an action runs an event loop of its own
+    clock.timeout.connect(lambda: beats.append((perf_counter(), thread_time())))
     timer.timeout.connect(beat)
+    beats.append((perf_counter(), thread_time()))
+    clock.start(3)
     timer.start(3)
     loop.exec()
     timer.stop()
+    clock.stop()
     stall, cpu = 1000 * np.diff(beats, axis=0).max(0)
     print(f"{name:28}{stall:7.0f}{cpu:7.0f}{beats[-1][0] - beats[0][0]:9.2f}", flush=True)
     return np.array(beats)
@@ -160,9 +166,22 @@ def study(user):
         timed(user, "save and next", press(panel.bar, "next"))
 
 
+def opening(user):
+    """Such a volume as a compressed file, and work on it."""
+    with TemporaryDirectory() as folder:
+        image, work = Path(folder, "a.nii.gz"), Path(folder, "a.shapefit-work")
+        nibabel.Nifti1Image(organs()[0].T, np.diag([2, 2, 2, 1])).to_filename(image)
+        timed(user, "open an image", lambda: user.viewer.open(image, plugin=launch.PLUGIN))
+        user.click((200, 250, 200))
+        user.save_work(work)
+        user.viewer.layers.clear()
+        timed(user, "open work", lambda: user.widget.files.open(work))
+
+
 def main():
+    scenes = {it.__name__: it for it in (volume, crowd, study, opening)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("scenes", nargs="*", default=["volume", "crowd", "study"])
+    parser.add_argument("scenes", nargs="*", default=list(scenes))
     with TemporaryDirectory() as os.environ["SHAPEFIT_AUTOSAVE"]:
         viewer = napari.Viewer()
         viewer.window.resize(1366, 768)
@@ -171,7 +190,7 @@ def main():
         for name in parser.parse_args().scenes:
             print(f"{name:28}stall ms CPU ms  whole s")
             viewer.layers.clear()
-            {"volume": volume, "crowd": crowd, "study": study}[name](user)
+            scenes[name](user)
         viewer.window.remove_dock_widget("all")
         futures.wait(user.workspace.autosave.writing)
         viewer.close()

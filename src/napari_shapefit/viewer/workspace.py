@@ -46,7 +46,7 @@ class Workspace:
         self.autosave = Autosave(self.editor)
         self._wanted: Image | None = None  # the image to open once the layers have settled
         self._settle, self._connections = deferred(self._on_settled), Connections()
-        self._following = True
+        self._held = 0  # how many callers are `not_following`
         self._unlisted: list[LabelsLink] = []  # whose new layers are not yet on show
         self._listing = deferred(self._list_next)
         self._clock = QTimer()
@@ -187,11 +187,11 @@ class Workspace:
     @contextmanager
     def not_following(self) -> Iterator[None]:
         """Meanwhile, layers may come and go without a change to what is in hand."""
-        self._following = False
+        self._held += 1
         try:
             yield
         finally:
-            self._following = True
+            self._held -= 1
             self._settle.start()
 
     def release(self, layers: Sequence[Labels]) -> None:
@@ -345,7 +345,7 @@ class Workspace:
     def _on_settled(self) -> None:
         """Layers come and go in bursts, and must not be changed from within napari's events."""
         wanted, self._wanted, viewer = self._wanted, None, self.viewer
-        if not self._following:
+        if self._held:
             return
         if self.editor.display is None:
             self.list_layers()

@@ -8,6 +8,7 @@ import html
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ import napari
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Layer
+from qtpy.QtWidgets import QInputDialog
 
 from ... import io
 from ...core.errors import InputError
@@ -30,6 +32,7 @@ from .. import patches
 from ..layers import geometry, roles, structures
 from ..layers.image import file_geometry, grid_of
 from ..layers.labels import LabelsLink
+from ..waiting import Cancelled, wait_for, window_on_show
 
 LayerData = tuple[Any, dict[str, Any], str]
 
@@ -45,10 +48,6 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None
         if not kinds.needs_our_reader(file):
             return None
     return _read_unless_cancelled
-
-
-class Cancelled(InputError):
-    """The user has picked none of a file's images."""
 
 
 def _read_unless_cancelled(path: str) -> list[Any]:
@@ -69,23 +68,22 @@ def read(
     With `overlay`, a scan takes the planes of an open one of the same place.
     """
     patches.prefer_our_writers()
-    path = Path(path).absolute()
+    path, under = Path(path).absolute(), _top_image()
+    grid = None if under is None else file_geometry(under)
+    if path.name.lower().endswith(seeds.SUFFIXES):
+        return [_points(path, under)]
     try:
-        return _read(path, labels, axes, overlay)
+        return wait_for(partial(_read, path, grid, labels, axes, overlay), path.name)
     except SeveralImages as error:
         if (number := _ask_which(path, error.names)) is None:
             raise
-        return _read(path.with_name(f"{path.name}#{number}"), labels, axes, overlay)
+        return read(path.with_name(f"{path.name}#{number}"), labels, axes, overlay)
 
 
 def _ask_which(path: Path, names: list[str]) -> int | None:
     """The number of the image that the user picks. Without a window on show, nobody is asked."""
-    from qtpy.QtWidgets import QApplication, QInputDialog
-
-    if (window := QApplication.activeWindow()) is None:
-        shown = (it for it in QApplication.topLevelWidgets() if it.isVisible())
-        if (window := next(shown, None)) is None:
-            return None
+    if (window := window_on_show()) is None:
+        return None
     items = [f"{number}: {name}" for number, name in enumerate(names, 1)]
     question = f"<p>{html.escape(path.name)} holds {len(names)} images. Which one?</p>"
     item, chosen = QInputDialog.getItem(window, "Open", question, items, 0, False)
@@ -94,13 +92,12 @@ def _ask_which(path: Path, names: list[str]) -> int | None:
     return items.index(item) + 1
 
 
-def _read(path: Path, labels: bool, axes: str | None, overlay: bool) -> list[LayerData]:
+def _read(
+    path: Path, grid: io.Geometry | None, labels: bool, axes: str | None, overlay: bool
+) -> list[LayerData]:
+    """`grid` is that of the image on top. It touches no layer, so any thread may call it."""
     if path.suffix == Record.SUFFIX:
         return batch_case(path)
-    under = _top_image()
-    if path.name.lower().endswith(seeds.SUFFIXES):
-        return [_points(path, under)]
-    grid = None if under is None else file_geometry(under)
     image = None if labels or kinds.is_dicom_mask(path) else io.read_image(path, axes=axes)
     if image is None or kinds.is_mask(image, path):
         return _mask(path, grid)
