@@ -68,7 +68,7 @@ class CaseLoader(QObject):
         with reporting():
             if next(stages, False):
                 self._stages = stages
-                self._timer.start(1)
+                self._timer.start(5)
 
     def _replace(
         self,

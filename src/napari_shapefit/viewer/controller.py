@@ -43,9 +43,14 @@ class Controller:
 
     def offer_seeds(self, mode: str = "add") -> SeedsLayer:
         """Make the Seeds layer ready for a click, adding it if need be."""
+        self._workspace.after_listing.clear()
+        seeds = self._add_seeds()
+        roles.hand_to(self.viewer, seeds.layer, mode)
+        return seeds
+
+    def _add_seeds(self) -> SeedsLayer:
         if self.seeds is None:
             self.seeds = SeedsLayer(self.viewer, self.editor, self._on_seeds)
-        roles.hand_to(self.viewer, self.seeds.layer, mode)
         return self.seeds
 
     def _advance(self) -> None:
@@ -90,7 +95,11 @@ class Controller:
             self.editor.select(link.selected if link.used else link.document.snapshot.free_label())
             self._of_link.connect(self._on_selected, link.layer.events.selected_label)
             link.used = True
-            self.offer_seeds()
+            if self._workspace.listing and roles.find(self.viewer, roles.SEEDS) is None:
+                self._workspace.after_listing[:] = self._add_seeds, self.offer_seeds
+                self._of_link.callback(self._workspace.after_listing.clear)
+            else:
+                self.offer_seeds()
         self._on_edited()
 
     def _on_selected(self) -> None:

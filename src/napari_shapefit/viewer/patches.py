@@ -7,6 +7,7 @@ tests/viewer/test_patches.py fails if napari changes under any of this.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from threading import Thread
 from typing import Any, cast
 from weakref import ref
@@ -65,16 +66,24 @@ def insert_quickly(viewer: ViewerModel, layer: Layer, index: int | None = None) 
         overlay = layer._overlays[name]
         overlay.visible = overlay.enabled
         overlay.events.enabled.connect(partial(_show_overlay, ref(overlay)))
-    viewer.layers._activate_on_insert = viewer.layers.selection.active is None
+    viewer.layers._activate_on_insert = False
     try:
         viewer.layers.insert(len(viewer.layers) if index is None else index, layer)
     finally:
         viewer.layers._activate_on_insert = True
 
 
-def prepare_overlays() -> None:
-    """The first visual of napari's brush computes vispy's dash patterns, which takes 0.1 s."""
-    Thread(target=DashAtlas, name="shapefit dashes", daemon=True).start()
+def prepare_first_layers() -> None:
+    """The first Labels layer imports pandas, and its brush computes vispy's dash patterns.
+
+    That takes 0.3 s, which a thread can spend beforehand.
+    """
+
+    def prepare() -> None:
+        import_module("pandas")
+        DashAtlas()
+
+    Thread(target=prepare, name="shapefit first layers", daemon=True).start()
 
 
 def _show_overlay(overlay: Callable[[], Any]) -> None:

@@ -8,6 +8,7 @@ from napari.components import ViewerModel
 from napari.layers import Image, Layer
 
 from ..core.errors import InputError
+from ..editing.arrays import sparse
 from ..editing.document import Document
 from ..editing.images import SourceImage
 from ..editing.saving.work_file import Work
@@ -31,11 +32,13 @@ def reopen(workspace: Workspace, path: str | os.PathLike[str]) -> list[Document]
         images = [_with_images(viewer, path.parent, it, missing) for it in work.documents]
         links = {}
         for index, image in enumerate(images):
-            for map_id in work.documents[index].maps:
-                links[index, map_id] = link = LabelsLink.showing(image, map_id)
-                give_turn()
-                patches.insert_quickly(viewer, link.layer)
-                give_turn()
+            for map_id, state in work.documents[index].maps.items():
+                array = wait_for(partial(sparse.shown, state.labels), path.name)
+                links[index, map_id] = LabelsLink.showing(image, map_id, array)
+        for link in links.values():
+            give_turn()
+            patches.insert_quickly(viewer, link.layer)
+        give_turn()
         for link in links.values():  # all at once, since a document's waiting fits start with it
             workspace.add(link)
         workspace.editor.settings, link = work.settings, links[work.current[:2]]

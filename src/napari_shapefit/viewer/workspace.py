@@ -1,6 +1,6 @@
 """Which layers of a viewer show which documents, and which of them is in hand."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -27,6 +27,7 @@ from .worker import reporting
 
 Tiles = Mapping[Layer, TiledArray | None]  # the labels of layers, where a thread has read them
 _AUTOSAVE_INTERVAL = 1000  # ms
+_TURN = 5  # ms between two stages, in which the window is drawn
 # The work outlives the widget, for as long as its layers are in the viewer.
 _links: WeakKeyDictionary[ViewerModel, list[LabelsLink]] = WeakKeyDictionary()
 _left_at: WeakKeyDictionary[ViewerModel, tuple[Any, SegmentSettings]] = WeakKeyDictionary()
@@ -48,13 +49,14 @@ class Workspace:
         self._settle, self._connections = deferred(self._on_settled), Connections()
         self._held = 0  # how many callers are `not_following`
         self._unlisted: list[LabelsLink] = []  # whose new layers are not yet on show
+        self.after_listing: list[Callable[[], object]] = []  # each then has a turn of its own
         self._listing = deferred(self._list_next)
         self._clock = QTimer()
         self._clock.timeout.connect(self.check_autosave)
         self._clock.start(_AUTOSAVE_INTERVAL)
         self._connections.connect(self._on_inserted, viewer.layers.events.inserted)
         self._connections.connect(self._on_removed, viewer.layers.events.removed)
-        patches.prepare_overlays()
+        patches.prepare_first_layers()
         earlier = _links.get(viewer, [])
         self.links = _links[viewer] = self.editor.displays
         for link in earlier:
@@ -160,19 +162,21 @@ class Workspace:
         self._unlisted.append(link)
         self.switch(self.add(link))
         link.layer.visible = False
-        self._listing.start(1)
+        self._listing.start(_TURN)
 
     @property
     def listing(self) -> bool:
-        return bool(self._unlisted)
+        return bool(self._unlisted or self.after_listing)
 
     def list_layers(self) -> None:
         """Give the viewer the layers that `use_new_labels` has made, now."""
-        while self._unlisted:
+        while self.listing:
             self._list_next()
 
     def _list_next(self) -> None:
         """Add a layer or, in the next turn, show it."""
+        if self.after_listing and not self._unlisted:
+            self.after_listing.pop(0)()
         for link in self._unlisted[:1]:
             if link.layer in self.viewer.layers:
                 self._unlisted.remove(link)
@@ -181,8 +185,8 @@ class Workspace:
                 layers = self.viewer.layers
                 under_seeds = bool(layers) and roles.role(layers[-1]) == roles.SEEDS
                 patches.insert_quickly(self.viewer, link.layer, len(layers) - under_seeds)
-        if self._unlisted:
-            self._listing.start(1)
+        if self.listing:
+            self._listing.start(_TURN)
 
     @contextmanager
     def not_following(self) -> Iterator[None]:
@@ -356,7 +360,8 @@ class Workspace:
                     viewer.layers.remove(link.layer)
         with reporting():
             if wanted in viewer.layers:
-                self.open(wanted)
+                for _ in self.opening(wanted):  # new layers are listed in turns
+                    pass
             elif self.editor.display is None and roles.find(viewer, roles.SEEDS) is not None:
                 self.open_any()
         if self.editor.display is None:

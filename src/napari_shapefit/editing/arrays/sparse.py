@@ -1,6 +1,8 @@
 """The array that a Labels layer shows: a plain one or, if that would not fit in memory, sparse."""
 
 import math
+import mmap
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +16,7 @@ from ...core.fit import Patch
 from .tiles import MAX_DENSE, TiledArray
 
 MAX_PLANE = 2**31  # napari draws the labels' whole plane, at full resolution
+_LARGE = 2**24  # bytes
 
 
 class SparseLabels:
@@ -86,7 +89,7 @@ def _lists_voxels(key: Any) -> bool:
 def shown(labels: TiledArray) -> np.ndarray | SparseLabels:
     """A new array for a layer."""
     if math.prod(shape := labels.shape) <= MAX_DENSE:
-        dense = np.zeros(shape, labels.dtype)
+        dense = _zeros(shape, labels.dtype)
         for box, tile in labels.patches():
             dense[box] = tile
         return dense
@@ -96,6 +99,13 @@ def shown(labels: TiledArray) -> np.ndarray | SparseLabels:
             f"to at most {MAX_PLANE:,}"
         )
     return SparseLabels(labels)
+
+
+def _zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """On Linux numpy asks for huge pages, so that an outline would clear every slice it meets."""
+    if sys.platform != "linux" or (size := math.prod(shape) * dtype.itemsize) < _LARGE:
+        return np.zeros(shape, dtype)
+    return np.ndarray(shape, dtype, mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE))
 
 
 def tiled(data: Any, like: TiledArray | None = None) -> TiledArray:

@@ -58,8 +58,8 @@ class LabelsLink(Display):
         return self
 
     @classmethod
-    def showing(cls, image: ImageLink, map_id: int) -> "LabelsLink":
-        """In a new layer, which is not yet in the viewer."""
+    def showing(cls, image: ImageLink, map_id: int, array: Any = None) -> "LabelsLink":
+        """In a new layer, which is not yet in the viewer. `array` may have its labels already."""
         state, notes = image.document[map_id], dict(image.document.snapshot.notes[map_id])
         look = {
             "name": notes.pop("name"),
@@ -68,7 +68,8 @@ class LabelsLink(Display):
             "visible": False,
         }
         look |= structures.keywords(state.structures, state.labels.largest)
-        self = cls(image, map_id, Labels(sparse.shown(state.labels), **look, **image.placement()))
+        array = sparse.shown(state.labels) if array is None else array
+        self = cls(image, map_id, Labels(array, **look, **image.placement()))
         self.disposable = state.empty
         return self
 
