@@ -218,3 +218,24 @@ def test_a_layer_that_was_never_used_leaves_no_draft(user, path):
     user.workspace.use_labels(first)
     user.save_work(path)
     assert not autosaved(user)
+
+
+def test_saved_work_with_an_inner_structure_keeps_its_names_and_leaves_no_draft(user, path):
+    user.open(np.stack([DISCS] * 9), name="scan")
+    user.labels.paint((1, *A), 1)
+    user.press("Inside")
+    user.labels.paint((1, *A), 2)
+    user.save_work(path)
+    user.viewer.layers.remove("scan labels")
+    user.viewer.layers.clear()
+    assert not autosaved(user)
+    user.viewer.add_image(np.stack([DISCS] * 9), name="scan")
+    user.widget.files.open(path)
+    assert user.labels.name == "inside scan labels" and user.link.position[0] == 1
+
+
+def test_a_refused_name_is_explained_in_the_status(user, tmp_path, monkeypatch, notices):
+    user.open()
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "a.xyz"), ""))
+    user.press("Save mask…")
+    assert notices.pop() in user.status

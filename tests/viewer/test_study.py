@@ -4,11 +4,12 @@ import csv
 from functools import partial
 
 import numpy as np
+import pytest
 import tifffile
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog, QInputDialog
 from shapes import ball, dice
-from viewer_tools import DISCS, LEFT, PLAIN, SHIFT, autosaved, noisy, wait
+from viewer_tools import DISCS, LEFT, PLAIN, SHIFT, A, B, autosaved, noisy, wait
 
 import napari_shapefit as sf
 from napari_shapefit import batch
@@ -134,3 +135,70 @@ def test_patients_folders_are_searched_and_a_table_is_listed(user, tmp_path, mon
     study.open_case(0)
     wait(lambda: not study.busy)
     assert [it.name for it in (user.image, *user.link.image.channels)] == ["dapi", "gfp"]
+
+
+@pytest.fixture
+def case(user, tmp_path):
+    """A function that opens one of two cases by name. The first has a mask of two discs."""
+    for name in "ab":
+        tifffile.imwrite(tmp_path / f"{name}.tif", DISCS + (name == "b"))
+    study = user.widget.study
+
+    def rest():
+        wait(lambda: not study.busy)
+        user.settle()
+
+    def go_to(name):
+        rest()
+        study.open_case([it.case.name for it in study.rows].index(name))
+        rest()
+
+    study.open(tmp_path)
+    go_to("a")
+    user.labels.paint(A, 1)
+    user.labels.paint(B, 2)
+    user.press("Save and next")
+    go_to("a")
+    return go_to
+
+
+def listed(user):
+    return [(it.key[1], it.structure.name, it.voxels, it.depth) for it in user.rows()]
+
+
+def test_a_case_that_is_left_unsaved_is_offered_back_whole(user, case):
+    user.labels.paint((40, 44), 1)
+    user.press("Inside")
+    user.labels.paint(A, user.editor.number)
+    user.press("Overlapping")
+    user.labels.paint(B, user.editor.number)
+    before = listed(user)
+    case("b")
+    assert len(autosaved(user)) == 1
+    case("a")
+    on_disk = user.labels
+    user.press("Restore")
+    assert listed(user) == before and not on_disk.visible
+
+
+def test_a_case_with_overlapping_structures_is_saved_for_slicer(user, case, tmp_path):
+    user.press("Overlapping")
+    user.labels.paint((40, 40), user.editor.number)
+    user.rename("Dose")
+    before = listed(user)
+    assert [name for _, name, *_ in before] == ["", "", "Dose"]
+    user.press("Save and next")
+    case("a")
+    assert sorted(listed(user)) == before and not autosaved(user)
+    results = tmp_path / "results"
+    assert [it.name for it in (results / "masks").iterdir()] == ["a.seg.nrrd"]
+    assert sf.read_labels(results / "replaced/a-1.tif").data.max() == 2
+    assert "a,3,Dose," in (results / "measurements.csv").read_text(encoding="utf-8-sig")
+
+
+def test_a_doubtful_case_opens_at_the_structure_in_doubt(user, case):
+    case("b")
+    rows = user.widget.study.rows
+    rows[:] = [it._replace(status="done", note="Object 2: weak edges") for it in rows]
+    case("a")
+    assert user.editor.number == 2 and "weak edges" in user.status

@@ -23,7 +23,7 @@ from . import layout, release, report
 from .cases import Case, NoCases, check_names, find_cases
 from .plausibility import doubts
 from .running import run_batch
-from .worker import Outcome, Settings, refreshed
+from .worker import Outcome, Settings, refreshed, set_aside
 
 RESULTS = "results"  # the folder, among a study's images, for its results
 _ORDER = "failed", "done", "to do", "corrected"
@@ -128,13 +128,17 @@ class Study:
     def accept(self, case: Case, mask: Path) -> None:
         """Record that a person has made or checked a case's mask, which lies in the results.
 
-        A case that no batch has fitted gets a record without `inputs`, which any run keeps.
+        A case that no batch has fitted gets a record without `inputs`, which any run keeps. An
+        earlier mask in another format is set aside.
         """
         images, name = [str(it) for it in case.images], mask.relative_to(self.output).as_posix()
         made = Record(images, None, None, None, name, "", "", __version__, release.weights_digest())
-        record = replace(self.record(case) or made, mask=name, digest="")
+        earlier = self.record(case) or made
+        record = replace(earlier, mask=name, digest="")
         Record.path(self.output, case.name).parent.mkdir(exist_ok=True)
         refreshed(record, case, self.output, Settings(), record.parts)
+        if earlier.mask != name:
+            set_aside(self.output / earlier.mask, self.output / layout.REPLACED)
         self.summarise()
 
     def summarise(self) -> None:

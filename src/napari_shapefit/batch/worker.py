@@ -164,11 +164,11 @@ def _run(case: Case, output: Path, settings: Settings, overwrite: bool, redo_out
         _measured(record, fits, image, rows).save(record_draft)
         earlier = output / old.mask if old else mask
         if mask != earlier:
-            _set_aside(mask, output / layout.REPLACED)
+            set_aside(mask, output / layout.REPLACED)
         if old and not old.corrected and _digest(earlier) == old.digest:
             earlier.rename(mask_draft.with_name("old"))  # it goes with the draft's folder
         else:
-            _set_aside(earlier, output / layout.REPLACED)
+            set_aside(earlier, output / layout.REPLACED)
     return "done"
 
 
@@ -229,7 +229,7 @@ def _measured(record: Record, fits: dict[int, Fit], image: io.Image, rows: list[
     return replace(record, rows=rows, traits=traits(fits, image, rows))
 
 
-def _set_aside(mask: Path, folder: Path) -> None:
+def set_aside(mask: Path, folder: Path) -> None:
     """Move a mask that may hold a person's work into `folder`, under a name that is free."""
     if mask.exists():
         folder.mkdir(exist_ok=True)

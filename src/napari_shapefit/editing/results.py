@@ -126,9 +126,7 @@ def write_mask(
         for label in labels.values:
             it = known[label + offset]
             colour = it.colour or usual_colour((map_id, label))
-            known[label + offset] = it._replace(
-                name=it.name or f"Segment_{label + offset}", colour=colour
-            )
+            known[label + offset] = it._replace(colour=colour)
         pieces = [
             (
                 (*(frame[axis] for axis in across), *piece.box),

@@ -25,6 +25,10 @@ _LAYERED = (".seg.nrrd", *EXPORTED)
 ROUNDING = 0.01  # how far from whole numbers a mask's scaled values may be
 
 
+class Overlap(InputError):
+    """Structures overlap, and the format has one label per voxel."""
+
+
 def read_labels(path: PathLike, on: Geometry | None = None) -> Image:
     """Read a mask as one label image.
 
@@ -126,7 +130,7 @@ def write_labels(
         if layered:
             content = [layer for layer, _ in layering.separated(layers, segments)]
         elif (content := layering.flattened(layers, segments)) is None:
-            raise InputError(
+            raise Overlap(
                 f"structures overlap, which {path.name} cannot hold: save them as .seg.nrrd"
             )
         elif formats.suffix(path).endswith(".zarr"):

@@ -60,7 +60,7 @@ class Gestures:
         if not len(sketch) or editor.display is None:
             return
         editor.plane = self.axes
-        with reporting():
+        with reporting(editor.tell):
             if self.tool in PAINTING:
                 if self.loop:
                     self._fill(sketch)
@@ -113,14 +113,14 @@ class Gestures:
             self.end(dragged)
         elif not dragged:
             self.sketch = []
-            with reporting():
+            with reporting(self.editor.tell):
                 point = rays.clicked(viewer, self.editor, event.position, event.view_direction)
                 if left and not for_layer:
                     self._click(event.position, event.view_direction, point)
                 elif flat:
                     self._follow(point)
         elif tool in ENCLOSING and left:
-            with reporting():
+            with reporting(self.editor.tell):
                 raise InputError(f"draw a {tool} in a slice: switch to 2D display")
 
     def _loop_on_canvas(self, event: Any) -> Iterator[None]:

@@ -16,7 +16,7 @@ from ..editing.state import Snapshot
 from ..io.formats import file_of
 from . import patches
 from .hooks.readers import open_path
-from .layers import roles
+from .layers import navigation, roles
 from .layers.image import ImageLink, calibrate, path_of, source_of
 from .layers.labels import LabelsLink
 from .waiting import Cancelled, give_turn, wait_for
@@ -46,6 +46,7 @@ def reopen(workspace: Workspace, path: str | os.PathLike[str]) -> list[Document]
     if link.image.layer is not None and link.document.snapshot.other_images:
         workspace.uncover(link.image.layer)
     workspace.editor.select(work.current[2])
+    navigation.reveal(viewer, link, workspace.editor.frame, work.current[2])
     workspace.editor.changed.emit()
     if missing:  # the labels are worth having without them
         report(InputError(f"the work is open without {', '.join(missing)}: missing or changed"))

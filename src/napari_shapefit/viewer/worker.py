@@ -27,12 +27,15 @@ def report(error: Exception) -> str:
 
 
 @contextmanager
-def reporting() -> Iterator[None]:
-    """Turn bad input into a notification, for a command that the user has given."""
+def reporting(tell: Callable[[str], object] = id) -> Iterator[None]:
+    """Turn bad input into a notification, for a command that the user has given.
+
+    `tell` is given its text too, since a notification shows only the first few words.
+    """
     try:
         yield
     except (InputError, OSError) as error:
-        report(InputError(str(error)))
+        tell(report(InputError(str(error))))
 
 
 class BackgroundJob(QObject):

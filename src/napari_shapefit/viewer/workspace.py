@@ -67,6 +67,7 @@ class Workspace:
             else:
                 self.autosave.leave(link.document, losing_map=True)
                 link.document.remove_map(link.map_id)
+                self.autosave.mark_reduced(link.document)
         in_hand, settings = _left_at.pop(viewer, (None, None))
         with reporting():
             if in_hand and in_hand in self.links:
@@ -314,6 +315,7 @@ class Workspace:
         link.detach()
         self.editor.remove(link)
         link.document.remove_map(link.map_id)
+        self.autosave.mark_reduced(link.document)
         self.editor.fits.follow_edits()
 
     def _leave(self, wanted: Image | None) -> None:

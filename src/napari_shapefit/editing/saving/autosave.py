@@ -128,6 +128,14 @@ class Autosave:
                 del _drafts[document]
                 self._without_draft.append(document)
 
+    def mark_reduced(self, document: Document) -> None:
+        """Note that a document which `leave` has written has lost a map.
+
+        If the next goes too, what is left must not become a newer draft than the whole.
+        """
+        if document in _safe:
+            _safe[document] = document.snapshot
+
     def offer(self, standing: Draft | None = None) -> Draft | None:
         """Claim the newest work left unsaved on the image in hand, or by a crash on any image."""
         prefix = _prefix(self._editor.display.document) if self._editor.display else "none"

@@ -173,15 +173,16 @@ def _mask(path: Path, grid: io.Geometry | None) -> list[LayerData]:
     return [_labels(mask, path) for mask in io.read_layers(path)]
 
 
-def _structure(segment: io.Segment) -> Structure:
+def _structure(label: int, segment: io.Segment) -> Structure:
+    name = "" if segment.name == f"Segment_{label}" else segment.name  # a format's stand-in
     features = {"parent": segment.parent, "segment_id": segment.id, "segment_tags": segment.tags}
     features = {column: value for column, value in features.items() if value}
-    return Structure(segment.name, segment.colour, features=features)
+    return Structure(name, segment.colour, features=features)
 
 
 def _labels(mask: io.Image, path: Path) -> LayerData:
     keywords: dict[str, Any] = placement(mask.geometry, path) | {"name": formats.stem(path)}
-    named = {label: _structure(segment) for label, segment in (mask.segments or {}).items()}
+    named = {label: _structure(label, segment) for label, segment in (mask.segments or {}).items()}
     keywords |= structures.keywords(named)
     data = mask.data
     if isinstance(data, np.ndarray) and not data.flags.writeable:

@@ -156,7 +156,7 @@ class LabelsLink(Display):
         connect(self._on_moved, *(getattr(layer.events, name) for name in geometry.TRANSFORMS))
         connect(self._on_release, viewer.layers.selection.events.active)
         connect(self._on_structures, layer.events.features, layer.events.colormap)
-        connect(self._on_image, viewer.layers.events.renamed)
+        connect(self._on_image, viewer.layers.events.renamed, layer.events.name)
         connect(self._on_ndisplay, viewer.dims.events.ndisplay)
         self._followed = None
         self._on_image()

@@ -9,7 +9,7 @@ from magicgui.widgets import create_widget
 from napari.layers import Layer
 from pydantic import BaseModel
 from qtpy.QtCore import QEvent, QSize, Qt
-from qtpy.QtGui import QWheelEvent
+from qtpy.QtGui import QPaintEvent, QWheelEvent
 from qtpy.QtWidgets import (
     QAbstractButton,
     QAbstractSpinBox,
@@ -25,6 +25,9 @@ from qtpy.QtWidgets import (
     QPushButton,
     QScrollArea,
     QSizePolicy,
+    QStyle,
+    QStyleOptionComboBox,
+    QStylePainter,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -45,11 +48,13 @@ from .commands import COMMANDS, Command
 _SHRINKING = QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
 
 
-def guarded(action: Callable[[], object]) -> Callable[..., None]:
+def guarded(
+    action: Callable[[], object], tell: Callable[[str], object] = id
+) -> Callable[..., None]:
     """A slot that ignores its arguments, and reports bad input."""
 
     def slot(*_: Any) -> None:
-        with reporting():
+        with reporting(tell):
             action()
 
     return slot
@@ -104,7 +109,7 @@ def folded(title: str, widget: QWidget) -> QCollapsible:
     section = QCollapsible(f"▸ {title}", expandedIcon=" ", collapsedIcon=" ")  # its own are black
     section.toggled.connect(lambda on: section.setText(f"{'▾' if on else '▸'} {title}"))
     section.setDuration(0)
-    if layout := section.layout():
+    if (layout := section.layout()) is not None:
         layout.setContentsMargins(0, 0, 0, 0)
     section.addWidget(widget)
     section.toggled.connect(widget.setVisible)  # folded, it would count as on show
@@ -234,6 +239,20 @@ class Choice(QComboBox):
         if event:
             event.ignore()  # scrolling the panel must not switch the image
 
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        """A long name loses its middle, since its end tells one channel or case from another."""
+        option, style = QStyleOptionComboBox(), self.style()
+        self.initStyleOption(option)
+        assert style is not None
+        box, field = QStyle.ComplexControl.CC_ComboBox, QStyle.SubControl.SC_ComboBoxEditField
+        room = style.subControlRect(box, option, field, self).width() - 4
+        option.currentText = self.fontMetrics().elidedText(
+            option.currentText, Qt.TextElideMode.ElideMiddle, room
+        )
+        with QStylePainter(self) as painter:
+            painter.drawComplexControl(box, option)
+            painter.drawControl(QStyle.ControlElement.CE_ComboBoxLabel, option)
+
     def show_value(self, value: Any) -> None:
         entries = self._entries()
         self._values = list(entries.values())
@@ -273,6 +292,7 @@ class Panel(QWidget):
             result.setProperty("titled", True)
             result.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
             result.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+            result.setMinimumWidth(self.fontMetrics().horizontalAdvance(chosen.text) + 4)
         self._wired(name, chosen, result, 20)
         return result
 
@@ -284,7 +304,7 @@ class Panel(QWidget):
         made.setProperty(look.GLYPH, command.glyph)
         made.setIconSize(QSize(size, size))
         made.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # the keys stay with the canvas
-        made.clicked.connect(guarded(lambda: command.run(self.tools)))
+        made.clicked.connect(guarded(lambda: command.run(self.tools), self.editor.tell))
         self.buttons[name] = made
         if command.key:
             self.keys[command.key] = command.run

@@ -92,7 +92,7 @@ class SegmentWidget(Docked):
             return False
         event.accept()  # or the menu would take the key
         if event.type() == QEvent.Type.KeyPress:
-            guarded(self.files.save_mask)()
+            guarded(self.files.save_mask, self.editor.tell)()
         return True
 
     def hideEvent(self, event: QHideEvent | None) -> None:
@@ -153,7 +153,7 @@ class SegmentWidget(Docked):
         self._connections.push(self._of_active)
         for key, run in ({k: v for it in self._panels for k, v in it.keys.items()} | KEYS).items():
             with suppress(ValueError):  # the user has another use for that key
-                viewer.bind_key(key, guarded(partial(self._on_key, run)))
+                viewer.bind_key(key, guarded(partial(self._on_key, run), editor.tell))
                 self._connections.callback(viewer.bind_key, key, None, overwrite=True)
 
     def _follow_fit(self) -> None:

@@ -155,6 +155,7 @@ class StudyPanel(Panel):
             if not record and case.seeds:
                 self.tools.load_seeds(case.seeds)
             if note:
+                self._choose_named(note.partition(":")[0])
                 self.editor.tell(f"{'Failed:' if status == 'failed' else 'Doubtful.'} {note}.")
             then()
 
@@ -174,9 +175,12 @@ class StudyPanel(Panel):
         if not record and mask.exists() and (study, case, mask) not in self._unrecorded:
             raise InputError(f"{mask} exists and is not this study's: move it away")
         mask.parent.mkdir(parents=True, exist_ok=True)
+        layered = mask.with_name(f"{case.name}.seg.nrrd")
+        if (study, case, layered) in self._unrecorded:
+            mask = layered
 
-        def saved(snapshot: Any) -> None:
-            self._unrecorded.append((study, case, mask))
+        def saved(snapshot: Any, written: Path) -> None:
+            self._unrecorded.append((study, case, written))
             self._record()
             if snapshot.maps != document.snapshot.maps:
                 raise InputError("the case has changed while it was saved: save it again")
@@ -186,7 +190,15 @@ class StudyPanel(Panel):
             if study is self.study and case == self.case:
                 self._open_next(then)
 
-        self._files.write_mask(mask, saved)
+        self._files.write_mask(mask, saved, None if layered.exists() else layered)
+
+    def _choose_named(self, name: str) -> None:
+        """Go to the structure that a case's reason for doubt begins with, if there is one."""
+        for link in self.workspace.own_links:
+            for label in link.state.labels.values:
+                if link.state.name_of(label) == name:
+                    return self.tools.choose((link.map_id, label))
+        return None
 
     def _open_next(self, then: Callable[[], object]) -> None:
         at = next(n for n, it in enumerate(self.rows) if it.case == self.case)

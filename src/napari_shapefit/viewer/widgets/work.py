@@ -12,6 +12,7 @@ from ...editing.saving.autosave import Draft
 from ...editing.saving.work_file import SUFFIX
 from ...editing.state import Snapshot
 from ...io import formats
+from ...io.masks import Overlap
 from ..connections import deferred
 from ..layers import roles
 from ..layers.structures import colour_of
@@ -80,7 +81,12 @@ class OfferPanel(Panel):
 
     def _restore(self) -> None:
         if draft := self.draft:
+            earlier = self.workspace.own_links
             self.workspace.autosave.go_on_in(draft, *reopen(self.workspace, draft.path))
+            restored = self.workspace.current.image.layers.values()
+            for link in earlier:  # such as a case's mask, of which the draft is the correction
+                if link.image.layer in restored and not link.document.edited:
+                    link.layer.visible = False
             self.draft = None
             self.hide()
 
@@ -136,8 +142,16 @@ class FilePanel(Panel):
         if path := ask_to_save(self, "Save the mask", offer, _MASKS):
             self.write_mask(path)
 
-    def write_mask(self, path: Path, then: Callable[[Snapshot], object] = id) -> None:
-        """On a thread, once the fits that wait are done. `then` is given what was written."""
+    def write_mask(
+        self,
+        path: Path,
+        then: Callable[[Snapshot, Path], object] = lambda *_: None,
+        layered: Path | None = None,
+    ) -> None:
+        """On a thread, once the fits that wait are done. `then` is given what was written where.
+
+        Structures that overlap, if `path` cannot hold them, go to `layered`.
+        """
         own = self.workspace.own_links
 
         def start() -> None:
@@ -148,22 +162,27 @@ class FilePanel(Panel):
                 {it.map_id: it.layer.colormap for it in own},
             )
 
-            def write() -> list[Snapshot]:
-                results.write_mask(
-                    path,
-                    snapshot.grid,
-                    snapshot.maps,
-                    lambda key: colour_of(colours[key[0]], key[1]),
-                )
-                return [snapshot]
+            def write(to: Path = path) -> list[tuple[Snapshot, Path]]:
+                try:
+                    results.write_mask(
+                        to,
+                        snapshot.grid,
+                        snapshot.maps,
+                        lambda key: colour_of(colours[key[0]], key[1]),
+                    )
+                except Overlap:
+                    if layered is None or to == layered:
+                        raise
+                    return write(layered)
+                return [(snapshot, to)]
 
             self.editor.tell("Saving…")
             self._saving.run(write, done, self.editor.tell)
 
-        def done(snapshot: Snapshot) -> None:
-            self.editor.tell(f"Saved {path.name}")
-            with reporting():
-                then(snapshot)
+        def done(written: tuple[Snapshot, Path]) -> None:
+            self.editor.tell(f"Saved {written[1].name}")
+            with reporting(self.editor.tell):
+                then(*written)
 
         if self._saving.running or self._waiting.isActive():
             raise InputError("the last mask is still being saved")
