@@ -3,12 +3,17 @@
 import numpy as np
 import pytest
 from file_tools import DIRECTIONS, lps_affine, write_itk
+from napari.layers import Labels
 from qtpy.compat import isalive
 from qtpy.QtCore import QPointF, Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QLineEdit
 from shapes import ball, dice
 from viewer_tools import CONTROL, SHIFT, noisy, reopened, wait
+
+from napari_shapefit import Geometry
+from napari_shapefit.viewer.hooks import readers
+from napari_shapefit.viewer.views import slices
 
 SHAPE, CENTRE = (30, 48, 56), (12, 20, 34)
 ORGAN = ball(SHAPE, CENTRE, 9)
@@ -78,3 +83,20 @@ def test_a_ct_opens_on_soft_tissue_and_at_the_files_slice_numbers(scan):
     field.selectAll()
     QTest.keyClicks(field, "21\r")
     assert user.link.position[0] == 21
+
+
+def test_outlines_in_the_further_planes_are_thinner_than_a_thick_slice():
+    labels = np.pad(np.ones((2, 20), np.uint8), 2)
+    layer = Labels(labels)
+    layer.contour = 1
+    picture = slices.of_labels(layer, labels, np.array([8.5, 1.0]))
+    column = [picture.pixelColor(10, y).alpha() > 0 for y in range(picture.height())]
+    assert len(column) == 48 and np.flatnonzero(column).tolist() == [16, 31]
+
+
+def test_a_few_bright_voxels_do_not_darken_an_mr_scan(user):
+    scan = np.random.default_rng(0).uniform(0, 100, (20, 40, 40))
+    scan[3, 3, :5] = 2000
+    grid = Geometry.regular(scan.shape, (1, 1, 1), unit="mm", patient=True)
+    user.open(scan, contrast_limits=(0, 2000), **readers.placement(grid))
+    assert 95 < user.image.contrast_limits[1] <= 100

@@ -104,3 +104,13 @@ def test_a_name_that_the_dialog_did_not_ask_about_is_not_replaced(user, save, no
     assert "exists" in notices.pop() and (tmp_path / "m.tif").read_text() == "mine"
     save("Save mask…", "m.docx", "TIFF (*.tif)")
     assert "Cannot save this as .docx" in notices.pop()
+
+
+def test_the_table_has_no_row_headings_and_shows_the_diameter_beside_the_size(user):
+    user.open()
+    user.labels.paint((40, 36), 1)
+    panel = user.widget.results
+    user.open_tab(panel.view)
+    wait(lambda: panel.table.entries)
+    assert panel.view.verticalHeader().isHidden()
+    assert panel.table.columns[:3] == ["label", "area", "max_diameter"]

@@ -213,3 +213,17 @@ def test_no_key_clashes_with_napari(segment):
     ours = {*KEYS, *(key for panel in segment.findChildren(Panel) for key in panel.keys)}
     assert "Shift-D" in ours
     assert not taken & {key.replace("-", "+") for key in ours}
+
+
+def test_a_slice_without_seeds_shows_none(user):
+    user.open(np.zeros((9, 20, 20), np.uint8), contrast_limits=(0, 1))
+
+    def brightest():
+        return user.viewer.screenshot(flash=False)[..., :3].max()
+
+    assert brightest() < 30
+    user.press("Not this")
+    user.click((2, 10, 10))
+    assert user.seeds.canvas_size_limits[0] > 0 and brightest() > 200
+    user.pixel((5, 10, 10))
+    assert brightest() < 30

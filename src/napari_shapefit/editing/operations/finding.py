@@ -125,8 +125,10 @@ class Finding(_Placing):
     def result(self, fit: Any) -> Result:
         rejected, images = tuple(self._rejected), self.snapshot.in_hand
         found = Found(self.frame, fit, fit.threshold, {}, rejected, self.template, images)
+        result = self.placed(found, self._kept, fit.masks, self._first)
+        early = fit.progress < 1 and not fit.masks
         return replace(
-            self.placed(found, self._kept, fit.masks, self._first), progress=fit.progress
+            result, progress=fit.progress, message="Searching…" if early else result.message
         )
 
     @cached_property

@@ -14,6 +14,7 @@ CT_WINDOWS = {  # width and level, in Hounsfield units
     "Lung": (1500, -600),
     "Bone": (1800, 400),
 }
+_SAMPLES = 200_000  # voxels from which a scan's first window is judged
 _OPENED = "shapefit_window"  # in the metadata of an image that has had its first window
 
 
@@ -24,11 +25,21 @@ def is_ct(layer: Image) -> bool:
 
 
 def show_first(layer: Image) -> None:
-    """Show a CT's soft tissue, unless the user has chosen a window."""
+    """Unless the user has chosen a window: a CT's soft tissue, or another scan's usual values."""
     untouched = np.allclose(layer.contrast_limits, layer.contrast_limits_range)
-    if not layer.metadata.get(_OPENED) and untouched and is_ct(layer):
-        layer.metadata[_OPENED] = True
+    grid = file_geometry(layer)
+    if layer.metadata.get(_OPENED) or not (untouched and grid and grid.patient) or layer.rgb:
+        return
+    layer.metadata[_OPENED] = True
+    if is_ct(layer):
         show_ct(layer, "Soft tissue")
+    elif isinstance(data := layer.data, np.ndarray):  # a few bright vessels would darken the rest
+        step = max(round((data.size / _SAMPLES) ** (1 / data.ndim)), 1)
+        values = data[(slice(None, None, step),) * data.ndim].astype(float)
+        low, top = layer.contrast_limits_range
+        if (values := values[np.isfinite(values) & (values != low)]).size:
+            high = np.percentile(values, 99.9)
+            layer.contrast_limits = low, high if low < high < top else top
 
 
 def show_ct(layer: Image, name: str) -> None:

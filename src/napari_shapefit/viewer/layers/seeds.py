@@ -15,6 +15,7 @@ from .. import patches
 from ..connections import Connections, deferred
 from . import geometry, rays, roles
 
+_SMALLEST, _LARGEST = 4, 9  # a seed's width on the screen
 _SYMBOLS = np.array(["x", "disc"])  # not this, this
 SEED_COLOURS = transform_color(["#ff4040", "#30e060", "#ffd000"])  # not this, this, unmet
 
@@ -35,7 +36,9 @@ class SeedsLayer:
         self._held = False  # while the mouse drags, and while the layer is being written
         self.layer: Points = roles.find(viewer, roles.SEEDS)
         if self.layer is None or self.layer.ndim != link.layer.ndim:
-            self.layer = Points(ndim=link.layer.ndim, canvas_size_limits=(4, 9), border_width=0)
+            self.layer = Points(
+                ndim=link.layer.ndim, canvas_size_limits=(0, _LARGEST), border_width=0
+            )
             self.layer.current_border_color = "transparent"
             self.layer.blending = "translucent_no_depth"  # to show inside an object in 3D
             geometry.place(self.layer, geometry.for_tools(viewer, link.layer))
@@ -57,6 +60,8 @@ class SeedsLayer:
         self._connections.on_drag(self.layer, self._on_drag)
         self._connections.connect(self.show, editor.selected)
         self._connections.connect(self._on_refreshed, events.set_data)
+        self._connections.connect(self._limit_size, events.set_data)
+        self._limit_size()
         self._pasted = deferred(self._tell)
         self._connections.callback(self._pasted.stop)
 
@@ -114,6 +119,16 @@ class SeedsLayer:
         """napari announces no points that are pasted."""
         if not self._held and len(self.layer.data) > len(self._link.state.seeds):
             self._pasted.start(0)
+
+    def _limit_size(self) -> None:
+        """A slice without points has a dummy in its corner, which any least size would show."""
+        layer = self.layer
+        across = sorted(set(range(layer.ndim)) - set(geometry.shown_axes(self._viewer, layer)))
+        here = geometry.to_data(self._viewer, layer, self._viewer.dims.point).round()
+        gaps = np.abs(layer.data - here)[:, across]
+        limits = _SMALLEST * bool((gaps <= 0.5).all(1).any()), _LARGEST
+        if tuple(layer.canvas_size_limits) != limits:
+            layer.canvas_size_limits = limits
 
     def _on_moved(self) -> None:
         if not self._held:

@@ -51,7 +51,11 @@ class PlaneView(QWidget):
             frame = Frame.through(link.position, plane.axes)
             key = frame.key(boxes.whole([link.grid.shape[axis] for axis in frame.axes]))
             layers = [it.layer for it in self._gestures.tools.workspace.own_links if it.usable]
-            self._labels = [slices.of_labels(it, it.data[key]) for it in layers if it.visible]
+            place = self.placement()
+            sides = np.abs([place.m22(), place.m11()])[np.argsort(plane.axes)] / self._zoom
+            self._labels = [
+                slices.of_labels(it, it.data[key], sides) for it in layers if it.visible
+            ]
             self._read(images, [axis - link.layer.ndim for axis in plane.axes])
         self.update()
 

@@ -4,6 +4,8 @@ import numpy as np
 from napari.layers import Image, Labels
 from qtpy.QtGui import QImage
 
+_LINE = 1.0  # the least width of an outline, in screen pixels
+
 
 def of_images(planes: list[tuple[Image, np.ndarray]]) -> list[QImage]:
     """Each to be added to those before it."""
@@ -23,12 +25,15 @@ def of_images(planes: list[tuple[Image, np.ndarray]]) -> list[QImage]:
     return pictures
 
 
-def of_labels(layer: Labels, labels: np.ndarray) -> QImage:
+def of_labels(layer: Labels, labels: np.ndarray, sides: np.ndarray) -> QImage:
+    """`sides` are a voxel's on the screen. An outline is thinner than a voxel that is large."""
+    for axis, parts in enumerate(sides // _LINE) if layer.contour else ():
+        labels = labels.repeat(int(parts), axis) if parts > 1 else labels
     shown = labels != 0
     if layer.contour:
         padded = np.pad(labels, 1, "edge")
-        sides = padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]
-        shown &= np.logical_or.reduce([side != labels for side in sides])
+        beside = padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]
+        shown &= np.logical_or.reduce([side != labels for side in beside])
     colours = np.zeros(labels.shape, np.uint32)
     if (present := labels[shown]).size:
         starts = np.flatnonzero(np.append(True, present[1:] != present[:-1]))

@@ -36,7 +36,7 @@ class ResultsPanel(Panel):
         self.view.setSortingEnabled(True)
         self.view.sortByColumn(-1, Qt.SortOrder.AscendingOrder)
         self.view.clicked.connect(self._go_to)
-        if header := self.view.verticalHeader():
+        if (header := self.view.verticalHeader()) is not None:  # it is false without rows
             header.hide()
             header.setDefaultSectionSize(self.fontMetrics().height() + 6)
         self._borders = button("", "Add a layer of smooth borders.", self.show_borders)
@@ -154,7 +154,7 @@ class ResultsPanel(Panel):
     def _save(self, path: Path | None, items: Iterable[Any], none: str, write: Callable) -> None:
         def finish(found: list[Any]) -> None:
             self.status.clear()
-            with reporting():
+            with reporting(self.status.setText):
                 write(path, found)
                 self.status.setText(f"Saved {path and path.name}")
 

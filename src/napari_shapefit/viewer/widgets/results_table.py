@@ -38,6 +38,10 @@ class MeasurementTable(QAbstractTableModel):
         ]
         if "volume_ml" in names:
             self.columns[self.columns.index("volume")] = "volume_ml"
+        if "max_diameter" in names:  # beside the size, since only a few columns are in sight
+            self.columns.remove("max_diameter")
+            size = next(n for n, it in enumerate(self.columns) if it.startswith(("area", "volume")))
+            self.columns.insert(size + 1, "max_diameter")
         self.entries = list(entries)
         if self._order is not None:
             name, falling = self._order
@@ -64,7 +68,9 @@ class MeasurementTable(QAbstractTableModel):
 
     def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         if role == Qt.ItemDataRole.TextAlignmentRole:
-            return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+            words = self.columns[index.column()] == "name"
+            side = Qt.AlignmentFlag.AlignLeft if words else Qt.AlignmentFlag.AlignRight
+            return side | Qt.AlignmentFlag.AlignVCenter
         if role != Qt.ItemDataRole.DisplayRole:
             return None
         return _text(self.entries[index.row()].row.get(self.columns[index.column()], ""))

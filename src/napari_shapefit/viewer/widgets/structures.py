@@ -51,6 +51,7 @@ class StructuresPanel(Panel):
         self.view.theme = self.viewer.theme
         if link is None:
             self._basis = None
+            self.title.setText("Structures")
             return self.view.show_entries([], None)
         frame, key = self.editor.frame, self.editor.key
         basis = frame, key, link.grid, [(it.state.labels, it.state.structures) for it in own]
