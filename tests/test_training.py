@@ -9,10 +9,10 @@ from shapes import ball, noisy
 from napari_shapefit.core import boxes
 from napari_shapefit.evidence import cues, prediction
 from napari_shapefit.nn import unet, weights
-from napari_shapefit.nn.weights import trained, weights_file
+from napari_shapefit.nn.weights import network, trained, weights_file
 from training import crops, loss, manifest, pool, prompts, rounds, scenes, train
 from training.checkpoint import Checkpoint
-from training.sources import Sources
+from training.learner import Learner
 
 both = pytest.mark.parametrize("ndim", [2, 3])
 
@@ -45,14 +45,15 @@ def test_a_name_is_on_one_side_of_the_split_in_every_kind(folder):
 
 
 @pytest.mark.parametrize("kind", ["discs", "balls"])
-def test_a_crop_moves_its_labels_with_its_image(folder, kind):
+def test_a_crop_moves_its_labels_with_its_image(folder, kind, monkeypatch):
+    monkeypatch.setattr(crops, "_repainted", lambda rng, image, *_: image)
     rng = np.random.default_rng(0)
     case = next(case for case in pool.load(folder).training if case.kind == kind)
     for _ in range(8):
         scene = crops.labelled(rng, case)
         inside = scene.masks[scene.targets[0]].on(boxes.whole(scene.image.shape[1:]))
         brightest = scene.image[0] >= np.sort(scene.image[0], None)[-inside.sum()]
-        assert brightest[inside].mean() > 0.85
+        assert brightest[inside].mean() > 0.9
 
 
 @pytest.mark.parametrize(("ndim", "count"), [(2, 40), (3, 4)])
@@ -72,23 +73,23 @@ def test_seeds_lie_in_their_object_and_its_box(ndim, count):
 def test_a_guess_is_near_its_object_but_not_on_it(monkeypatch):
     monkeypatch.setitem(rounds.GUESSED, 2, 1)
     rng = np.random.default_rng(0)
-    scene_rounds = (
-        rounds.rounds(rng, scenes.generated(rng, 2), lambda: trained(2)) for _ in range(80)
-    )
+    scene_rounds = (rounds.rounds(rng, scenes.generated(rng, 2), network(2)) for _ in range(80))
     firsts = [first for examples in scene_rounds if (first := next(examples, None))]
     firsts = [first for first in firsts if first.network_input.target.scene.guess]
-    guessed = np.median([truth.dice(shown.cues[8] > 0) for shown, _, truth in firsts])
-    found = np.median([truth.dice(run.outputs[0] > 0) for _, run, truth in firsts])
+    guessed = np.median([truth.dice(shown.cues[8] > 0) for shown, truth in firsts])
+    found = np.median([truth.dice(network(2)(shown.cues)[0] > 0) for shown, truth in firsts])
     assert 0.5 < guessed < 0.85 < found
 
 
 def test_a_simulated_correction_goes_against_the_last_answer_and_improves_it():
     rng, gains = np.random.default_rng(0), []
     while len(gains) < 30:
-        for shown, run, truth in rounds.rounds(rng, scenes.generated(rng, 2), lambda: trained(2)):
+        for shown, truth in rounds.rounds(rng, scenes.generated(rng, 2), network(2)):
             if shown.target.missed:
                 assert shown.cues[13].any()
-                gains.append(truth.dice(run.outputs[0] > 0) - truth.dice(shown.cues[8] > 0))
+                gains.append(
+                    truth.dice(network(2)(shown.cues)[0] > 0) - truth.dice(shown.cues[8] > 0)
+                )
     assert np.mean(np.array(gains) > 0) > 0.7
 
 
@@ -127,9 +128,8 @@ def test_the_losses_gradient_matches_finite_differences():
 def test_training_learns():
     rng = np.random.default_rng(0)
     first = unet.initial(rng, cues.COUNT, prediction.OUTPUTS, (8, 8), 2)
-    state = Checkpoint(first, first, first, {}, {"steps": 0})
-    sources = Sources(rng, 2, [])
-    dices = [train.advance(state, sources, rng, [0.03] * steps) for steps in (1, 24, 5)]
+    state = Checkpoint(first, first, first, {}, {"steps": 0, "examples": 0})
+    dices = [Learner(2, [], [], 0).advance(state, [0.03] * steps) for steps in (1, 24, 5)]
     assert dices[-1] > max(0.5, dices[0] + 0.1)
 
 
