@@ -1,9 +1,10 @@
-"""Set up this checkout in .venv, then open it or test it. Needs only Python 3.11 or newer.
+"""Set up this checkout in .venv, then open it or test it. Needs only Python.
 
     python run.py view [IMAGE]     open napari with Segment, on a sample if no image is given
     python run.py test [ARGS]      run all tests in two processes, or pytest with ARGS
     python run.py check            run ruff, mypy and import-linter
 
+The .venv gets the Python of .python-version, which uv downloads if the computer lacks it.
 On Debian and Ubuntu it also installs the system libraries that Qt needs, if they are missing.
 """
 
@@ -14,12 +15,12 @@ import re
 import shutil
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
-PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+SCRIPTS = "Scripts" if os.name == "nt" else "bin"
+PYTHON = VENV / SCRIPTS / ("python.exe" if os.name == "nt" else "python")
 LINUX = sys.platform == "linux"
 
 XCB = ["cursor0", "icccm4", "image0", "keysyms1", "randr0", "render-util0", "shape0", "xkb1"]
@@ -56,26 +57,41 @@ def install_system_packages(names: list[str]) -> None:
     call(*apt, "install", "-y", "--no-install-recommends", *missing)
 
 
+def find_uv() -> str:
+    """The computer's own uv, or else one that is installed into .uv."""
+    home = ROOT / ".uv"
+    if uv := shutil.which("uv") or shutil.which("uv", path=home / SCRIPTS):
+        return uv
+    if not importlib.util.find_spec("ensurepip"):
+        install_system_packages(["python{}.{}-venv".format(*sys.version_info)])
+    call(sys.executable, "-m", "venv", "--clear", home)
+    call(home / SCRIPTS / PYTHON.name, "-m", "pip", "install", "--quiet", "uv")
+    return str(home / SCRIPTS / "uv")
+
+
+def venv_version() -> str:
+    """As "3.14", or empty if .venv has no Python that starts."""
+    try:
+        code = "import sys; print(*sys.version_info[:2], sep='.')"
+        return subprocess.check_output([PYTHON, "-c", code], text=True).strip()
+    except (OSError, subprocess.CalledProcessError):
+        return ""
+
+
 def install_checkout() -> None:
     """Install the checkout and its development tools, unless that is done and up to date."""
-    import tomllib  # not at the top, so that an old Python gets as far as the version check
-
-    project = (ROOT / "pyproject.toml").read_bytes()
-    state = hashlib.sha256(project + (ROOT / "napari.yaml").read_bytes() + bytes(ROOT)).hexdigest()
+    version = (ROOT / ".python-version").read_text().strip()
+    if venv_version() != version:
+        print(f"Making {VENV} with Python {version}", flush=True)
+        call(find_uv(), "venv", "--quiet", "--clear", "--no-project", "--python", version, VENV)
+    sources = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "napari.yaml"))
+    state = hashlib.sha256(sources + bytes(ROOT)).hexdigest()
     stamp = VENV / "installed.txt"
-    if PYTHON.exists() and stamp.exists() and stamp.read_text() == state:
+    if stamp.exists() and stamp.read_text() == state:
         return
     print(f"Installing into {VENV}", flush=True)
-    if not PYTHON.exists():
-        venv.create(VENV, symlinks=os.name != "nt")
-    wanted = ["-e", ".[all]", *tomllib.loads(project.decode())["dependency-groups"]["dev"]]
-    if uv := shutil.which("uv"):
-        call(uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", PYTHON, *wanted)
-    else:
-        if not importlib.util.find_spec("ensurepip"):
-            install_system_packages(["python{}.{}-venv".format(*sys.version_info)])
-        call(PYTHON, "-m", "ensurepip")
-        call(PYTHON, "-m", "pip", "install", "--disable-pip-version-check", *wanted)
+    wanted = ["-e", ".[all]", "--group", "dev"]
+    call(find_uv(), "pip", "install", "--quiet", "--compile-bytecode", "--python", PYTHON, *wanted)
     stamp.write_text(state)
 
 
@@ -92,8 +108,6 @@ def screen(virtual: bool) -> list[str]:
 def main(action: str = "", *arguments: str) -> None:
     if action not in ("view", "test", "check"):
         sys.exit(__doc__)
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit(f"Python 3.11 or newer is needed; this is {sys.version.split()[0]}.")
     install_checkout()
     if action == "view":
         headless = LINUX and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
