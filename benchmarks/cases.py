@@ -48,7 +48,7 @@ class Case:
         )
         return 2 * shared[wanted > 0] / (wanted + found)[wanted > 0]
 
-    def corrected(self, result: np.ndarray) -> "Case":
+    def corrected(self, result: np.ndarray) -> Case:
         """With one more click, as deep as can be in an error of `result`."""
         wrong = result != self.truth
         if not wrong.any():

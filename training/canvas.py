@@ -30,7 +30,7 @@ class Shape(NamedTuple):
     box: Box
     depth: np.ndarray  # in the box: roughly the distance from the surface, positive inside
 
-    def grown(self, width: float | np.ndarray) -> "Shape":
+    def grown(self, width: float | np.ndarray) -> Shape:
         return Shape(self.box, self.depth + width)
 
     @property

@@ -27,7 +27,7 @@ class Checkpoint:
         archive.save(path, "checkpoint", 1, {"record": np.array(json.dumps(self.record)), **arrays})
 
     @classmethod
-    def load(cls, path: Path) -> "Checkpoint":
+    def load(cls, path: Path) -> Checkpoint:
         def build(arrays: dict[str, np.ndarray]) -> Checkpoint:
             layers = {n: [w for key, w in arrays.items() if key.startswith(n)] for n in _LAYERS}
             names = [name for name in arrays if name.startswith(_OPTIMISER)]

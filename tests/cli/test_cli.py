@@ -61,7 +61,7 @@ def test_only_seeded_frames_change_unless_propagated(shapefit, tmp_path):
     shapefit("grow a.tif --seeds s.csv -o one.tif")
     assert tifffile.imread("one.tif").any((1, 2)).tolist() == [False, True, False, False]
     shapefit("grow a.tif --seeds s.csv -o all.tif --propagate --table t.csv")
-    assert min(map(dice, tifffile.imread("all.tif") == 1, truth)) > 0.93
+    assert min(map(dice, tifffile.imread("all.tif") == 1, truth, strict=True)) > 0.93
     assert [row["frame"] for row in rows("t.csv")] == list("0123")
 
 

@@ -25,11 +25,8 @@ REPLACED = {
     "as_layer_data_tuple": [],
     "world_to_data": ["position"],
     "_calculate_contour": ["labels", "data_slice"],
+    "_paint_coordinates": ["coords", "new_label", "refresh"],
 }
-if hasattr(Labels, "_paint_coordinates"):
-    REPLACED["_paint_coordinates"] = ["coords", "new_label", "refresh"]
-else:
-    REPLACED["paint"] = ["coord", "new_label", "refresh"]
 
 
 @pytest.mark.parametrize("name", REPLACED)

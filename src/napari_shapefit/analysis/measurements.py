@@ -19,7 +19,7 @@ from .meshing import Object, objects_in
 if TYPE_CHECKING:
     from ..io import Geometry
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 _STATISTICS: Row = {"mean": np.mean, "sd": np.std, "min": np.min, "max": np.max, "sum": np.sum}
 
@@ -31,7 +31,7 @@ def measure(
     spacing: Sequence[float] | float | None = None,
     channel_axis: int | None = None,
     channels: Sequence[str] = (),
-    geometry: "Geometry | None" = None,
+    geometry: Geometry | None = None,
     segments: Mapping[int, Segment] | None = None,
 ) -> list[Row]:
     """Measure the size, position, shape and brightness of each object.
@@ -92,7 +92,7 @@ def measure(
     return rows
 
 
-def when(frame: int, geometry: "Geometry") -> Row:
+def when(frame: int, geometry: Geometry) -> Row:
     """The columns that say which frame a row is from; none for a still image."""
     if geometry.frames is None:
         return {}
@@ -115,7 +115,7 @@ def _with_children(objects: list[Object], segments: Mapping[int, Segment]) -> li
     return result
 
 
-def _slice_axis(geometry: "Geometry | None") -> int:
+def _slice_axis(geometry: Geometry | None) -> int:
     """Across the slices as they were acquired: the coarsest axis, or else the most axial."""
     if geometry is None or geometry.ndim == 2 or not geometry.patient:
         return 0

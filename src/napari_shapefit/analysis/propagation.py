@@ -3,17 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
 from ..core import boxes
 from ..core.fit import Fit, Patch, label_dtype
 
-Frame = TypeVar("Frame")
 
-
-def propagate(
+def propagate[Frame](
     fit: Fit,
     frames: Iterable[Frame],
     steps: Callable[..., Iterator[Fit]] | None = None,

@@ -34,7 +34,7 @@ def load_overlay(path: Path) -> PIL.Image.Image | None:
     try:
         with PIL.Image.open(path) as file:
             return file.convert("RGB")
-    except (OSError, SyntaxError):  # Pillow raises the latter for some damaged files
+    except OSError, SyntaxError:  # Pillow raises the latter for some damaged files
         return None
 
 

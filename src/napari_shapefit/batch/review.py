@@ -52,7 +52,7 @@ class Study:
     output: Path
 
     @classmethod
-    def at(cls, path: str | os.PathLike[str], pattern: str | None = None) -> "Study":
+    def at(cls, path: str | os.PathLike[str], pattern: str | None = None) -> Study:
         """Of a folder of images, a folder with a folder per case, a table, or a batch's results.
 
         Seeds lie beside the images, or in a folder `seeds` beside theirs. If the cases' folders
@@ -71,7 +71,7 @@ class Study:
         return cls(cases, output)
 
     @classmethod
-    def _of_results(cls, path: Path) -> "Study":
+    def _of_results(cls, path: Path) -> Study:
         known = {name: Case(name, ()) for name in _failures(path)}
         for name in layout.recorded(path):
             record = Record.load(Record.path(path, name))

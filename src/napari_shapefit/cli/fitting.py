@@ -200,11 +200,11 @@ def find(
 
 
 def _save(
-    fits: dict[int, "Fit"],
-    image: "Image",
+    fits: dict[int, Fit],
+    image: Image,
     output: Path,
     table: Path | None,
-    segments: "Mapping[int, Segment] | None" = None,
+    segments: Mapping[int, Segment] | None = None,
 ) -> None:
     import numpy as np
 

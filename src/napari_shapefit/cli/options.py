@@ -54,7 +54,7 @@ def warn(message: str) -> None:
     print("shapefit:", message, file=sys.stderr)
 
 
-def warn_of_unknown_step(geometry: "Geometry") -> None:
+def warn_of_unknown_step(geometry: Geometry) -> None:
     if unit := geometry.plane_unit:
         _, y, x = geometry.spacing
         advice = f"--spacing STEP,{y:g},{x:g}{unit}"

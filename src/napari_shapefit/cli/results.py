@@ -146,4 +146,4 @@ def _print(rows: Sequence[dict[str, Any]], columns: Sequence[str]) -> None:
     ]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        print("  ".join(map(str.rjust, line, widths)))
+        print("  ".join(map(str.rjust, line, widths, strict=True)))

@@ -5,15 +5,12 @@ import zipfile
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from .atomic import atomic
 from .errors import InputError
-
-T = TypeVar("T")
 
 
 def save(
@@ -25,7 +22,7 @@ def save(
         np.savez_compressed(file, allow_pickle=False, **{**header, **arrays})
 
 
-def load(
+def load[T](
     path: str | os.PathLike[str],
     kind: str,
     newest: int,

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .errors import InputError
 
-Box = tuple[slice, ...]
+type Box = tuple[slice, ...]
 
 
 def between(low: ArrayLike, high: ArrayLike) -> Box:

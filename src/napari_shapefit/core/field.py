@@ -25,11 +25,11 @@ class Field:
     def shape(self) -> tuple[int, ...]:
         return self.values.shape[1:]
 
-    def with_values(self, values: ArrayLike) -> "Field":
+    def with_values(self, values: ArrayLike) -> Field:
         """Other values on the same grid."""
         return replace(self, values=floats(values))
 
-    def bordered(self, fill: ArrayLike) -> "Field":
+    def bordered(self, fill: ArrayLike) -> Field:
         """With one more grid point on each side, so that each channel is `fill` beyond the grid."""
         values = np.empty((len(self.values), *np.add(self.shape, 2)), np.float32)
         values.T[...] = fill
@@ -48,7 +48,7 @@ class Field:
     def at(self, points: np.ndarray) -> np.ndarray:
         return sample(self.values, self.grid_coordinates(points))
 
-    def on(self, origin: np.ndarray, step: np.ndarray, shape: Sequence[int]) -> "Field":
+    def on(self, origin: np.ndarray, step: np.ndarray, shape: Sequence[int]) -> Field:
         """The same function on another grid."""
         coordinates = [
             (origin[axis] + step[axis] * np.arange(size) - self.origin[axis]) / self.step[axis]
@@ -56,7 +56,7 @@ class Field:
         ]
         return Field(resample(self.values, coordinates), origin, step)
 
-    def blurred(self, sigma: float) -> "Field":
+    def blurred(self, sigma: float) -> Field:
         return self.with_values(blurred(self.values, sigma / self.step))
 
 

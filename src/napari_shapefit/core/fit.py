@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -18,8 +18,6 @@ from .volume import checked_spacing
 if TYPE_CHECKING:
     from ..dnsm.polytopes import Polytopes
 
-T = TypeVar("T")
-
 
 class Patch(NamedTuple):
     """The labels in one box of an image that is background everywhere else."""
@@ -28,7 +26,7 @@ class Patch(NamedTuple):
     labels: np.ndarray
 
     @classmethod
-    def empty(cls, ndim: int, dtype: DTypeLike = np.uint8) -> "Patch":
+    def empty(cls, ndim: int, dtype: DTypeLike = np.uint8) -> Patch:
         return cls(boxes.whole([0] * ndim), np.zeros([0] * ndim, dtype))
 
     @property
@@ -36,7 +34,7 @@ class Patch(NamedTuple):
         """The smallest box of the image that holds all but the background."""
         return boxes.moved(boxes.bounds(self.labels), boxes.low(self.box))
 
-    def trimmed(self) -> "Patch":
+    def trimmed(self) -> Patch:
         """A copy in that box."""
         box = self.bounds
         return Patch(box, self.on(box))
@@ -56,7 +54,7 @@ class Patch(NamedTuple):
         result[inside] = self.labels[tuple((points[inside] - boxes.low(self.box)).T)]
         return result
 
-    def masks(self) -> dict[int, "Patch"]:
+    def masks(self) -> dict[int, Patch]:
         """Each label's own voxels, in the smallest box round them."""
         return {
             label: Patch(box, self.labels[boxes.within(box, self.box)] == label)
@@ -83,7 +81,7 @@ class Patch(NamedTuple):
             if box is not None
         }
 
-    def groups(self) -> list["Patch"]:
+    def groups(self) -> list[Patch]:
         """A mask cut into groups of pieces whose boxes lie within a few voxels of each other."""
         from .pieces import piece_boxes, piece_count  # reading a file must not wait for numba
 
@@ -159,12 +157,12 @@ class Fit:
     unmet: tuple[int, ...] = ()
     converged: bool = True
     confidence: float | None = None
-    find_alternatives: Callable[[], tuple["Fit", ...]] = field(default=tuple, repr=False)
+    find_alternatives: Callable[[], tuple[Fit, ...]] = field(default=tuple, repr=False)
     cut_off: tuple[int, ...] = ()
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def from_labels(cls, labels: np.ndarray, spacing: Sequence[float] | None = None) -> "Fit":
+    def from_labels(cls, labels: np.ndarray, spacing: Sequence[float] | None = None) -> Fit:
         """Wrap existing labels, for a fit to use as `start` or `guess`.
 
         Parameters
@@ -189,7 +187,7 @@ class Fit:
         return cls(labels.shape, sizes, lambda: patch)
 
     @property
-    def polytopes(self) -> "Polytopes | None":
+    def polytopes(self) -> Polytopes | None:
         """The model, if `grow` fitted it."""
         return (
             cast("Polytopes", self.model)
@@ -198,7 +196,7 @@ class Fit:
         )
 
     @cached_property
-    def alternatives(self) -> tuple["Fit", ...]:
+    def alternatives(self) -> tuple[Fit, ...]:
         """Up to three other fits of the same prompts, of clearly other sizes, the smallest first.
 
         They are made on first use, and each may be the `start` of a correction. Only the last step
@@ -239,6 +237,6 @@ def objects_of(labels: Any, name: str, shape: tuple[int, ...]) -> Patch:
     return patch_of(labels, name, shape) or Patch.empty(len(shape))
 
 
-def last(steps: Iterable[T]) -> T:
+def last[T](steps: Iterable[T]) -> T:
     """Run `steps` to the end, and return the last one."""
     return deque(steps, maxlen=1)[0]

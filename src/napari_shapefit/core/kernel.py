@@ -5,14 +5,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 
 from .sources import source_digest
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # Every fast-math flag but the two that would let the compiler drop tests for NaN and infinity.
 _FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}
@@ -68,7 +65,7 @@ def cores() -> int:
     return min(numba.config.NUMBA_NUM_THREADS, 8)  # type: ignore[attr-defined]
 
 
-def thread_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def thread_map[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`function` of each item, in order, on all cores.
 
     The caller does whatever no helper has begun, so calls may nest without waiting for each other.

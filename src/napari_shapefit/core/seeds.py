@@ -23,7 +23,7 @@ class Seeds:
     @classmethod
     def checked(
         cls, seeds: ArrayLike | None, labels: ArrayLike | None, shape: tuple[int, ...], box: Box
-    ) -> "Seeds":
+    ) -> Seeds:
         """A user's seeds, rounded to voxels. Of several on one voxel, the last counts."""
         points = _checked_points(seeds, shape)
         wanted = _checked_labels(labels, len(points))
@@ -38,10 +38,10 @@ class Seeds:
     def __len__(self) -> int:
         return len(self.points)
 
-    def __getitem__(self, chosen: np.ndarray | slice) -> "Seeds":
+    def __getitem__(self, chosen: np.ndarray | slice) -> Seeds:
         return Seeds(self.points[chosen], self.labels[chosen], self.rows[chosen])
 
-    def inside(self, box: Box) -> "Seeds":
+    def inside(self, box: Box) -> Seeds:
         return self[boxes.contains(box, self.points)]
 
     @property
@@ -71,7 +71,7 @@ def nearest_voxels(points: np.ndarray) -> np.ndarray:
 def _numbers(values: ArrayLike, name: str) -> np.ndarray:
     try:
         return np.asarray(values, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must be an array of numbers") from None
 
 

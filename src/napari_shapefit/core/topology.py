@@ -60,7 +60,7 @@ def without_specks(mask: np.ndarray, least_piece: float, least_hole: float) -> n
     """A mask without the pieces and holes that have fewer voxels. Its largest piece stays."""
     pieces, holes = pieces_and_holes(mask)
     sizes = np.bincount(pieces.ravel())
-    kept = (sizes >= min(least_piece, sizes[1:].max(initial=0)))[pieces] & mask
+    kept = (sizes >= min(least_piece, int(sizes[1:].max(initial=0))))[pieces] & mask
     return kept | (np.bincount(holes.ravel()) < least_hole)[holes] & (holes > 0)
 
 

@@ -16,7 +16,7 @@ def checked_spacing(spacing: Sequence[float] | float | None, ndim: int) -> np.nd
     """The size of a voxel along each axis; 1 if not given."""
     try:
         sizes = np.broadcast_to(np.asarray(1 if spacing is None else spacing, float), (ndim,))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"spacing must be {ndim} numbers, one per axis; got {spacing!r}") from None
     if not (np.isfinite(sizes) & (sizes > 0)).all():
         raise InputError(f"spacing must be positive and finite; got {spacing!r}")

@@ -21,7 +21,7 @@ class Window:
     voxel: np.ndarray  # the image's spacing
 
     @classmethod
-    def over(cls, box: Box, spacing: np.ndarray, blocks: float) -> "Window":
+    def over(cls, box: Box, spacing: np.ndarray, blocks: float) -> Window:
         """The finest window with at most `blocks` blocks, as near to cubes as may be."""
         size = boxes.shape(box)
         step = np.ones(len(size), int)
@@ -32,7 +32,7 @@ class Window:
         return cls(box, step, spacing)
 
     @classmethod
-    def of_side(cls, box: Box, spacing: np.ndarray, side: float) -> "Window":
+    def of_side(cls, box: Box, spacing: np.ndarray, side: float) -> Window:
         """The window whose blocks are as near as may be to the physical length `side`."""
         voxels = np.maximum(side / spacing, 1)
         step = np.where(voxels < 4, voxels.round(), 2 * (voxels / 2).round())
@@ -122,7 +122,7 @@ class Window:
         box = self.voxels(boxes.padded(boxes.bounds(values > 0), 1, boxes.whole(self.shape)))
         return Patch(box, self.resample(values, Window(box, 0 * self.step + 1, self.voxel), -1) > 0)
 
-    def resample(self, values: np.ndarray, target: "Window", fill: float) -> np.ndarray:
+    def resample(self, values: np.ndarray, target: Window, fill: float) -> np.ndarray:
         """`values` on the blocks of another window, interpolated linearly; `fill` beyond this."""
         coordinates = [
             (target.origin[axis] + target.step[axis] * np.arange(size) - self.origin[axis]) / step

@@ -79,7 +79,7 @@ class Polytopes:
         }
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Polytopes":
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Polytopes:
         weights = np.split(arrays["weights"], arrays["counts"].cumsum())[:-1]
         rows = zip(arrays["labels"].tolist(), arrays["bounds"], weights, strict=True)
         return cls(tuple(Part(label, boxes.between(*ends), own) for label, ends, own in rows))

@@ -53,7 +53,7 @@ class Display:
         self._stroke: list[tuple[np.ndarray, np.ndarray]] = []  # voxels and their labels
 
     @classmethod
-    def in_memory(cls, document: Document, map_id: int) -> "Display":
+    def in_memory(cls, document: Document, map_id: int) -> Display:
         """One without a viewer."""
         self = cls(document, map_id)
         self.array, self.position = sparse.shown(self._shown), np.zeros(len(self.grid.shape), int)

@@ -33,7 +33,7 @@ class Counts:
         ]
         return [*fresh, *(self._tiles.keys() - now)]
 
-    def of(self, labels: TiledArray) -> "Counts":
+    def of(self, labels: TiledArray) -> Counts:
         voxels, tiles, space = self.voxels.copy(), dict(self._tiles), self._space(labels)
         for index in self.outdated(labels):
             if index in tiles:

@@ -48,7 +48,7 @@ class Request:
     tasks: dict[int, Task]  # by object
 
     @classmethod
-    def first_of(cls, snapshot: Snapshot, map_id: int, tasks: dict[ObjectKey, Task]) -> "Request":
+    def first_of(cls, snapshot: Snapshot, map_id: int, tasks: dict[ObjectKey, Task]) -> Request:
         """For the first of `tasks`, and for the others that can compete with it in one fit."""
         state, ((frame, number), first) = snapshot.maps[map_id], next(iter(tasks.items()))
         if first.operation:
@@ -126,7 +126,7 @@ class Request:
 
         return uncertainty(refit, self._present_fit(), *self._clicks(), trials=count)
 
-    def result(self, fit: Fit) -> "Result":
+    def result(self, fit: Fit) -> Result:
         """Draw a step. This is the one place that decides which voxels a fit may change."""
         labels = self.state.labels.widened(label_dtype(max(self.labels)))
         patch = self._sparing_painted_slices(masks.shifted(fit.patch, self._offset, labels.dtype))
@@ -156,7 +156,7 @@ class Request:
             )
         return held
 
-    def applied(self, state: LabelMap, result: "Result") -> LabelMap:
+    def applied(self, state: LabelMap, result: Result) -> LabelMap:
         """`state`, which differs from the request's only in its prompts, with a step kept."""
         drawn = {(self.frame, number): it for number, it in self._outlines(result).items()}
         outlines = {key: it for key, it in (state.outlines | drawn).items() if it}
@@ -179,7 +179,7 @@ class Request:
         """The structures that this request removes from its frame, and which take their place."""
         return {}
 
-    def _outlines(self, result: "Result") -> dict[int, Outline | None]:
+    def _outlines(self, result: Result) -> dict[int, Outline | None]:
         """What to record of each object; None if nothing is left of it."""
         assert result.fit is not None
         keys: dict[int, list[tuple[int, ...]]] = {number: [] for number in self.tasks}
@@ -207,7 +207,7 @@ class Request:
         return self._method.offset(min(self.tasks))
 
     @cached_property
-    def _barrier(self) -> "Barrier":
+    def _barrier(self) -> Barrier:
         parent = self.state.structure(min(self.tasks)).parent
         inside = parent and (FrameView(self.snapshot.maps[parent[0]].labels, self.frame), parent[1])
         return Barrier(FrameView(self.state.labels, self.frame), self.labels, inside)

@@ -96,12 +96,12 @@ class SegmentSettings(BaseModel):
         description="Show the voxels that you set by hand. Fits keep them.",
     )
 
-    def changed(self, **values: Any) -> "SegmentSettings":
+    def changed(self, **values: Any) -> SegmentSettings:
         if "shape" in values:
             values.setdefault("template", None)
         return SegmentSettings(**{**dict(self), **values})
 
-    def going_on_with(self, model: Model, name: str = "fitted") -> "SegmentSettings":
+    def going_on_with(self, model: Model, name: str = "fitted") -> SegmentSettings:
         """With the shape that `model` was fitted from, and which a template calls `name`."""
         template = getattr(model, "template", None)
         return self.changed(shape=name if template else FREE, template=template, mirror=False)
@@ -121,7 +121,7 @@ class SegmentSettings(BaseModel):
         except InputError:
             return False
 
-    def method(self, ndim: int) -> "Method":
+    def method(self, ndim: int) -> Method:
         """The chosen method, for frames with `ndim` axes."""
         if template := self._template(ndim):
             mirrored = template.mirrored() if self.mirror else template

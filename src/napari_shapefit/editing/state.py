@@ -25,9 +25,9 @@ from .settings import SegmentSettings
 PART_OF = "part_of_label"  # a feature; a user's own column `parent` may mean a cell's mother
 
 SeedKeys = frozenset[tuple[int, ...]]
-ObjectKey = tuple[Frame, int]  # an object's number is its first label
-StructureKey = tuple[int, int]  # a map and a label
-ImageNumbers = tuple[int, ...]  # of an image and its further channels
+type ObjectKey = tuple[Frame, int]  # an object's number is its first label
+type StructureKey = tuple[int, int]  # a map and a label
+type ImageNumbers = tuple[int, ...]  # of an image and its further channels
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +39,11 @@ class SeedPoints:
     objects: np.ndarray
 
     @classmethod
-    def none(cls, ndim: int) -> "SeedPoints":
+    def none(cls, ndim: int) -> SeedPoints:
         return cls(np.empty((0, ndim)), np.empty(0, np.int64), np.empty(0, np.int64))
 
     @classmethod
-    def along(cls, vertices: np.ndarray, number: int) -> "SeedPoints":
+    def along(cls, vertices: np.ndarray, number: int) -> SeedPoints:
         """Background seeds of object `number`, on the closed line through `vertices`."""
         ends = zip(vertices, np.roll(vertices, -1, 0), strict=True)
         points = np.unique(np.concatenate([np.column_stack(line_nd(*it)) for it in ends]), axis=0)
@@ -54,13 +54,13 @@ class SeedPoints:
     def __len__(self) -> int:
         return len(self.points)
 
-    def __getitem__(self, chosen: np.ndarray) -> "SeedPoints":
+    def __getitem__(self, chosen: np.ndarray) -> SeedPoints:
         return SeedPoints(self.points[chosen], self.labels[chosen], self.objects[chosen])
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, SeedPoints) and len(self) == len(other) and self.keys == other.keys
 
-    def __add__(self, other: "SeedPoints") -> "SeedPoints":
+    def __add__(self, other: SeedPoints) -> SeedPoints:
         return SeedPoints(
             np.concatenate([self.points, other.points]),
             np.concatenate([self.labels, other.labels]),
@@ -149,9 +149,9 @@ class Outline:
     offset: int = 0
     shared: bool = False
     converged: bool = True
-    previous: "Outline | None" = field(default=None, repr=False)
+    previous: Outline | None = field(default=None, repr=False)
 
-    def lineage(self) -> "Iterator[Outline]":
+    def lineage(self) -> Iterator[Outline]:
         """This outline, the one before it, and so on."""
         outline: Outline | None = self
         while outline is not None:
@@ -236,7 +236,7 @@ class LabelMap:
     outlined_on: dict[int, ImageNumbers] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, labels: TiledArray, structures: dict[int, Structure] | None = None) -> "LabelMap":
+    def of(cls, labels: TiledArray, structures: dict[int, Structure] | None = None) -> LabelMap:
         pins = (TiledArray.zeros(labels.shape, dtype) for dtype in (bool, labels.dtype))
         ndim = len(labels.shape)
         seeds, rectangles = SeedPoints.none(ndim), np.empty((0, 2, ndim))

@@ -103,7 +103,7 @@ def _nearest(groups: list[Patch], points: np.ndarray, spacing: np.ndarray) -> li
         np.square((points - points.clip(boxes.low(g.box), boxes.high(g.box) - 1)) * spacing).sum(1)
         for g in groups
     ]
-    return np.flatnonzero((gaps == np.min(gaps, 0)).any(1)).tolist()
+    return np.flatnonzero(np.equal(gaps, np.min(gaps, 0)).any(1)).tolist()
 
 
 def _anew(target: Target, mask: Patch) -> Corrected | None:

@@ -60,7 +60,7 @@ class Looks:
     extent: np.ndarray  # of each channel's usual range
 
     @classmethod
-    def of(cls, volume: Volume, part: Box | None = None) -> "Looks":
+    def of(cls, volume: Volume, part: Box | None = None) -> Looks:
         """The range is that of a few boxes spread over the image, or over a `part` of it."""
         (side, count), part = _SAMPLE[volume.ndim], part or boxes.whole(volume.shape)
         starts = [

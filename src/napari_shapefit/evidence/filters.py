@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.kernel import kernel
 
-Shape = tuple[int, int, int]
+type Shape = tuple[int, int, int]
 FAR = np.float32(1e6)
 
 

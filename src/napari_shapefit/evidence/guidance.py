@@ -32,7 +32,7 @@ class Candidate(NamedTuple):
     opinion: tuple[float, float]  # the network's score and confidence
 
     @classmethod
-    def of(cls, looks: Looks, prediction: Prediction) -> "Candidate | None":
+    def of(cls, looks: Looks, prediction: Prediction) -> Candidate | None:
         """None if no voxel is inside."""
         mask = prediction.voxels.trimmed()
         if not mask.labels.size:

@@ -30,13 +30,13 @@ class Profile:
     margin: float = 0.0  # how far the examples reach beyond the outlines that clicks in them give
 
     @classmethod
-    def of(cls, looks: Looks, masks: Sequence[Patch], rejected: Sequence[Patch] = ()) -> "Profile":
+    def of(cls, looks: Looks, masks: Sequence[Patch], rejected: Sequence[Patch] = ()) -> Profile:
         """Each separate piece of each mask is one object."""
         good, bad = objects_in(masks[-MOST:]), objects_in(rejected[-MOST:])
         descriptors = stacked([describe(looks, mask) for mask in good + bad])
         return cls(descriptors, np.arange(len(good + bad)) < len(good), looks.volume.ndim)
 
-    def joined(self, other: "Profile") -> "Profile":
+    def joined(self, other: Profile) -> Profile:
         """With the objects of another image that has the same axes and channels."""
         wanted = np.r_[self.wanted, other.wanted]
         later = np.where(wanted, wanted[::-1].cumsum()[::-1], (~wanted)[::-1].cumsum()[::-1])
@@ -137,7 +137,7 @@ class Profile:
         return self.descriptors._asdict() | {name: np.array(getattr(self, name)) for name in rest}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Profile":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Profile:
         """Raises KeyError or ValueError unless `to_arrays` gave them."""
         found = Descriptor(*(arrays[name].astype(float) for name in Descriptor._fields))
         wanted, shape = arrays["wanted"].astype(bool), found.spread.shape

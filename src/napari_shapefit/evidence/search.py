@@ -101,7 +101,7 @@ def _separately(target: Target, joint: Prediction) -> list[Prediction]:
 def _largest_radius(prediction: Prediction) -> float:
     """Of the outline's largest piece, in blocks."""
     sizes = np.bincount(ndi.label(prediction.mask)[0].ravel())[1:]
-    return ball_radius(sizes.max(), prediction.mask.ndim)
+    return ball_radius(int(sizes.max()), prediction.mask.ndim)
 
 
 def polished(prediction: Prediction) -> Prediction:

@@ -45,7 +45,7 @@ def tiles(looks: Looks, profile: Profile) -> list[Box]:
 
 
 def _cut(box: Box, sides: np.ndarray) -> list[Box]:
-    corners = product(*map(range, boxes.low(box), boxes.high(box), sides))
+    corners = product(*map(range, boxes.low(box), boxes.high(box), sides, strict=True))
     return [boxes.intersection(boxes.between(low, low + sides), box) for low in corners]
 
 

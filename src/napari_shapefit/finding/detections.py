@@ -34,7 +34,8 @@ class Occupied:
         self._masks: defaultdict[tuple[int, ...], list[Patch]] = defaultdict(list)
 
     def _keys(self, box: Box) -> Iterator[tuple[int, ...]]:
-        return product(*map(range, boxes.low(box) // self._side, -(-boxes.high(box) // self._side)))
+        low, high = boxes.low(box) // self._side, -(-boxes.high(box) // self._side)
+        return product(*map(range, low, high, strict=True))
 
     def add(self, mask: Patch) -> None:
         for key in self._keys(mask.box):
@@ -95,7 +96,7 @@ class Detections(Fit):
         check_threshold(self.threshold)
         object.__setattr__(self, "draw", partial(Detections._drawn, self))
 
-    def with_threshold(self, threshold: float) -> "Detections":
+    def with_threshold(self, threshold: float) -> Detections:
         """Trade missed objects against false ones, without searching again.
 
         Parameters

@@ -153,7 +153,7 @@ def find_steps(
         for found, share in candidates_in(looks, profile, tile, known.at):
             if found:
                 scores = expit(log_odds(profile, found)).tolist()
-                pairs = map(Outline, (candidate.mask for candidate in found), scores)
+                pairs = map(Outline, (candidate.mask for candidate in found), scores, strict=True)
                 outlines += [outline for outline in pairs if outline.score >= _LEAST_SCORE]
                 step = replace(step, outlines=cache(partial(settled, len(outlines))))
             yield replace(step, progress=(done + share) / len(parts))

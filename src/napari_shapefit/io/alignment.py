@@ -62,7 +62,7 @@ def regridded(data: Any, source: Geometry, target: Geometry, name: object) -> An
     return result
 
 
-def resampled(image: "Image", target: Geometry, name: object = "the image") -> "Image":
+def resampled(image: Image, target: Geometry, name: object = "the image") -> Image:
     """`image` interpolated linearly on the grid `target`, and 0 where it has no voxels."""
     from scipy import ndimage as ndi
 

@@ -16,7 +16,7 @@ from ..core.errors import InputError
 from .geometry import Geometry
 from .image import EAGER_BYTES, Image, Request, SeveralImages
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 # The module for each suffix. It is imported on first use, as each brings a large library.
 WRITTEN = {

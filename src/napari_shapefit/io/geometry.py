@@ -62,7 +62,7 @@ class Geometry:
     plane_unit: str | None = None
     located: bool = True
     times: tuple[float, ...] = field(default=(), repr=False)
-    uncorrected: "Geometry | None" = field(default=None, repr=False)
+    uncorrected: Geometry | None = field(default=None, repr=False)
 
     @classmethod
     def regular(
@@ -76,7 +76,7 @@ class Geometry:
         frames: int | None = None,
         interval: float | None = None,
         sliced: bool = False,
-    ) -> "Geometry":
+    ) -> Geometry:
         """Make a grid whose axes are those of the world.
 
         Parameters
@@ -135,7 +135,7 @@ class Geometry:
         return self.unit or ("pixel" if set(self.known.spacing) == {1} else "unit")
 
     @property
-    def known(self) -> "Geometry":
+    def known(self) -> Geometry:
         """The grid on which to measure: in voxels, if the slice step is unknown."""
         return replace(self, affine=np.eye(4), plane_unit=None) if self.plane_unit else self
 
@@ -146,7 +146,7 @@ class Geometry:
         return not np.allclose(directions.T @ directions, np.eye(3), atol=1e-4)
 
     @property
-    def unsheared(self) -> "Geometry":
+    def unsheared(self) -> Geometry:
         """The grid as ITK reads such a series: each slice lies straight above the first."""
         affine = self.affine.copy()
         normal = np.cross(*affine[:3, :2].T)
@@ -154,7 +154,7 @@ class Geometry:
         affine[:3, 2] *= self.sizes[2]
         return replace(self, affine=affine)
 
-    def in_unit(self, unit: str | None) -> "Geometry":
+    def in_unit(self, unit: str | None) -> Geometry:
         """Express the same grid in another unit.
 
         Parameters
@@ -172,7 +172,7 @@ class Geometry:
         scale = np.array([[ratio(self.unit, unit)]] * 3 + [[1]])
         return replace(self, affine=self.affine * scale, unit=unit)
 
-    def with_spacing(self, text: str) -> "Geometry":
+    def with_spacing(self, text: str) -> Geometry:
         """Give the grid other voxel sizes.
 
         Parameters
@@ -187,7 +187,7 @@ class Geometry:
         """
         return self.with_sizes(*parsed_spacing(text))
 
-    def with_sizes(self, spacing: Sequence[float], unit: str | None = None) -> "Geometry":
+    def with_sizes(self, spacing: Sequence[float], unit: str | None = None) -> Geometry:
         """Give the grid other voxel sizes, as numbers.
 
         Parameters
@@ -211,7 +211,7 @@ class Geometry:
             self, affine=affine, unit=unit, header=None, plane_unit=None, uncorrected=was
         )
 
-    def cut(self, axis: int, index: int) -> "Geometry":
+    def cut(self, axis: int, index: int) -> Geometry:
         """Take one slice of a 3D grid.
 
         Parameters
@@ -308,7 +308,7 @@ class Geometry:
         grid = {"shape": self.shape, "affine": self.affine.tolist(), "sliced": self.sliced}
         return json.dumps({"version": 1, **grid, **fields})
 
-    def with_note(self, note: str | None, *, placed: bool = False) -> "Geometry":
+    def with_note(self, note: str | None, *, placed: bool = False) -> Geometry:
         """Complete a grid that was read from a file by the note stored there.
 
         Parameters

@@ -85,12 +85,12 @@ class Image:
     def channel_axis(self) -> int | None:
         return -1 if self.channels else None
 
-    def on(self, geometry: Geometry, name: object) -> "Image":
+    def on(self, geometry: Geometry, name: object) -> Image:
         """The same image on a grid that is its own but for flips, transposes and empty margins."""
         data = regridded(self.data, self.geometry, geometry, name)
         return replace(self, data=data, geometry=geometry, coarser=())
 
-    def with_note(self, note: str | None, *, placed: bool = False) -> "Image":
+    def with_note(self, note: str | None, *, placed: bool = False) -> Image:
         """The mask that a file with this `note_of` holds. `placed` is as for its geometry."""
         if not note:
             return self

@@ -11,7 +11,7 @@ from ..core.fit import Patch, label_dtype
 from ..core.segments import Segment, lineage
 from .views import mapped
 
-Segments = Mapping[int, Segment]
+type Segments = Mapping[int, Segment]
 
 
 def extents(layer: np.ndarray) -> dict[int, boxes.Box]:

@@ -55,8 +55,8 @@ def check_name(path: Path) -> None:
 def joined(meshes: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
     """The vertices and faces of several meshes as one."""
     vertices, faces = zip(*meshes, strict=True)
-    starts = np.cumsum([0, *map(len, vertices)])
-    return np.concatenate(vertices), np.concatenate(list(map(np.add, faces, starts)))
+    starts = np.cumsum([0, *map(len, vertices[:-1])])
+    return np.concatenate(vertices), np.concatenate(list(map(np.add, faces, starts, strict=True)))
 
 
 def _stl(vertices: np.ndarray, faces: np.ndarray) -> bytes:

@@ -124,7 +124,7 @@ def write(
     ).create_array(
         "0",
         shape=geometry.full_shape,
-        chunks=tuple(map(min, chunks, geometry.full_shape)),
+        chunks=tuple(map(min, chunks, geometry.full_shape, strict=True)),
         dtype=mask.dtype,
         fill_value=0,
         chunk_key_encoding={"name": "v2", "separator": "/"},

@@ -46,7 +46,7 @@ class Record:
             draft.write_text(json.dumps({"version": VERSION, **asdict(self)}, indent=1))
 
     @classmethod
-    def load(cls, path: Path) -> "Record":
+    def load(cls, path: Path) -> Record:
         text = read_text(path)
         try:
             fields = json.loads(text)
@@ -55,6 +55,6 @@ class Record:
                 fields |= {"release": "0.1.0", "weights": ""}
             if version <= VERSION:
                 return cls(**fields)
-        except (ValueError, KeyError, TypeError, AttributeError):
+        except ValueError, KeyError, TypeError, AttributeError:
             raise InputError(f"{path} is not a batch's case, or it is damaged") from None
         raise InputError(f"{path} is from a later release: update napari-shapefit")

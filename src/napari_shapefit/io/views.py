@@ -83,7 +83,7 @@ class Checked(Lazy):
     def _read(self, parts: tuple) -> np.ndarray:
         try:
             return np.asarray(self._array[parts])
-        except (IndexError, MemoryError):
+        except IndexError, MemoryError:
             raise
         except Exception as error:  # each codec has errors of its own
             raise InputError(f"cannot read {self._name}, which may be damaged: {error}") from error

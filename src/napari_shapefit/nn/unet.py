@@ -20,7 +20,7 @@ from .convolution import (
     rectify,
 )
 
-Weights = Sequence[np.ndarray]  # per layer (outputs, inputs * taps + 1), with the bias last
+type Weights = Sequence[np.ndarray]  # per layer (outputs, inputs * taps + 1), with the bias last
 
 OVERLAP = 0.3
 MAX_DEPTH = 5

@@ -27,7 +27,7 @@ from .simd import (
     store_totals,
 )
 
-Grid = tuple[int, int, int]  # slices, rows and columns
+type Grid = tuple[int, int, int]  # slices, rows and columns
 
 # From three taps to the components, by the side of a tile.
 _SPREAD = {

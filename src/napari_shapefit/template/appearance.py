@@ -34,7 +34,7 @@ class Appearance:
         inputs = network_input(values, self.prior, placed)
         return self.prior.with_values(unet.probabilities(self.weights, inputs))
 
-    def mirrored(self, width: float) -> "Appearance":
+    def mirrored(self, width: float) -> Appearance:
         """For the template whose last coordinate x has become `width` - x."""
         origin, step = self.prior.origin.copy(), self.prior.step.copy()
         origin[-1], step[-1] = width - origin[-1], -step[-1]

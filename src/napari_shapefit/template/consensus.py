@@ -13,7 +13,7 @@ from .regions import regions_with
 
 SPECK = 0.01  # the share of a structure below which a piece, hole or tunnel is a slip of the brush
 
-Topologies = tuple[Topology, ...]
+type Topologies = tuple[Topology, ...]
 
 
 def usual_labels(examples: Sequence[Example]) -> tuple[int, ...]:

@@ -51,7 +51,7 @@ class Deformed:
         return template | {"nodes": self.nodes, "image_spacing": self.spacing}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Deformed":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Deformed:
         template = Template.from_arrays(arrays)
         nodes = floats(arrays["nodes"]).reshape(template.shape.nodes.shape)
         return cls(template, nodes, np.asarray(arrays["image_spacing"], float))

@@ -46,7 +46,7 @@ class Example(NamedTuple):
         shares = window.pooled(one_hot(window.samples(self.on(window.box)), len(self.labels) + 1))
         return self.image.with_values(shares)
 
-    def mirrored(self) -> "Example":
+    def mirrored(self) -> Example:
         """Flipped along the last axis."""
         image = self.image
         if image:

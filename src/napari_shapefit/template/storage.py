@@ -18,7 +18,7 @@ from .regions import MAX_STRUCTURES
 VERSION = 3
 MAX_NODES = 2**19  # several times those of the finest lattice
 
-Arrays = Mapping[str, np.ndarray]
+type Arrays = Mapping[str, np.ndarray]
 
 
 def read(arrays: Arrays, name: str, *shape: int | None, least: float = -np.inf) -> np.ndarray:

@@ -43,7 +43,7 @@ class Template:
     """
 
     SUFFIX: ClassVar[str] = ".shapefit"
-    BUILT_IN: ClassVar[dict[str, Callable[[int], "Template"]]]
+    BUILT_IN: ClassVar[dict[str, Callable[[int], Template]]]
 
     shape: TemplateShape
     labels: tuple[int, ...]
@@ -61,7 +61,7 @@ class Template:
         spacing: Sequence[float] | None = None,
         *,
         segments: Mapping[int, Segment] | None = None,
-    ) -> "Template":
+    ) -> Template:
         """Make a template of the structures in one mask, with the topology that they have there.
 
         Parameters
@@ -83,7 +83,7 @@ class Template:
         return cls(shape, labels, np.zeros(0), segments=segments_of(labels, segments))
 
     @staticmethod
-    def ball(ndim: int = 3) -> "Template":
+    def ball(ndim: int = 3) -> Template:
         """A solid ball or disc.
 
         Parameters
@@ -99,7 +99,7 @@ class Template:
         return _built_in(builtin.ball, ndim)
 
     @staticmethod
-    def shell(ndim: int = 2) -> "Template":
+    def shell(ndim: int = 2) -> Template:
         """A ring in 2D, and a hollow ball in 3D.
 
         Parameters
@@ -115,7 +115,7 @@ class Template:
         return _built_in(builtin.shell, ndim)
 
     @staticmethod
-    def heart(ndim: int = 2) -> "Template":
+    def heart(ndim: int = 2) -> Template:
         """The band of muscle round both ventricles in a short-axis slice.
 
         Parameters
@@ -193,7 +193,7 @@ class Template:
         linear = np.diag(scale * shape.spacing / checked_spacing(spacing, self.ndim))
         return pose_through(linear, shape.centre / shape.field.step, np.asarray(centre, float))
 
-    def mirrored(self) -> "Template":
+    def mirrored(self) -> Template:
         """Make the template for the other side of the body.
 
         Returns
@@ -218,7 +218,7 @@ class Template:
             examples=tuple(example.mirrored() for example in self.examples),
         )
 
-    def without_examples(self) -> "Template":
+    def without_examples(self) -> Template:
         """Drop the masks and the parts of images that it was learnt from, to share it.
 
         Returns
@@ -239,7 +239,7 @@ class Template:
         archive.save(path, "template", storage.VERSION, self.to_arrays())
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Template":
+    def load(cls, path: str | os.PathLike[str]) -> Template:
         """Read a template from a file.
 
         Parameters
@@ -277,7 +277,7 @@ class Template:
         return arrays | (storage.of_appearance(self.appearance) if self.appearance else {})
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Template":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Template:
         """Make a template from plain arrays.
 
         Parameters

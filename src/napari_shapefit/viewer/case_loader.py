@@ -41,7 +41,7 @@ class CaseLoader(QObject):
     def busy(self) -> bool:
         return self._reading.running or self._stages is not None
 
-    def open(self, case: "Case", record: Path | None, done: Callable[[], object]) -> None:
+    def open(self, case: Case, record: Path | None, done: Callable[[], object]) -> None:
         """From a batch's `record` or, if the case has none yet, from its images."""
 
         def read() -> Iterator[dict[Layer, TiledArray | None]]:

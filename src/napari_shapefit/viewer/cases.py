@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .workspace import Workspace
 
 
-def resume(workspace: "Workspace") -> None:
+def resume(workspace: Workspace) -> None:
     """If the labels in hand are a batch's, take up what its record tells."""
     editor, link = workspace.editor, workspace.current
     if not (mask := link.layer.metadata.get(roles.BATCH_MASK)):
@@ -37,7 +37,7 @@ def resume(workspace: "Workspace") -> None:
             link.document.restore_seeds(link.map_id, seeds[~link.state.unmet(seeds)])
 
 
-def use_channels(workspace: "Workspace", files: Sequence[Path]) -> None:
+def use_channels(workspace: Workspace, files: Sequence[Path]) -> None:
     """Outline by all layers of these files, in their order."""
     image, layers = workspace.current.image, roles.choices(workspace.viewer, Image)
     newest = {(path_of(it), it.name.rpartition(" [")[0] or it.name): it for it in layers}

@@ -247,10 +247,6 @@ def report_confirmed(
         voxels = voxels[((voxels >= 0) & (voxels < layer.data.shape)).all(1)]
         confirmed(voxels[layer.data[tuple(voxels.T)] == label], label)
 
-    def paint(coord: Any, new_label: int, refresh: bool = True) -> None:
-        report(_under_brush(layer, coord, painted_axes()), new_label)
-        Labels.paint(layer, coord, new_label, refresh)
-
     def paint_coordinates(coords: np.ndarray, new_label: int, refresh: bool) -> None:
         for centre in np.unique(np.round(coords), axis=0):
             report(_under_brush(layer, centre, painted_axes()), new_label)
@@ -261,10 +257,7 @@ def report_confirmed(
         Labels.paint_polygon(layer, points, new_label)
 
     layer.paint_polygon = _Replacement(paint_polygon)
-    if hasattr(Labels, "_paint_coordinates"):  # from napari 0.10.1, the mouse bypasses `paint`
-        layer._paint_coordinates = _Replacement(paint_coordinates)
-    else:
-        layer.paint = _Replacement(paint)
+    layer._paint_coordinates = _Replacement(paint_coordinates)
 
 
 def painted_voxels(event: Any, shape: Sequence[int]) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -8,14 +8,11 @@ but no command can be given that would change the layers under the caller.
 from collections.abc import Callable
 from concurrent import futures
 from threading import Thread, current_thread, main_thread
-from typing import TypeVar
 
 from qtpy.QtCore import QEventLoop, Qt, QTimer
 from qtpy.QtWidgets import QApplication, QLabel, QMainWindow, QProgressDialog, QWidget
 
 from ..core.errors import InputError
-
-T = TypeVar("T")
 
 _UNNOTICED = 0.02  # seconds for which the window may simply wait
 _PATIENCE = 400  # ms after which a dialog says what it is waiting for
@@ -35,7 +32,7 @@ def window_on_show() -> QWidget | None:
     )
 
 
-def wait_for(read: Callable[[], T], name: str) -> T:
+def wait_for[T](read: Callable[[], T], name: str) -> T:
     """What `read` makes of the file `name`. It must only read, since it runs on if cancelled."""
     if (window := window_on_show()) is None:
         return read()
@@ -71,7 +68,7 @@ def give_turn() -> None:
         loop.exec(_NO_INPUT)
 
 
-def _run(read: Callable[[], T], future: futures.Future[T]) -> None:
+def _run[T](read: Callable[[], T], future: futures.Future[T]) -> None:
     try:
         future.set_result(read())
     except BaseException as error:

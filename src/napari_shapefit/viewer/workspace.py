@@ -25,7 +25,7 @@ from .layers.image import ImageLink, path_of
 from .layers.labels import LabelsLink
 from .worker import reporting
 
-Tiles = Mapping[Layer, TiledArray | None]  # the labels of layers, where a thread has read them
+type Tiles = Mapping[Layer, TiledArray | None]  # the labels of layers, where a thread has read them
 _AUTOSAVE_INTERVAL = 1000  # ms
 _TURN = 5  # ms between two stages, in which the window is drawn
 # The work outlives the widget, for as long as its layers are in the viewer.

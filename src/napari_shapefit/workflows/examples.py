@@ -94,11 +94,11 @@ def _keys(paths: Sequence[Path]) -> list[tuple[str, ...]]:
 def learn_steps(
     examples: Sequence[Cutout],
     *,
-    template: "Template | None" = None,
-    start: "Template | None" = None,
+    template: Template | None = None,
+    start: Template | None = None,
     modes: int | None = None,
     effort: float = 1.0,
-) -> Iterator["Learning"]:
+) -> Iterator[Learning]:
     """`napari_shapefit.learn_steps` on examples that have been cut out."""
     from ..template import learning
 

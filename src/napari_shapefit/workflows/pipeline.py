@@ -18,7 +18,7 @@ from ..io.alignment import resampled
 from ..io.formats import blocks, stem, suffix
 from ..io.views import view
 
-Steps = Callable[..., Iterator[Fit]]
+type Steps = Callable[..., Iterator[Fit]]
 
 
 def load(

@@ -76,7 +76,7 @@ def tumour(seed: int = 0) -> Sample:
     tissue = np.select([head < 0, head < 0.05, head < 0.11, grey], [0, 0.5, 0.08, 0.46], 0.37)
     for side in (-8, 8):
         tissue[_blob(grid, np.add(middle, (0, 0, side)), (12, 26, 5), rng) > 0] = 0.12
-    centre = np.add(middle, (0, rng.uniform(-22, 22), rng.choice([-32, 32])))
+    centre = np.add(middle, (0, rng.uniform(-22, 22), int(rng.choice([-32, 32]))))
     lesion = _blob(grid, centre, rng.uniform(15, 21, 3), rng, 0.2) > 0
     tissue[lesion] = (0.78 + 0.04 * folds)[lesion]
     signal = ndi.gaussian_filter(tissue, (0.4, 0.9, 0.9)) + rng.normal(0, 0.03, grid.shape)

@@ -12,7 +12,7 @@ class Frame(tuple[int | None, ...]):
     """One entry per axis of an array: None where the axis is space, else the index on it."""
 
     @classmethod
-    def through(cls, voxel: np.ndarray, axes: tuple[int, ...]) -> "Frame":
+    def through(cls, voxel: np.ndarray, axes: tuple[int, ...]) -> Frame:
         """The frame with the spatial `axes` that holds `voxel`."""
         return cls(None if axis in axes else int(at) for axis, at in enumerate(voxel))
 
@@ -20,7 +20,7 @@ class Frame(tuple[int | None, ...]):
     def axes(self) -> tuple[int, ...]:
         return tuple(axis for axis, at in enumerate(self) if at is None)
 
-    def moved(self, axis: int, to: int) -> "Frame":
+    def moved(self, axis: int, to: int) -> Frame:
         return Frame((*self[:axis], to, *self[axis + 1 :]))
 
     def key(self, box: Box) -> tuple[slice | int, ...]:

@@ -54,7 +54,7 @@ class SparseLabels:
         region[rest] = values
         self.tiled = self.tiled.with_patch(Patch(box, region))
 
-    def astype(self, dtype: DTypeLike) -> "SparseLabels":
+    def astype(self, dtype: DTypeLike) -> SparseLabels:
         """With a wider type."""
         result = SparseLabels(self.tiled.widened(dtype))
         result.withheld = self.withheld

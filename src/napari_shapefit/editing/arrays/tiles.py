@@ -14,7 +14,7 @@ from ...core import boxes
 from ...core.boxes import Box
 from ...core.fit import Patch
 
-Index = tuple[int, ...]  # of a tile, counted in tiles along each axis
+type Index = tuple[int, ...]  # of a tile, counted in tiles along each axis
 
 MAX_DENSE = 2**28  # voxels in any part that is held as one plain array
 _TILES_PER_READ = 8  # along each axis, since each read of a lazy array has a price of its own
@@ -32,11 +32,11 @@ class TiledArray:
     tiles: dict[Index, np.ndarray] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def zeros(cls, shape: Iterable[int], dtype: DTypeLike) -> "TiledArray":
+    def zeros(cls, shape: Iterable[int], dtype: DTypeLike) -> TiledArray:
         return cls(tuple(map(int, shape)), np.dtype(dtype))
 
     @classmethod
-    def of(cls, array: Any) -> "TiledArray":
+    def of(cls, array: Any) -> TiledArray:
         """A copy of an array, which may be lazy."""
         return cls.zeros(array.shape, array.dtype).with_contents(array.__getitem__)
 
@@ -76,7 +76,9 @@ class TiledArray:
         spans = _spans(box, self.sides)
         if math.prod(map(len, spans)) <= len(self.tiles):
             return [index for index in product(*spans) if index in self.tiles]
-        return [index for index in self.tiles if all(map(range.__contains__, spans, index))]
+        return [
+            index for index in self.tiles if all(map(range.__contains__, spans, index, strict=True))
+        ]
 
     def patches(self) -> Iterator[Patch]:
         """The stored tiles, in C order."""
@@ -105,12 +107,12 @@ class TiledArray:
         """Of the voxels that are not zero."""
         return sum(int(np.count_nonzero(tile)) for tile in self.tiles.values())
 
-    def unshared(self, other: "TiledArray") -> list[Index]:
+    def unshared(self, other: TiledArray) -> list[Index]:
         """The tiles in which two arrays of one shape may differ."""
         indices = self.tiles.keys() | other.tiles.keys()
         return [index for index in indices if self.tiles.get(index) is not other.tiles.get(index)]
 
-    def differences(self, other: "np.ndarray | TiledArray") -> "TiledArray":
+    def differences(self, other: np.ndarray | TiledArray) -> TiledArray:
         """A mask of the voxels that another array has otherwise."""
         mask = TiledArray.zeros(self.shape, bool)
         if isinstance(other, TiledArray):
@@ -121,7 +123,7 @@ class TiledArray:
             return mask
         return mask.with_contents(lambda box: self[box] != other[box])
 
-    def widened(self, dtype: DTypeLike) -> "TiledArray":
+    def widened(self, dtype: DTypeLike) -> TiledArray:
         """With a type that also holds the values of `dtype`."""
         if np.can_cast(dtype, self.dtype):
             return self
@@ -130,7 +132,7 @@ class TiledArray:
 
     def with_tiles(
         self, indices: Iterable[Index], values: Callable[[Box], np.ndarray]
-    ) -> "TiledArray":
+    ) -> TiledArray:
         """A copy in which some tiles hold `values(box)`; this very array if nothing changes."""
         tiles, changed = dict(self.tiles), False
         for index in indices:
@@ -142,7 +144,7 @@ class TiledArray:
                 tiles[index].flags.writeable = False
         return replace(self, tiles=tiles) if changed else self
 
-    def with_patch(self, patch: Patch) -> "TiledArray":
+    def with_patch(self, patch: Patch) -> TiledArray:
         """A copy with the patch's values in its box."""
 
         def values(box: Box) -> np.ndarray:
@@ -156,7 +158,7 @@ class TiledArray:
 
         return self.with_tiles(product(*_spans(patch.box, self.sides)), values)
 
-    def with_patches(self, patches: Iterable[Patch]) -> "TiledArray":
+    def with_patches(self, patches: Iterable[Patch]) -> TiledArray:
         """`with_patch` for many that do not overlap, in a time linear in their number."""
         tiles = dict(self.tiles)
         for patch in patches:
@@ -168,7 +170,7 @@ class TiledArray:
             tiles |= replace(self, tiles=met).with_patch(patch).tiles
         return replace(self, tiles=tiles)
 
-    def with_voxels(self, voxels: np.ndarray, values: Any) -> "TiledArray":
+    def with_voxels(self, voxels: np.ndarray, values: Any) -> TiledArray:
         """A copy in which `voxels`, shape (n, ndim), have `values`."""
         groups, values = self._rows_by_tile(voxels), np.broadcast_to(values, len(voxels))
 
@@ -179,11 +181,11 @@ class TiledArray:
 
         return self.with_tiles(groups, written)
 
-    def with_masked(self, mask: "TiledArray", source: Any) -> "TiledArray":
+    def with_masked(self, mask: TiledArray, source: Any) -> TiledArray:
         """A copy with the values of the array `source` where `mask` is set."""
         return self.with_tiles(mask.tiles, lambda box: np.where(mask[box], source[box], self[box]))
 
-    def with_contents(self, read: Callable[[Box], Any]) -> "TiledArray":
+    def with_contents(self, read: Callable[[Box], Any]) -> TiledArray:
         """A copy with `read(box)` everywhere. The boxes asked for are large, but fit in memory."""
         sides = tuple(n if n == 1 else n * _TILES_PER_READ for n in self.sides)
         indices = product(*_spans(boxes.whole(self.shape), sides))

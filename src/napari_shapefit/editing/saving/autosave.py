@@ -92,7 +92,7 @@ def _differs(now: Snapshot, safe: Snapshot) -> bool:
 class Autosave:
     """Writes snapshots, so it never has to wait for a fit or for the user."""
 
-    def __init__(self, editor: "Editor") -> None:
+    def __init__(self, editor: Editor) -> None:
         self._editor, self._failing = editor, False
         self._without_draft: list[Document] = []
         self.writing: list[Future[None]] = []

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays.tiles import TiledArray
 
-Arrays = dict[str, np.ndarray]
+type Arrays = dict[str, np.ndarray]
 
 
 def from_version_1(old: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:

@@ -51,11 +51,11 @@ class Work:
         archive.save(path, "work", VERSION, {"contents": text, **writer.arrays})
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Work":
+    def load(cls, path: str | os.PathLike[str]) -> Work:
         return archive.load(path, "work", VERSION, cls._from_arrays)
 
     @classmethod
-    def _from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Work":
+    def _from_arrays(cls, arrays: dict[str, np.ndarray]) -> Work:
         contents = json.loads(arrays["contents"].tobytes())
         if "documents" not in contents:
             contents, arrays = from_version_1(contents, arrays)

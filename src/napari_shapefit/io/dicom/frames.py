@@ -15,7 +15,7 @@ from pydicom.valuerep import DA, DT, TM
 from ...core.errors import InputError
 from .files import File, frame_count
 
-Lookup = Callable[..., Any]
+type Lookup = Callable[..., Any]
 
 _UPRIGHT = np.array([[1.0, 0, 0], [0, 1, 0]])
 _CENTIMETRES = 3  # an ultrasound region's code for the unit

@@ -59,7 +59,7 @@ class TemplateShape:
     turns: np.ndarray | None = None  # (n, ndim, ndim) how the examples lie in their images
 
     @classmethod
-    def of(cls, regions: np.ndarray, spacing: np.ndarray) -> "TemplateShape":
+    def of(cls, regions: np.ndarray, spacing: np.ndarray) -> TemplateShape:
         """The shape of an array that holds each of the regions 1, 2, ..."""
         ndim, count = regions.ndim, int(regions.max()) + 1
         regions = regions[boxes.bounds(regions)]

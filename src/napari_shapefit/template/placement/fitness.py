@@ -9,7 +9,7 @@ from ...core.interpolation import sample_with_slopes
 from ...core.poses import scales
 from ..deformation.shape import TemplateShape, even_indices
 
-Fitness = Callable[[np.ndarray], np.ndarray]  # of each of a stack of poses; a perfect one has 1
+type Fitness = Callable[[np.ndarray], np.ndarray]  # of each pose in a stack; a perfect one has 1
 
 # A variance, as a share of the image's, below which contrast counts for little.
 NOISE_VARIANCE = 0.1

@@ -34,7 +34,7 @@ from ..layers.image import file_geometry, grid_of
 from ..layers.labels import LabelsLink
 from ..waiting import Cancelled, wait_for, window_on_show
 
-LayerData = tuple[Any, dict[str, Any], str]
+type LayerData = tuple[Any, dict[str, Any], str]
 
 _COLOURS = ("green", "magenta", "cyan", "yellow", "red", "blue")
 

@@ -25,7 +25,7 @@ def place(
     to_labels[:-1, -1] = [at or 0 for at in frame]
     to_labels[np.ix_(kept, kept)] = pose
     fixed = [axis for axis, at in enumerate(frame) if at is not None]
-    data = np.expand_dims(template.shape_at(), fixed)
+    data = np.expand_dims(template.shape_at(), tuple(fixed))
     where = geometry.placement(labels, to_labels, viewer.dims.units)
     layer = Labels(data, opacity=0.6, colormap=labels.colormap, **where)
     viewer.layers.selection.active = roles.add(viewer, roles.PLACEMENT, layer)

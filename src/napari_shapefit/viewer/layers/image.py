@@ -124,7 +124,7 @@ class ImageLink:
         self.layers = {} if layer is None else {document.snapshot.image.number: layer}
 
     @classmethod
-    def new(cls, layer: Image, letters: str | None = None) -> "ImageLink":
+    def new(cls, layer: Image, letters: str | None = None) -> ImageLink:
         return cls(Document(Snapshot(source_of(layer), grid_of(layer, letters))), layer)
 
     @property
@@ -140,7 +140,7 @@ class ImageLink:
         vars(self).update(layers)
         self.update()
 
-    def go_on_with(self, other: "ImageLink") -> bool:
+    def go_on_with(self, other: ImageLink) -> bool:
         """Take the image of `other`, if it is on this grid or stands for a missing one."""
         assert other.layer is not None
         if self.layer is None and other.grid.image_shape == self.grid.image_shape:

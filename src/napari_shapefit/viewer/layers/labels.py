@@ -45,7 +45,7 @@ class LabelsLink(Display):
         self._writing, self._realign = False, deferred(self._align)
 
     @classmethod
-    def new(cls, image: ImageLink, copied: Labels | None = None) -> "LabelsLink":
+    def new(cls, image: ImageLink, copied: Labels | None = None) -> LabelsLink:
         """With a new map: empty, or the nearest label of `copied` at each voxel."""
         shape, name = image.grid.shape, f"{image.document.snapshot.image.name} labels"
         state = LabelMap.of(TiledArray.zeros(shape, np.uint16))
@@ -58,7 +58,7 @@ class LabelsLink(Display):
         return self
 
     @classmethod
-    def showing(cls, image: ImageLink, map_id: int, array: Any = None) -> "LabelsLink":
+    def showing(cls, image: ImageLink, map_id: int, array: Any = None) -> LabelsLink:
         """In a new layer, which is not yet in the viewer. `array` may have its labels already."""
         state, notes = image.document[map_id], dict(image.document.snapshot.notes[map_id])
         look = {
@@ -76,7 +76,7 @@ class LabelsLink(Display):
     @classmethod
     def adopting(
         cls, image: ImageLink, layer: Labels, tiles: TiledArray | None = None
-    ) -> "LabelsLink":
+    ) -> LabelsLink:
         """A layer from elsewhere, which is edited in place. `tiles` may have its labels already."""
         if getattr(getattr(layer.data, "base", None), "dtype", None) == np.bool_:
             layer.data = layer.data.copy()  # a view of the user's mask, which cannot hold a 2

@@ -48,5 +48,5 @@ class Plot(QWidget):
             else:
                 painter.setPen(QPen(colour, 2))
                 places = np.linspace(area.left(), area.right(), count)
-                painter.drawPolyline(QPolygonF(list(map(QPointF, places, tops))))
+                painter.drawPolyline(QPolygonF(list(map(QPointF, places, tops, strict=True))))
         painter.end()

@@ -55,7 +55,7 @@ class _Model(QAbstractListModel):
 
 
 class _Row(QStyledItemDelegate):
-    def __init__(self, view: "StructureList") -> None:
+    def __init__(self, view: StructureList) -> None:
         super().__init__(view)
         self._view = view
 

@@ -90,7 +90,7 @@ class StudyPanel(Panel):
         return self.loader.busy or any(job.running for job in jobs)
 
     @property
-    def case(self) -> "Case | None":
+    def case(self) -> Case | None:
         """The open one."""
         return self.loader.case
 
@@ -216,7 +216,9 @@ class StudyPanel(Panel):
 
         if self._unrecorded and not self._recording.running:
             study, case, mask = self._unrecorded[0]
-            self._recording.run(lambda: map(study.accept, [case], [mask]), go_on, go_on)
+            self._recording.run(
+                lambda: map(study.accept, [case], [mask], strict=True), go_on, go_on
+            )
 
     def _choose(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "A folder of images, or of results"):
@@ -242,7 +244,7 @@ class StudyPanel(Panel):
         chosen, learnt, found = editor.settings, editor.learner.template, editor.learnt
         finder = editor.finder
 
-        def steps() -> Iterator[tuple[list["Outcome"], int]]:
+        def steps() -> Iterator[tuple[list[Outcome], int]]:
             from ...batch import Settings
 
             if chosen.shape != FREE:
@@ -262,7 +264,7 @@ class StudyPanel(Panel):
         self._running.run(steps, self._rank, self._rank, self._show_progress)
         return self.refresh()
 
-    def _show_progress(self, step: tuple[list["Outcome"], int]) -> None:
+    def _show_progress(self, step: tuple[list[Outcome], int]) -> None:
         outcomes, total = step
         self.progress.setRange(0, total)
         self.progress.setValue(len(outcomes))
@@ -284,7 +286,7 @@ class StudyPanel(Panel):
         assert self.study is not None
         study = self.study
 
-        def show(rows: list["Standing"]) -> None:
+        def show(rows: list[Standing]) -> None:
             # Those that were checked a moment ago may not have been recorded yet.
             checked = {
                 it.case.name: ("corrected", "") for it in self.rows if it.status == "corrected"
