@@ -259,3 +259,15 @@ def test_jpeg_2000_that_pillow_cannot_decode(tmp_path):
     file.PixelData = pydicom.encaps.encapsulate([packed])
     file.save_as(path)
     assert_array_equal(sf.read_image(path).data, colours)
+
+
+@pytest.mark.parametrize(
+    "values", [NOISE, NOISE.astype(np.int16) - 1000, np.dstack([NOISE, NOISE // 2, NOISE // 3])]
+)
+def test_jpeg_ls(tmp_path, values):
+    file = pydicom.dcmread(save(path := tmp_path / "a.dcm", NOISE))
+    file.set_pixel_data(values, "RGB" if values.ndim == 3 else "MONOCHROME2", 16)
+    file.file_meta.TransferSyntaxUID = uid.JPEGLSLossless
+    file.PixelData = pydicom.encaps.encapsulate([imagecodecs.jpegls_encode(values.view(np.uint16))])
+    file.save_as(path)
+    assert_array_equal(sf.read_image(path).data, values)

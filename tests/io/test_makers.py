@@ -127,8 +127,14 @@ def test_a_file_that_is_cut_short_or_lacks_planes_is_refused(tmp_path, write):
             sf.read_image(f"{path}#2")
 
 
-def test_without_the_extra_the_message_says_what_to_install(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "liffile", None)
-    lif(tmp_path / "a.lif")
-    with pytest.raises(sf.InputError, match=r"pip install 'napari-shapefit\[microscopy\]'"):
-        sf.read_image(tmp_path / "a.lif")
+@pytest.mark.parametrize(
+    ("name", "module", "extra"),
+    [("a.lif", "liffile", "microscopy"), ("a.czi", "pylibCZIrw.czi", "czi")],
+)
+def test_without_the_extra_the_message_says_what_to_install(
+    tmp_path, monkeypatch, name, module, extra
+):
+    monkeypatch.setitem(sys.modules, module, None)
+    lif(tmp_path / name)
+    with pytest.raises(sf.InputError, match=rf'pip install "\.\[{extra}\]"'):
+        sf.read_image(tmp_path / name)

@@ -1,7 +1,7 @@
 """Size, position, shape and brightness of labelled objects, in physical units."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,12 +12,10 @@ from ..core.errors import InputError
 from ..core.fit import Fit, Patch, merged
 from ..core.segments import Segment, lineage
 from ..core.volume import Volume, checked_spacing
+from ..io.geometry import Geometry
 from ..io.units import ratio
 from . import convexity
 from .meshing import Object, objects_in
-
-if TYPE_CHECKING:
-    from ..io import Geometry
 
 type Row = dict[str, Any]
 

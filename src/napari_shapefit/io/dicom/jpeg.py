@@ -1,10 +1,11 @@
-"""A pydicom plugin for the JPEG and JPEG 2000 that Pillow cannot decode, through imagecodecs."""
+"""A pydicom plugin for the kinds of JPEG that Pillow cannot decode, through imagecodecs."""
 
 from typing import Any
 
 from pydicom import uid
 
 _JPEG = [uid.JPEGLossless, uid.JPEGLosslessSV1, uid.JPEGExtended12Bit]
+_JPEG_LS = [uid.JPEGLSLossless, uid.JPEGLSNearLossless]
 _JPEG_2000 = [
     uid.JPEG2000Lossless,
     uid.JPEG2000,
@@ -12,7 +13,7 @@ _JPEG_2000 = [
     uid.HTJ2KLosslessRPCL,
     uid.HTJ2K,
 ]
-DECODER_DEPENDENCIES = dict.fromkeys([*_JPEG, *_JPEG_2000], ("imagecodecs",))
+DECODER_DEPENDENCIES = dict.fromkeys([*_JPEG, *_JPEG_LS, *_JPEG_2000], ("imagecodecs",))
 
 
 def add_to(decoder: Any) -> None:
@@ -25,10 +26,13 @@ def is_available(syntax: str) -> bool:
 
 
 def decode(packed: bytes, runner: Any) -> bytes:
-    from imagecodecs import jpeg2k_decode, jpeg_decode
+    from imagecodecs import jpeg2k_decode, jpeg_decode, jpegls_decode
 
     is_jpeg = runner.transfer_syntax in _JPEG
-    plane = (jpeg_decode if is_jpeg else jpeg2k_decode)(packed)
+    if runner.transfer_syntax in _JPEG_LS:
+        plane = jpegls_decode(packed)
+    else:
+        plane = (jpeg_decode if is_jpeg else jpeg2k_decode)(packed)
     if plane.ndim == 3:
         runner.set_options(planar_configuration=0)
         if is_jpeg:

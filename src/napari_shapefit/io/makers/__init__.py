@@ -9,12 +9,12 @@ import numpy as np
 from ...core.errors import InputError
 
 
-def library(name: str) -> Any:
+def library(name: str, extra: str = "microscopy") -> Any:
     try:
         return import_module(name)
     except ImportError as error:
         raise InputError(
-            "this format needs more packages: pip install 'napari-shapefit[microscopy]'"
+            f'this format needs more packages: run pip install ".[{extra}]" in the clone'
         ) from error
 
 

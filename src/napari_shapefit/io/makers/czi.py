@@ -17,7 +17,7 @@ _TYPES = {"Gray8": "u1", "Gray16": "u2", "Bgr24": "u1", "Bgr48": "u2"}
 
 
 def read(path: Path, request: Request) -> Image:
-    file = library("pylibCZIrw.czi").CziReader(str(path))
+    file = library("pylibCZIrw.czi", "czi").CziReader(str(path))
     xml = fromstring(file.raw_metadata)
     sizes = {axis: stop - start for axis, (start, stop) in file.total_bounding_box.items()}
     scenes = file.scenes_bounding_rectangle_no_pyramid
