@@ -53,7 +53,9 @@ def packed(weight: np.ndarray, ndim: int, side: int) -> tuple[np.ndarray, int, i
     taps = np.pad(taps, [(0, -len(taps) % 8), (0, -taps.shape[1] % 8), (0, 0), (0, 0)])
     outputs, inputs = taps.shape[:2]
     taps = taps.swapaxes(1, 2).reshape(outputs // 8, 8, -1, GROUP, 9).swapaxes(1, 2)
-    components = np.kron(_SPREAD[side], _SPREAD[side]).astype(np.float32) @ taps.reshape(-1, 9).T
+    spread = np.kron(_SPREAD[side], _SPREAD[side]).astype(np.float32)
+    # Not by BLAS, whose rounding depends on its number of threads.
+    components = np.einsum("ct,tn->cn", spread, taps.reshape(-1, 9).T.copy())
     bias = np.pad(weight[:, -1], (0, -len(weight) % _LINE))
     return np.append(components, bias), inputs, outputs
 
