@@ -37,12 +37,12 @@ def read(path: Path, request: Request) -> Image:
         with lock:
             return image.frame(**at, **dict(zip(outer, index, strict=True)))
 
-    steps = {axis: it[1] - it[0] for axis, it in image.coords.items() if len(it) > 1}
+    places = [image.coords.get(axis, ()) for axis in "XYZ"]
     return arranged(
         [Planes((*outer.values(), *frames.frame_shape), frames.dtype, len(outer), plane)],
         "".join(_LETTERS.get(axis, "?") for axis in (*outer, *frames.frame_dims)),
         request.axes,
         rgb="S" in image.sizes,
         **timing(image.coords.get("T", ())),
-        **placement([steps.get(axis, 0) * 1e6 for axis in "XYZ"]),
+        **placement([(it[1] - it[0]) * 1e6 if len(it) > 1 else None for it in places]),
     )
