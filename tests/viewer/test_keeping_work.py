@@ -120,6 +120,7 @@ def test_work_on_a_picture_from_naparis_own_reader_reopens(user, path, tmp_path,
     iio.imwrite(tmp_path / name, np.dstack(planes))
     user.viewer.open(tmp_path / name, plugin="napari")
     wait(lambda: user.link)
+    user.settle()
     user.seeds.add(A)
     user.settle()
     user.save_work(path)
