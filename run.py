@@ -119,7 +119,7 @@ def main(action: str = "", *arguments: str) -> None:
     else:
         call(PYTHON, "-m", "ruff", "check", ".")
         call(PYTHON, "-m", "ruff", "format", "--check", ".")
-        call(PYTHON, "-m", "mypy")
+        call(PYTHON, "-m", "mypy", "--num-workers=2")
         call(PYTHON.with_name("lint-imports"), "--no-cache")
 
 

@@ -1,8 +1,7 @@
 """Running the tests in several processes. pytest-xvfb gives each a screen, mouse and focus."""
 
 import os
-from pathlib import Path
 
-# Two processes that compile one kernel for different types at once can spoil its cache.
-if worker := os.environ.get("PYTEST_XDIST_WORKER"):
-    os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parent.parent / ".numba_cache" / worker)
+# Each process has one core, on which the idle threads of BLAS and of software OpenGL would spin.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ |= {"OPENBLAS_NUM_THREADS": "1", "LP_NUM_THREADS": "0"}

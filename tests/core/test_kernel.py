@@ -30,6 +30,30 @@ print(cached("package"), double(2), cached("package"))
     assert printed.split() == [b"False", b"4", b"True"]
 
 
+def test_two_processes_that_compile_at_once_keep_their_code_apart(tmp_path):
+    """The second compiles for other types just after the first has read the cache's index."""
+    (tmp_path / "loops.py").write_text(SOURCE)
+    script = """
+import subprocess, sys
+from loops import double
+index = double._cache._cache_file
+load = index._load_index
+
+def load_then_wait():
+    found = load()
+    if sys._getframe(1).f_code.co_name != "load":
+        subprocess.check_call([sys.executable, "-c", "import loops; loops.double(0.25)"])
+        index._save_data = lambda *_: None  # as if the second had written last
+    return found
+
+index._load_index = load_then_wait
+double(2)
+"""
+    subprocess.check_call([sys.executable, "-c", script], cwd=tmp_path)
+    command = [sys.executable, "-c", "from loops import double; print(double(2), double(0.25))"]
+    assert subprocess.check_output(command, cwd=tmp_path).split() == [b"4", b"0.5"]
+
+
 FILES = {
     "__init__.py": "",
     "constants.py": "FACTOR = 2\n",

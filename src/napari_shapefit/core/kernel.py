@@ -1,5 +1,6 @@
 """How hot loops are compiled, and how they use more than one core."""
 
+import hashlib
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -39,6 +40,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     _INDEXES.setdefault(function.__module__, []).append(index)
     if CHECKED_NUMBA:
         compiled._cache.load_overload = partial(_load_cached, compiled._cache)
+        index.save = partial(_save_cached, index)
     return compiled
 
 
@@ -49,6 +51,18 @@ def _load_cached(cache: Any, signature: Any, context: Any) -> Any:
     rtsys.initialize(context)
     with cache._guard_against_spurious_io_errors():
         return cache._load_overload(signature, context)
+
+
+def _save_cached(index: Any, key: Any, data: Any) -> None:
+    """Name the code's file by its key, and list it once it is there.
+
+    numba takes the next free number, so two processes that compile a kernel at once, for different
+    types, can leave one's code under the other's key.
+    """
+    digest = hashlib.sha256(index._dump(key)).digest()
+    name = index._data_name(int.from_bytes(digest[:6]))
+    index._save_data(name, data)
+    index._save_index(index._load_index() | {key: name})
 
 
 def cached(package: str) -> bool:
