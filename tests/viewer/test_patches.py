@@ -4,6 +4,7 @@ import gc
 import inspect
 import re
 import sys
+import time
 import weakref
 from pathlib import Path
 
@@ -64,7 +65,9 @@ def test_python_is_tuned_only_while_segment_is_open_and_frees_removed_layers(vie
     assert sys.getswitchinterval() < usual and gc.get_freeze_count()
     viewer.layers.remove(layer)
     del layer
-    viewer.layers.remove(viewer.add_image(np.zeros((9, 9))))  # napari holds on to the last
+    last = viewer.add_image(np.zeros((9, 9)))  # napari holds on to the last
+    time.sleep(0.6)  # a busy window, whose timers are all overdue
+    viewer.layers.remove(last)
     wait(lambda: gone() is None, 10)
     tuning.close()
     assert sys.getswitchinterval() == usual and not gc.get_freeze_count()

@@ -63,3 +63,5 @@ class InterpreterTuning:
     def _on_removed(self, event: Any) -> None:
         if event.value in self._frozen:
             self._held += getattr(event.value.data, "nbytes", 0)
+        if self._timer.isActive():  # napari lets go of a layer only in later turns of the window
+            self._timer.start()
