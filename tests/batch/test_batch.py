@@ -113,6 +113,9 @@ def test_a_worker_killed_in_mid_case_changes_no_result(study, tmp_path):
 
         Record.save = save_and_hang
 
+    # This fills the kernels' cache. Code that is loaded from there may round otherwise than code
+    # that is newly compiled, so the last digits are compared with those of other workers.
+    run(study, tmp_path / "serial")
     cloudpickle.register_pickle_by_value(sys.modules[__name__])
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
@@ -125,8 +128,9 @@ def test_a_worker_killed_in_mid_case_changes_no_result(study, tmp_path):
             time.sleep(0.01)
         psutil.Process(int(marker.read_text())).kill()
         assert "c2" not in early and [status for _, status, _ in outcomes] == ["done"] * 3
-    run(study, tmp_path / "serial")
-    assert contents(tmp_path / "out") == contents(tmp_path / "serial")
+        run(study, tmp_path / "whole", workers=None, scheduler=cluster.scheduler_address)
+    assert contents(tmp_path / "out") == contents(tmp_path / "whole")
+    assert contents(tmp_path / "out/masks") == contents(tmp_path / "serial/masks") != {}
 
 
 def test_a_template_and_the_layout_of_a_record(study, tmp_path):
