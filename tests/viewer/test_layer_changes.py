@@ -165,3 +165,9 @@ def test_clearing_the_viewer_leaves_one_draft_with_every_layer(user):
     user.viewer.layers.clear()
     (draft,) = autosaved(user)
     assert len(Work.load(draft).documents[0].maps) == 2
+
+
+def test_labels_that_replace_unused_ones_are_on_show(user):
+    user.open()
+    user.open(DISCS[:80])
+    assert user.labels.visible

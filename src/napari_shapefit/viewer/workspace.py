@@ -162,8 +162,9 @@ class Workspace:
         link = LabelsLink.new(image or self.current.image)
         self._unlisted.append(link)
         self.switch(self.add(link))
-        link.layer.visible = False
-        self._listing.start(_TURN)
+        if link in self._unlisted:  # switching may have listed it already
+            link.layer.visible = False
+            self._listing.start(_TURN)
 
     @property
     def listing(self) -> bool:
