@@ -4,6 +4,7 @@ import gc
 import inspect
 import re
 import sys
+import time
 import weakref
 from pathlib import Path
 
@@ -21,11 +22,11 @@ from napari_shapefit.viewer import interpreter, patches
 REPLACED = {
     "undo": [],
     "redo": [],
-    "paint": ["coord", "new_label", "refresh"],
     "paint_polygon": ["points", "new_label"],
     "as_layer_data_tuple": [],
     "world_to_data": ["position"],
     "_calculate_contour": ["labels", "data_slice"],
+    "_paint_coordinates": ["coords", "new_label", "refresh"],
 }
 
 
@@ -64,7 +65,9 @@ def test_python_is_tuned_only_while_segment_is_open_and_frees_removed_layers(vie
     assert sys.getswitchinterval() < usual and gc.get_freeze_count()
     viewer.layers.remove(layer)
     del layer
-    viewer.layers.remove(viewer.add_image(np.zeros((9, 9))))  # napari holds on to the last
+    last = viewer.add_image(np.zeros((9, 9)))  # napari holds on to the last
+    time.sleep(0.6)  # a busy window, whose timers are all overdue
+    viewer.layers.remove(last)
     wait(lambda: gone() is None, 10)
     tuning.close()
     assert sys.getswitchinterval() == usual and not gc.get_freeze_count()
@@ -79,6 +82,7 @@ def test_no_other_module_replaces_a_method_or_unwraps_a_proxy():
 
 EDITS = {
     "brush": lambda layer: layer.paint((2, 3, 20), 4),
+    "drag": lambda layer: (setattr(layer, "mode", "paint"), layer._draw(4, (2, 3, 20), (2, 12, 4))),
     "polygon": lambda layer: layer.paint_polygon([(1, 2, 2), (1, 2, 20), (1, 15, 9)], 4),
     "fill": lambda layer: layer.fill((3, 3, 3), 4),
     "setitem": lambda layer: layer.data_setitem(tuple(np.array([[0, 1], [5, -1], [6, 7]])), [4, 5]),
@@ -99,7 +103,9 @@ def test_paint_events_tell_exactly_what_has_changed(edit):
     np.testing.assert_array_equal(told, layer.data)
 
 
-@pytest.mark.parametrize("dimensions, edit", [(2, "brush"), (3, "brush"), (2, "polygon")])
+@pytest.mark.parametrize(
+    "dimensions, edit", [(2, "brush"), (3, "brush"), (2, "drag"), (2, "polygon")]
+)
 def test_a_stroke_that_changes_nothing_is_reported_by_us_alone(viewer, dimensions, edit):
     layer = viewer.add_labels(np.zeros((5, 20, 30), np.uint8), scale=(3, 1, 1.5))
     layer.n_edit_dimensions, layer.brush_size, events = dimensions, 9, []

@@ -48,7 +48,7 @@ class Request:
     tasks: dict[int, Task]  # by object
 
     @classmethod
-    def first_of(cls, snapshot: Snapshot, map_id: int, tasks: dict[ObjectKey, Task]) -> "Request":
+    def first_of(cls, snapshot: Snapshot, map_id: int, tasks: dict[ObjectKey, Task]) -> Request:
         """For the first of `tasks`, and for the others that can compete with it in one fit."""
         state, ((frame, number), first) = snapshot.maps[map_id], next(iter(tasks.items()))
         if first.operation:
@@ -59,7 +59,8 @@ class Request:
             alone = task.operation or task.aim not in (Aim.FOLLOW, Aim.REFIT, Aim.ANEW)
             if alone or task.settings.shape != FREE or structure.locked:
                 return number
-            return task.aim, task.source, structure.parent, task.settings.method(len(frame.axes))
+            method, images = task.settings.method(len(frame.axes)), state.outlined_on.get(number)
+            return task.aim, task.source, structure.parent, method, images
 
         if math.prod(state.labels.shape) > MAX_DENSE or state.boxes_in(frame):
             return cls(snapshot, map_id, frame, {number: first})
@@ -84,10 +85,10 @@ class Request:
 
     @property
     def image(self) -> Channels:
-        snapshot = self.snapshot
-        if snapshot.image.data is None:
-            raise InputError(f"the image '{snapshot.image.name}' is not open")
-        return channels_of([snapshot.image, *snapshot.channels], snapshot.grid, self.frame)
+        images = self.snapshot.images_of(self.map_id, min(self.tasks))
+        if images[0].data is None:
+            raise InputError(f"the image '{images[0].name}' is not open")
+        return channels_of(images, self.snapshot.grid, self.frame)
 
     @cached_property
     def objects(self) -> dict[int, tuple[int, ...]]:
@@ -125,7 +126,7 @@ class Request:
 
         return uncertainty(refit, self._present_fit(), *self._clicks(), trials=count)
 
-    def result(self, fit: Fit) -> "Result":
+    def result(self, fit: Fit) -> Result:
         """Draw a step. This is the one place that decides which voxels a fit may change."""
         labels = self.state.labels.widened(label_dtype(max(self.labels)))
         patch = self._sparing_painted_slices(masks.shifted(fit.patch, self._offset, labels.dtype))
@@ -155,7 +156,7 @@ class Request:
             )
         return held
 
-    def applied(self, state: LabelMap, result: "Result") -> LabelMap:
+    def applied(self, state: LabelMap, result: Result) -> LabelMap:
         """`state`, which differs from the request's only in its prompts, with a step kept."""
         drawn = {(self.frame, number): it for number, it in self._outlines(result).items()}
         outlines = {key: it for key, it in (state.outlines | drawn).items() if it}
@@ -178,7 +179,7 @@ class Request:
         """The structures that this request removes from its frame, and which take their place."""
         return {}
 
-    def _outlines(self, result: "Result") -> dict[int, Outline | None]:
+    def _outlines(self, result: Result) -> dict[int, Outline | None]:
         """What to record of each object; None if nothing is left of it."""
         assert result.fit is not None
         keys: dict[int, list[tuple[int, ...]]] = {number: [] for number in self.tasks}
@@ -206,7 +207,7 @@ class Request:
         return self._method.offset(min(self.tasks))
 
     @cached_property
-    def _barrier(self) -> "Barrier":
+    def _barrier(self) -> Barrier:
         parent = self.state.structure(min(self.tasks)).parent
         inside = parent and (FrameView(self.snapshot.maps[parent[0]].labels, self.frame), parent[1])
         return Barrier(FrameView(self.state.labels, self.frame), self.labels, inside)

@@ -78,7 +78,7 @@ def segments(maps: Mapping[int, LabelMap]) -> tuple[dict[int, int], dict[int, io
 
 def measurements(snapshot: Snapshot, spatial: tuple[int, ...]) -> Iterator[TableEntry]:
     """An entry for each of the `regions` of every map."""
-    images = [image for image in (snapshot.image, *snapshot.channels) if image.data is not None]
+    images = [image for image in snapshot.images_in_use() if image.data is not None]
     offsets, known = segments(snapshot.maps)
     nested = any(it.parent for it in known.values())
     for map_id, state in snapshot.maps.items():
@@ -126,9 +126,7 @@ def write_mask(
         for label in labels.values:
             it = known[label + offset]
             colour = it.colour or usual_colour((map_id, label))
-            known[label + offset] = it._replace(
-                name=it.name or f"Segment_{label + offset}", colour=colour
-            )
+            known[label + offset] = it._replace(colour=colour)
         pieces = [
             (
                 (*(frame[axis] for axis in across), *piece.box),

@@ -16,6 +16,7 @@ class Controller:
     def __init__(self, workspace: Workspace) -> None:
         self.viewer, self.editor = viewer, editor = workspace.viewer, workspace.editor
         self.seeds: SeedsLayer | None = None  # None while the user has deleted the layer
+        self._workspace = workspace
         self.frames_done = 0  # by Propagate
         editor.pose = self._pose
         self._timer = QTimer()
@@ -42,9 +43,14 @@ class Controller:
 
     def offer_seeds(self, mode: str = "add") -> SeedsLayer:
         """Make the Seeds layer ready for a click, adding it if need be."""
+        self._workspace.after_listing.clear()
+        seeds = self._add_seeds()
+        roles.hand_to(self.viewer, seeds.layer, mode)
+        return seeds
+
+    def _add_seeds(self) -> SeedsLayer:
         if self.seeds is None:
             self.seeds = SeedsLayer(self.viewer, self.editor, self._on_seeds)
-        roles.hand_to(self.viewer, self.seeds.layer, mode)
         return self.seeds
 
     def _advance(self) -> None:
@@ -89,14 +95,21 @@ class Controller:
             self.editor.select(link.selected if link.used else link.document.snapshot.free_label())
             self._of_link.connect(self._on_selected, link.layer.events.selected_label)
             link.used = True
-            self.offer_seeds()
+            if self._workspace.listing and roles.find(self.viewer, roles.SEEDS) is None:
+                self._workspace.after_listing[:] = self._add_seeds, self.offer_seeds
+                self._of_link.callback(self._workspace.after_listing.clear)
+            else:
+                self.offer_seeds()
         self._on_edited()
 
     def _on_selected(self) -> None:
         """The current object is the layer's selected label, so napari's picker reopens one."""
         label = int(self.editor.display.layer.selected_label)
         if label > 0 and label != self.editor.key[1]:  # 0 only erases
+            before = self.editor.number
             self.editor.select(label)
+            if self.editor.number != before:
+                self._workspace.recall_images()
 
     def _on_removed(self) -> None:
         if self.seeds and self.seeds.layer not in self.viewer.layers:

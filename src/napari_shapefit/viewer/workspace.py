@@ -1,6 +1,6 @@
 """Which layers of a viewer show which documents, and which of them is in hand."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -25,8 +25,9 @@ from .layers.image import ImageLink, path_of
 from .layers.labels import LabelsLink
 from .worker import reporting
 
-Tiles = Mapping[Layer, TiledArray | None]  # the labels of layers, where a thread has read them
+type Tiles = Mapping[Layer, TiledArray | None]  # the labels of layers, where a thread has read them
 _AUTOSAVE_INTERVAL = 1000  # ms
+_TURN = 5  # ms between two stages, in which the window is drawn
 # The work outlives the widget, for as long as its layers are in the viewer.
 _links: WeakKeyDictionary[ViewerModel, list[LabelsLink]] = WeakKeyDictionary()
 _left_at: WeakKeyDictionary[ViewerModel, tuple[Any, SegmentSettings]] = WeakKeyDictionary()
@@ -46,26 +47,27 @@ class Workspace:
         self.autosave = Autosave(self.editor)
         self._wanted: Image | None = None  # the image to open once the layers have settled
         self._settle, self._connections = deferred(self._on_settled), Connections()
-        self._following = True
+        self._held = 0  # how many callers are `not_following`
         self._unlisted: list[LabelsLink] = []  # whose new layers are not yet on show
+        self.after_listing: list[Callable[[], object]] = []  # each then has a turn of its own
         self._listing = deferred(self._list_next)
         self._clock = QTimer()
         self._clock.timeout.connect(self.check_autosave)
         self._clock.start(_AUTOSAVE_INTERVAL)
         self._connections.connect(self._on_inserted, viewer.layers.events.inserted)
         self._connections.connect(self._on_removed, viewer.layers.events.removed)
-        patches.prepare_overlays()
+        patches.prepare_first_layers()
         earlier = _links.get(viewer, [])
         self.links = _links[viewer] = self.editor.displays
         for link in earlier:
-            if link.image.layer not in viewer.layers:
-                link.image.layer = None
+            link.image.keep_only(viewer.layers)
             if link.layer in viewer.layers and link.suitable:
                 versions = patches.versions(link.layer, link.state.labels)  # of strokes since
                 self.add(link).replay(versions)
             else:
                 self.autosave.leave(link.document, losing_map=True)
                 link.document.remove_map(link.map_id)
+                self.autosave.mark_reduced(link.document)
         in_hand, settings = _left_at.pop(viewer, (None, None))
         with reporting():
             if in_hand and in_hand in self.links:
@@ -160,20 +162,23 @@ class Workspace:
         link = LabelsLink.new(image or self.current.image)
         self._unlisted.append(link)
         self.switch(self.add(link))
-        link.layer.visible = False
-        self._listing.start(1)
+        if link in self._unlisted:  # switching may have listed it already
+            link.layer.visible = False
+            self._listing.start(_TURN)
 
     @property
     def listing(self) -> bool:
-        return bool(self._unlisted)
+        return bool(self._unlisted or self.after_listing)
 
     def list_layers(self) -> None:
         """Give the viewer the layers that `use_new_labels` has made, now."""
-        while self._unlisted:
+        while self.listing:
             self._list_next()
 
     def _list_next(self) -> None:
         """Add a layer or, in the next turn, show it."""
+        if self.after_listing and not self._unlisted:
+            self.after_listing.pop(0)()
         for link in self._unlisted[:1]:
             if link.layer in self.viewer.layers:
                 self._unlisted.remove(link)
@@ -182,17 +187,17 @@ class Workspace:
                 layers = self.viewer.layers
                 under_seeds = bool(layers) and roles.role(layers[-1]) == roles.SEEDS
                 patches.insert_quickly(self.viewer, link.layer, len(layers) - under_seeds)
-        if self._unlisted:
-            self._listing.start(1)
+        if self.listing:
+            self._listing.start(_TURN)
 
     @contextmanager
     def not_following(self) -> Iterator[None]:
         """Meanwhile, layers may come and go without a change to what is in hand."""
-        self._following = False
+        self._held += 1
         try:
             yield
         finally:
-            self._following = True
+            self._held -= 1
             self._settle.start()
 
     def release(self, layers: Sequence[Labels]) -> None:
@@ -205,9 +210,27 @@ class Workspace:
         if same_structures:
             self.current.image.look_at(image)
         self.open(image)
+        self.uncover(image)
+
+    def uncover(self, image: Image) -> None:
         images, image.visible = roles.choices(self.viewer, Image), True
         for above in images[images.index(image) + 1 :]:
             above.visible &= above.blending == "additive" or above.opacity < 1
+
+    def recall_images(self) -> None:
+        """Go back to the images that the current object was outlined on, and show the first."""
+        link, editor = self.current, self.editor
+        numbers, before = link.state.outlined_on.get(editor.number), link.document.snapshot.in_hand
+        if numbers is None or (numbers == before and link.image.layer is not None):
+            return
+        missing = link.image.recall(numbers, roles.choices(self.viewer, Image))
+        names = " and ".join(f"'{link.document.snapshot.images[n].name}'" for n in numbers)
+        if (image := link.image.layer) is not None and link.document.snapshot.in_hand != before:
+            contrast.show_first(image)
+            self.uncover(image)
+            self._lift_labels(image)
+        closed = f" Open '{missing[0]}' to correct it there." if missing else ""
+        editor.tell(f"It was outlined on {names}.{closed}")
 
     def use_labels(self, layer: Labels, go_to_first: bool = False) -> None:
         """Work in a Labels layer from elsewhere.
@@ -241,9 +264,7 @@ class Workspace:
         if image is not None:
             contrast.show_first(image)
             patches.prefer_our_writers(mask_suffix(path_of(image) or "", link.grid.geometry))
-            for own in self.own_links:
-                if own.layer in layers and layers.index(own.layer) < layers.index(image):
-                    layers.move(layers.index(own.layer), len(layers))
+            self._lift_labels(image)
         self.switched.emit()
         if old and old is not link:
             before = old.image.layer
@@ -257,6 +278,12 @@ class Workspace:
                     layers.remove(before)
                 if image is None or not geometry.same_grid(before, image):
                     navigation.bring_into_view(self.viewer, link)  # napari does for the first only
+
+    def _lift_labels(self, image: Image) -> None:
+        layers = self.viewer.layers
+        for own in self.own_links:
+            if own.layer in layers and layers.index(own.layer) < layers.index(image):
+                layers.move(layers.index(own.layer), len(layers))
 
     def _of_one_file(self, layer: Labels) -> list[Labels]:
         """A layer, among those that hold its file's overlapping structures and are not in use."""
@@ -289,6 +316,7 @@ class Workspace:
         link.detach()
         self.editor.remove(link)
         link.document.remove_map(link.map_id)
+        self.autosave.mark_reduced(link.document)
         self.editor.fits.follow_edits()
 
     def _leave(self, wanted: Image | None) -> None:
@@ -324,7 +352,7 @@ class Workspace:
     def _on_settled(self) -> None:
         """Layers come and go in bursts, and must not be changed from within napari's events."""
         wanted, self._wanted, viewer = self._wanted, None, self.viewer
-        if not self._following:
+        if self._held:
             return
         if self.editor.display is None:
             self.list_layers()
@@ -335,7 +363,8 @@ class Workspace:
                     viewer.layers.remove(link.layer)
         with reporting():
             if wanted in viewer.layers:
-                self.open(wanted)
+                for _ in self.opening(wanted):  # new layers are listed in turns
+                    pass
             elif self.editor.display is None and roles.find(viewer, roles.SEEDS) is not None:
                 self.open_any()
         if self.editor.display is None:

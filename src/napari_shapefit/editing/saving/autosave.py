@@ -92,7 +92,7 @@ def _differs(now: Snapshot, safe: Snapshot) -> bool:
 class Autosave:
     """Writes snapshots, so it never has to wait for a fit or for the user."""
 
-    def __init__(self, editor: "Editor") -> None:
+    def __init__(self, editor: Editor) -> None:
         self._editor, self._failing = editor, False
         self._without_draft: list[Document] = []
         self.writing: list[Future[None]] = []
@@ -127,6 +127,14 @@ class Autosave:
             if losing_map:  # that draft keeps it; maps still left at the next check get a new one
                 del _drafts[document]
                 self._without_draft.append(document)
+
+    def mark_reduced(self, document: Document) -> None:
+        """Note that a document which `leave` has written has lost a map.
+
+        If the next goes too, what is left must not become a newer draft than the whole.
+        """
+        if document in _safe:
+            _safe[document] = document.snapshot
 
     def offer(self, standing: Draft | None = None) -> Draft | None:
         """Claim the newest work left unsaved on the image in hand, or by a crash on any image."""

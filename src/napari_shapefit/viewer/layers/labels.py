@@ -45,7 +45,7 @@ class LabelsLink(Display):
         self._writing, self._realign = False, deferred(self._align)
 
     @classmethod
-    def new(cls, image: ImageLink, copied: Labels | None = None) -> "LabelsLink":
+    def new(cls, image: ImageLink, copied: Labels | None = None) -> LabelsLink:
         """With a new map: empty, or the nearest label of `copied` at each voxel."""
         shape, name = image.grid.shape, f"{image.document.snapshot.image.name} labels"
         state = LabelMap.of(TiledArray.zeros(shape, np.uint16))
@@ -58,8 +58,8 @@ class LabelsLink(Display):
         return self
 
     @classmethod
-    def showing(cls, image: ImageLink, map_id: int) -> "LabelsLink":
-        """In a new layer, which is not yet in the viewer."""
+    def showing(cls, image: ImageLink, map_id: int, array: Any = None) -> LabelsLink:
+        """In a new layer, which is not yet in the viewer. `array` may have its labels already."""
         state, notes = image.document[map_id], dict(image.document.snapshot.notes[map_id])
         look = {
             "name": notes.pop("name"),
@@ -68,14 +68,15 @@ class LabelsLink(Display):
             "visible": False,
         }
         look |= structures.keywords(state.structures, state.labels.largest)
-        self = cls(image, map_id, Labels(sparse.shown(state.labels), **look, **image.placement()))
+        array = sparse.shown(state.labels) if array is None else array
+        self = cls(image, map_id, Labels(array, **look, **image.placement()))
         self.disposable = state.empty
         return self
 
     @classmethod
     def adopting(
         cls, image: ImageLink, layer: Labels, tiles: TiledArray | None = None
-    ) -> "LabelsLink":
+    ) -> LabelsLink:
         """A layer from elsewhere, which is edited in place. `tiles` may have its labels already."""
         if getattr(getattr(layer.data, "base", None), "dtype", None) == np.bool_:
             layer.data = layer.data.copy()  # a view of the user's mask, which cannot hold a 2
@@ -155,7 +156,7 @@ class LabelsLink(Display):
         connect(self._on_moved, *(getattr(layer.events, name) for name in geometry.TRANSFORMS))
         connect(self._on_release, viewer.layers.selection.events.active)
         connect(self._on_structures, layer.events.features, layer.events.colormap)
-        connect(self._on_image, viewer.layers.events.renamed)
+        connect(self._on_image, viewer.layers.events.renamed, layer.events.name)
         connect(self._on_ndisplay, viewer.dims.events.ndisplay)
         self._followed = None
         self._on_image()

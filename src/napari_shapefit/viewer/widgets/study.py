@@ -90,7 +90,7 @@ class StudyPanel(Panel):
         return self.loader.busy or any(job.running for job in jobs)
 
     @property
-    def case(self) -> "Case | None":
+    def case(self) -> Case | None:
         """The open one."""
         return self.loader.case
 
@@ -155,6 +155,7 @@ class StudyPanel(Panel):
             if not record and case.seeds:
                 self.tools.load_seeds(case.seeds)
             if note:
+                self._choose_named(note.partition(":")[0])
                 self.editor.tell(f"{'Failed:' if status == 'failed' else 'Doubtful.'} {note}.")
             then()
 
@@ -174,9 +175,12 @@ class StudyPanel(Panel):
         if not record and mask.exists() and (study, case, mask) not in self._unrecorded:
             raise InputError(f"{mask} exists and is not this study's: move it away")
         mask.parent.mkdir(parents=True, exist_ok=True)
+        layered = mask.with_name(f"{case.name}.seg.nrrd")
+        if (study, case, layered) in self._unrecorded:
+            mask = layered
 
-        def saved(snapshot: Any) -> None:
-            self._unrecorded.append((study, case, mask))
+        def saved(snapshot: Any, written: Path) -> None:
+            self._unrecorded.append((study, case, written))
             self._record()
             if snapshot.maps != document.snapshot.maps:
                 raise InputError("the case has changed while it was saved: save it again")
@@ -186,7 +190,15 @@ class StudyPanel(Panel):
             if study is self.study and case == self.case:
                 self._open_next(then)
 
-        self._files.write_mask(mask, saved)
+        self._files.write_mask(mask, saved, None if layered.exists() else layered)
+
+    def _choose_named(self, name: str) -> None:
+        """Go to the structure that a case's reason for doubt begins with, if there is one."""
+        for link in self.workspace.own_links:
+            for label in link.state.labels.values:
+                if link.state.name_of(label) == name:
+                    return self.tools.choose((link.map_id, label))
+        return None
 
     def _open_next(self, then: Callable[[], object]) -> None:
         at = next(n for n, it in enumerate(self.rows) if it.case == self.case)
@@ -204,7 +216,9 @@ class StudyPanel(Panel):
 
         if self._unrecorded and not self._recording.running:
             study, case, mask = self._unrecorded[0]
-            self._recording.run(lambda: map(study.accept, [case], [mask]), go_on, go_on)
+            self._recording.run(
+                lambda: map(study.accept, [case], [mask], strict=True), go_on, go_on
+            )
 
     def _choose(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "A folder of images, or of results"):
@@ -230,7 +244,7 @@ class StudyPanel(Panel):
         chosen, learnt, found = editor.settings, editor.learner.template, editor.learnt
         finder = editor.finder
 
-        def steps() -> Iterator[tuple[list["Outcome"], int]]:
+        def steps() -> Iterator[tuple[list[Outcome], int]]:
             from ...batch import Settings
 
             if chosen.shape != FREE:
@@ -250,7 +264,7 @@ class StudyPanel(Panel):
         self._running.run(steps, self._rank, self._rank, self._show_progress)
         return self.refresh()
 
-    def _show_progress(self, step: tuple[list["Outcome"], int]) -> None:
+    def _show_progress(self, step: tuple[list[Outcome], int]) -> None:
         outcomes, total = step
         self.progress.setRange(0, total)
         self.progress.setValue(len(outcomes))
@@ -272,7 +286,7 @@ class StudyPanel(Panel):
         assert self.study is not None
         study = self.study
 
-        def show(rows: list["Standing"]) -> None:
+        def show(rows: list[Standing]) -> None:
             # Those that were checked a moment ago may not have been recorded yet.
             checked = {
                 it.case.name: ("corrected", "") for it in self.rows if it.status == "corrected"
