@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import cycle, islice
+from itertools import cycle
 
 import numpy as np
 from scipy.special import expit
@@ -156,14 +156,14 @@ def predict(
 
 
 def predict_each(target: Target, windows: Iterable[Window]) -> Iterator[Prediction]:
-    """The answer for each window as it is asked for, or two at a time in 3D, for two cores.
+    """The answer for each window as it is asked for.
 
-    Every second window is shown as its mirror image. The search averages its windows, so that
-    gains nearly as much as showing each one both ways.
+    In 2D every second window is shown as its mirror image alone. The search averages its windows,
+    so that gains nearly as much as showing each both ways. In 3D single views tip its choice.
     """
-    turns, at_once = zip(windows, cycle((-1, 1))), target.scene.volume.ndim - 1
-    while batch := list(islice(turns, at_once)):
-        yield from thread_map(lambda turn: _mean_answer(target, turn[0], None, turn[1:]), batch)
+    turns = [(-1,), (1,)] if target.scene.volume.ndim == 2 else [(1, -1)]
+    for window, steps in zip(windows, cycle(turns)):
+        yield _mean_answer(target, window, None, steps)
 
 
 def _mean_answer(

@@ -258,9 +258,7 @@ def predictions_of(target: Target) -> Iterator[Prediction]:
     """Of each window that is not constant, from the smallest on. A box alone gives one."""
     volume, box = target.scene.volume, target.scene.box
     over = partial(Window.over, spacing=volume.spacing, blocks=settings.ROUGH_BLOCKS[volume.ndim])
-    if len(target.points) == 1 and volume.ndim == 3:  # here single views often tip the choice
-        found: Iterator[Prediction] = (predict(target, over(it)) for it in _ever_wider(target))
-    elif len(target.points):
+    if len(target.points):
         found = predict_each(target, map(over, _ever_wider(target)))
     else:
         margin = np.multiply(boxes.shape(box), settings.BOX_MARGIN) + 1
