@@ -1,9 +1,11 @@
 """Processes that simulate use, and that validate."""
 
+import sys
 import traceback
 from collections.abc import Iterator
 from concurrent.futures import Future, ProcessPoolExecutor, wait
 from itertools import count, islice
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -23,6 +25,7 @@ from ..sources import Sources
 CHANNELS = cues.COUNT + 1  # the last is the object's share of the block
 JOB = {2: 300, 3: 100}  # examples
 _MOST_FAILURES = 10  # of scenes in a row
+_CONTEXT = get_context("fork" if sys.platform == "linux" else None)  # forks share the images
 _process: dict[str, Any] = {}  # what a worker keeps from one job to the next
 
 
@@ -35,7 +38,7 @@ class Examples(NamedTuple):
 class Workers:
     def __init__(self, learner: Learner, number: int, first_step: int) -> None:
         self._learner, self._number, self._folder = learner, number, TemporaryDirectory()
-        self._pool = ProcessPoolExecutor(number, initializer=_start, initargs=(learner,))
+        self._pool = ProcessPoolExecutor(number, _CONTEXT, _start, (learner,))
         self._seeds = ([learner.seed, first_step, job] for job in count())
         self._jobs: dict[Future, Path] = {}
 
