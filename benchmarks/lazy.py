@@ -78,7 +78,7 @@ def main() -> None:
             image, seed = sf.read_image(path), SEED + (side > CROP) * 1024
             arrays = {"as read": image.data}
             if axes == "zyx":
-                arrays |= {"dask": dask.array.from_zarr(image.data)}
+                arrays |= {"dask": dask.array.from_zarr(path / "0")}
                 arrays |= {"numpy": block} if side == CROP else {}
             for name, array in arrays.items():
 
