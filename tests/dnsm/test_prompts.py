@@ -148,6 +148,15 @@ def test_the_papers_method_runs_without_the_network(monkeypatch, prompt):
     assert (fit.confidence, fit.alternatives) == (None, ())
 
 
+def test_the_papers_method_keeps_to_a_lesion_whose_vessel_leads_out_of_every_window():
+    head, lesion = ball((200, 200), (100, 100), 60), ball((200, 200), (100, 110), 14)
+    image = head + 0.6 * lesion
+    image[99:102, 40:110] = 1.6
+    found = sf.grow(noisy(image, 0.05), [[100, 110]], energy="chan-vese").labels > 0
+    assert found[lesion].mean() > 0.9
+    assert found.sum() < 1.5 * lesion.sum()  # with a piece of the vessel, but not the head
+
+
 def test_the_papers_method_widens_its_window_for_a_large_object():
     truth = ball((400, 420), (200, 210), 110)
     assert dice(sf.grow(noisy(truth), [[200, 200]], energy="chan-vese").labels, truth) > 0.97
