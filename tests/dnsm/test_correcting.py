@@ -141,3 +141,11 @@ def test_a_line_from_inside_into_a_missing_part_adds_all_of_it():
     start = sf.Fit.from_labels(LEFT & (COLUMN < 46))
     fit = sf.grow(noisy(LEFT), [[45, x] for x in range(38, 57)], start=start)
     assert dice(fit.labels, LEFT) > 0.97
+
+
+def test_a_deep_click_that_adds_takes_nothing_away():
+    tail = ball(SHAPE, (45, 20), 14) & (abs(np.indices(SHAPE)[0] - 45) < 2)
+    start = sf.Fit.from_labels(ball(SHAPE, (45, 30), 9) | tail)
+    fit = sf.grow(noisy(LEFT), [[45, 30], [45, 50]], start=start)
+    assert fit.labels[LEFT].mean() > 0.95
+    assert fit.labels[tail].all()
