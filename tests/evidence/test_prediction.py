@@ -102,9 +102,14 @@ def test_a_window_that_holds_the_object_scores_above_one_that_cuts_it():
     assert whole.spill == 0
 
 
-@pytest.mark.parametrize("truth", [DISC, ball((20, 22, 24), (10, 11, 13), 6)])
-def test_windows_in_turn_are_the_two_halves_of_a_mirrored_answer(truth):
-    target, window = asked(noisy(truth), [np.array(truth.shape) // 2])
+def test_each_window_of_a_volume_is_shown_both_ways():
+    target, window = asked(noisy(ball((20, 22, 24), (10, 11, 13), 6)), [[10, 11, 12]])
+    for prediction in predict_each(target, [window] * 2):
+        np.testing.assert_array_equal(prediction.logits, predict(target, window).logits)
+
+
+def test_windows_in_turn_are_the_two_halves_of_a_mirrored_answer():
+    target, window = asked(noisy(DISC), [np.array(DISC.shape) // 2])
     first, second, third = (it.logits for it in predict_each(target, [window] * 3))
     assert (first == third).all() and (first != second).any()
     np.testing.assert_allclose((first + second) / 2, predict(target, window).logits, atol=1e-4)
