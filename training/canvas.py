@@ -1,7 +1,5 @@
 """A grid to paint generated scenes on, and the random shapes and textures to paint with."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from typing import NamedTuple
 
@@ -87,15 +85,6 @@ class Canvas:
         self._range = -0.6, self.between(0.3, 0.7)
         if self.chance(0.55):
             self._range = -self.scale(0.2, 2), self.scale(0.8, 4.5)
-
-    @contextmanager
-    def stretched(self, factor: float) -> Iterator[None]:
-        """What is painted meanwhile comes out longer by `factor`, along a random axis."""
-        before, shrink = (self.spacing, self.size, self.centre), np.ones(self.ndim)
-        shrink[self.rng.integers(self.ndim)] = 1 / factor
-        self.spacing, self.size, self.centre = (values * shrink for values in before)
-        yield
-        self.spacing, self.size, self.centre = before
 
     def chance(self, share: float) -> bool:
         return bool(self.rng.random() < share)

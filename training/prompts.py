@@ -6,8 +6,7 @@ from skimage.morphology import skeletonize
 
 from napari_shapefit.core import boxes
 from napari_shapefit.core.boxes import Box
-from napari_shapefit.core.directions import ball_radius
-from napari_shapefit.core.field import blurred, dilated, floats
+from napari_shapefit.core.field import dilated
 from napari_shapefit.core.fit import Patch, merged
 from napari_shapefit.core.seeds import Seeds
 from napari_shapefit.core.volume import Volume
@@ -152,29 +151,8 @@ def _lasso(rng: np.random.Generator, own: Patch, whole: Box, spacing: np.ndarray
     return Patch(box, distance(own.on(box), spacing) <= np.maximum(gap * (1 + tilt), 1))
 
 
-def _redrawn(rng: np.random.Generator, scene: Labelled, label: int) -> Patch:
-    """As someone else might outline the object: smoother, wider or tighter, and a little off."""
-    own, spacing, ndim = scene.masks[label], scene.spacing, len(scene.spacing)
-    radius = ball_radius(np.count_nonzero(own.labels) * spacing.prod(), ndim)
-    sigma = max(radius * rng.uniform(0.04, 0.16), 1) / spacing
-    box = boxes.padded(own.box, sigma + 1, boxes.whole(scene.image.shape[1:]))
-    was = own.on(box)
-    wobble = blurred(rng.standard_normal((1, *was.shape), np.float32), 2 * sigma)[0]
-    level = rng.normal(0.48, 0.13) + rng.uniform(0, 0.16) * wobble / wobble.std()
-    mask = blurred(floats(was)[None], sigma)[0] > level.clip(0.15, 0.85)
-    for k, other in scene.masks.items():
-        if k != label and boxes.overlap(other.box, box):
-            mask &= was | ~other.on(box)
-    alike = (mask & was).sum() > 0.68 * (mask | was).sum() and ndi.label(mask)[1] == 1
-    return Patch(box, mask).trimmed() if alike else own
-
-
-def prompted(rng: np.random.Generator, scene: Labelled, redrawn: float = 0) -> tuple[Target, Patch]:
-    """A target and the mask that is wanted. There may be other objects' seeds, a box or a barrier.
-
-    `redrawn` is the chance that this mask is a little off the true one. Only from such masks does
-    the network learn that a correction outranks the image's edge.
-    """
+def prompted(rng: np.random.Generator, scene: Labelled) -> tuple[Target, Patch]:
+    """A target and its true mask. There may be other objects' seeds, a box or a barrier."""
     shape, spacing, masks = scene.image.shape[1:], scene.spacing, scene.masks
     whole, flat = boxes.whole(shape), len(shape) == 2
     label = int(rng.choice(scene.targets))
@@ -182,9 +160,6 @@ def prompted(rng: np.random.Generator, scene: Labelled, redrawn: float = 0) -> t
         label = MAIN
     if WALL in scene.targets and rng.random() < 0.15:
         label = WALL
-    if redrawn and label != WALL and rng.random() < redrawn:
-        masks = masks | {label: _redrawn(rng, scene, label)}
-        scene = scene._replace(masks=masks)
     own, others, box, barrier = masks[label], _others(rng, scene, label), whole, None
     shares = SHARES[len(shape)]
     kind = "strokes" if label == WALL and rng.random() < 0.7 else None

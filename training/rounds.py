@@ -25,15 +25,13 @@ ROUGH_BLOCKS = {2: (1200, 3000), 3: (6000, 15_000)}
 FINE_BLOCKS = {2: (2000, 9000), 3: (8000, 36_000)}
 FIRST_REACH = {2: (14, 22), 3: (8, 13)}
 # The shares of objects that are:
-REDRAWN = {2: 0.25, 3: 0.2}  # wanted with a border that is a little off the true one
-WIDENED = 0.45  # looked at on one more window of the search
 POLISHED = 0.4  # looked at again, on a window that fits the first answer
 GUESSED = {2: 0.08, 3: 0.03}  # followed from another frame or slice
-CORRECTED = 0.55  # corrected at least once
-AGAIN = 0.72  # corrected once more
+CORRECTED = 0.42  # corrected at least once
+AGAIN = 0.62  # corrected once more
 SPOILT = 0.08  # corrected from a mask that the network did not make
 HOLLOWED = 0.3  # freed of their core, if they have one
-SEARCHED = 0.2  # searched for anew after a correction, with all seeds
+SEARCHED = 0.12  # searched for anew after a correction, with all seeds
 
 
 class Example(NamedTuple):
@@ -49,14 +47,12 @@ Network = Callable[[np.ndarray], np.ndarray]  # the outputs for the cues of the 
 def rounds(rng: np.random.Generator, scene: Labelled, network: Network) -> Iterator[Example]:
     """Every window that the network is shown while a user outlines one object of `scene`."""
     ndim = len(scene.spacing)
-    target, truth = prompts.prompted(rng, scene, REDRAWN[ndim])
+    target, truth = prompts.prompted(rng, scene)
     if hollow := _hollow(rng, scene, target, truth):
         target, truth, mask = hollow
     elif rng.random() < SPOILT:
         mask = _spoilt(rng, scene, target, truth)
     else:
-        while len(target.points) and rng.random() < WIDENED:
-            yield _example(target, truth, _first_window(rng, target, truth))
         window, before = _first_window(rng, target, truth), None
         if len(target.points) and rng.random() < GUESSED[ndim]:
             target, window, before = _guessed(rng, target, truth)
