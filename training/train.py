@@ -18,7 +18,7 @@ from .checkpoint import Checkpoint
 from .learner import Learner
 
 # Templates learn their appearance from these networks, so wider ones would slow that too.
-WIDTHS = {2: (16, 48, 64, 80), 3: (8, 32, 64, 64)}
+WIDTHS = {2: (32, 64, 96, 128), 3: (16, 32, 64, 96)}
 STEPS = {2: 160_000, 3: 120_000}
 RATE = 0.005
 WARM_UP = 50  # steps
