@@ -37,9 +37,9 @@ class Sources:
         self._kept: dict[tuple[int, int], list[Labelled]] = {}  # an image, once per use left
 
     def _weight(self, kind: Sequence[Case]) -> float:
-        """It rises slowly with the number of objects, as breadth counts for more than size."""
-        objects = min(sum(len(case.extents) for case in kind), _ENOUGH)
-        return objects**0.25 * (1 if len(kind[0].spacing) == self.ndim else _SLICES)
+        """It rises slowly with the objects and images, as breadth counts for more than size."""
+        size = min(sum(len(case.extents) for case in kind), _ENOUGH) * len(kind) ** 0.5
+        return size**0.25 * (1 if len(kind[0].spacing) == self.ndim else _SLICES)
 
     def draw(self) -> Labelled:
         rng = self._rng
