@@ -227,9 +227,13 @@ class EvidenceTerm(ImageTerm):
 
     stiffness = 0.07
     MIN_FITNESS = 0.6  # of such a match
+    BALL_WIDTH = 0.09  # of the gradient's smoothing, in radii
 
     def __init__(self, scene: TemplateScene, nodes: np.ndarray | None, sized: bool) -> None:
         super().__init__(scene)
+        if nodes is None and self.shape.round:
+            # A ball starts as the object's ellipsoid, so a coarse level would add little.
+            self.rounds = ((self.BALL_WIDTH,),)
         if nodes is None and sized:
             poses, fitnesses = search.poses_by_contrast(scene, sized)
             if fitnesses[0] > self.MIN_FITNESS:
