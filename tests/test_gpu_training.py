@@ -74,13 +74,12 @@ def test_the_optimiser_steps_as_it_does_in_numpy():
 
 
 def test_a_run_learns_and_can_be_resumed(tmp_path, monkeypatch, capsys):
-    monkeypatch.setitem(train.WIDTHS, 2, (8, 8))
     monkeypatch.setitem(learner.BATCH, 2, 8)
     monkeypatch.setitem(learner.STORED, 2, 10**7)
     files = [f"--checkpoint={tmp_path / 'run.npz'}", f"--output={tmp_path / 'network.npz'}"]
     for steps in (2, 60):
         options = ["--device=cpu", "--workers=1", "--objects=20", "--rate=0.04"]
-        train.main(["2", *files, *options, f"--steps={steps}"])
+        train.main(["2", *files, *options, f"--steps={steps}", "--widths", "8", "8"])
     record = json.loads((tmp_path / "network.json").read_text())
     assert [run["from_step"] for run in record["runs"]] == [0, 2]
     assert record["validation"]["60"] > record["validation"]["2"] + 0.1

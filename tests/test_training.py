@@ -93,6 +93,16 @@ def test_a_simulated_correction_goes_against_the_last_answer_and_improves_it():
     assert np.mean(np.array(gains) > 0) > 0.7
 
 
+def test_a_redrawn_border_is_near_the_true_one_and_agrees_with_the_seeds():
+    rng, dices = np.random.default_rng(0), []
+    for _ in range(30):
+        target, truth = prompts.prompted(rng, scenes.generated(rng, 2))
+        redrawn, seeds = rounds._redrawn(rng, target, truth), target.scene.seeds
+        assert (redrawn.at(seeds.points) == (seeds.labels == target.label)).all()
+        dices.append(rounds.dice(redrawn, truth))
+    assert 0.8 < min(dices) < np.median(dices) < 0.99
+
+
 def test_the_losses_gradient_matches_finite_differences():
     rng = np.random.default_rng(0)
     outputs, truth = rng.normal(size=(3, 6, 7)), rng.random((6, 7))
@@ -137,13 +147,12 @@ def test_a_run_that_is_killed_and_resumed_ends_like_an_unbroken_one(folder, tmp_
     def run(name):
         files = ["--checkpoint", tmp_path / f"{name}-run.npz", "--output", tmp_path / f"{name}.npz"]
         options = ["--steps=2", "--save-every=1", "--validate-every=1", "--objects=2", "--seed=3"]
-        train.main(["2", str(folder), *map(str, files), *options])
+        train.main(["2", str(folder), *map(str, files), *options, "--widths", "8", "16"])
 
     def killed(state, path, save=Checkpoint.save):
         save(state, path)
         raise KeyboardInterrupt
 
-    monkeypatch.setitem(train.WIDTHS, 2, (8, 8))
     run("whole")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Checkpoint, "save", killed)
@@ -160,6 +169,7 @@ def test_a_run_that_is_killed_and_resumed_ends_like_an_unbroken_one(folder, tmp_
     assert [(part["seed"], part["from_step"]) for part in record["runs"]] == [(3, 0), (3, 1)]
     assert record["validation_score"] == max(record["validation"].values())
     assert record["started_from"] is None
+    assert [len(weight) for weight in broken.weights[:4]] == [8, 8, 16, 16]
     assert set(record["data"]["training"]) == {"discs", "balls"}
 
 

@@ -18,7 +18,7 @@ from .checkpoint import Checkpoint
 from .learner import Learner
 
 # Templates learn their appearance from these networks, so wider ones would slow that too.
-WIDTHS = {2: (32, 64, 96, 128), 3: (16, 32, 64, 96)}
+WIDTHS = {2: (16, 48, 64, 80), 3: (8, 32, 64, 64)}
 STEPS = {2: 160_000, 3: 120_000}
 RATE = 0.005
 WARM_UP = 50  # steps
@@ -40,7 +40,7 @@ def widened(layers: unet.Weights, fresh: unet.Weights) -> list[np.ndarray]:
 
 def first_state(options: argparse.Namespace) -> Checkpoint:
     ndim, start, rng = options.ndim, options.start, np.random.default_rng(options.seed)
-    layers = unet.initial(rng, cues.COUNT, prediction.OUTPUTS, WIDTHS[ndim], ndim)
+    layers = unet.initial(rng, cues.COUNT, prediction.OUTPUTS, options.widths or WIDTHS[ndim], ndim)
     if start:
         layers = widened(weights.load(start), layers)
     origin = {"file": start.name, "sha256": manifest.digest(start)} if start else None
@@ -111,6 +111,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     add("--checkpoint", type=Path, required=True, help="a file to keep the run in, or to resume")
     add("--output", type=Path, help="for the weights; by default the package's own file")
     add("--start", type=Path, help="weights to start from, in place of random ones")
+    add("--widths", type=int, nargs="+", help="channels from level to level, in multiples of 8")
     add("--steps", type=int)
     add("--minutes", type=float, default=np.inf, help="take fewer steps, to end in this time")
     add("--device", help="learn with torch on this device, such as cuda")
