@@ -93,6 +93,16 @@ def test_a_simulated_correction_goes_against_the_last_answer_and_improves_it():
     assert np.mean(np.array(gains) > 0) > 0.7
 
 
+def test_a_redrawn_border_is_near_the_true_one_and_agrees_with_the_seeds():
+    rng, dices = np.random.default_rng(0), []
+    for _ in range(30):
+        target, truth = prompts.prompted(rng, scenes.generated(rng, 2))
+        redrawn, seeds = rounds._redrawn(rng, target, truth), target.scene.seeds
+        assert (redrawn.at(seeds.points) == (seeds.labels == target.label)).all()
+        dices.append(rounds.dice(redrawn, truth))
+    assert 0.8 < min(dices) < np.median(dices) < 0.99
+
+
 def test_the_losses_gradient_matches_finite_differences():
     rng = np.random.default_rng(0)
     outputs, truth = rng.normal(size=(3, 6, 7)), rng.random((6, 7))

@@ -43,7 +43,7 @@ def labelled(rng: np.random.Generator, source: Case) -> Labelled:
     box = source.extents[label]
     count = np.count_nonzero(source.labels[box] == label)
     radius = ball_radius(count * source.spacing.prod(), ndim)
-    zoom = _scale(rng, 0.7, 1.5) if ndim == 3 or len(source.extents) > _CROWD else _scale(rng, 1, 3)
+    zoom = _scale(rng, 0.6, 1.7) if ndim == 3 or len(source.extents) > _CROWD else _scale(rng, 1, 3)
     zoom = float(np.clip(zoom * radius, *_RADII[ndim]) / radius)
     reach = boxes.shape(box) * source.spacing / 2 + radius * _scale(rng, 1.2, 9) + 8 / zoom
     centre = (boxes.low(box) + boxes.high(box)) / 2
@@ -153,7 +153,9 @@ def _resampled(
     size = np.maximum((high - low) / step, 2).astype(int)
     linear = np.diag(step * rng.choice([-1, 1], ndim))
     if not native:
-        turn = rng.normal(0, 0.1, (ndim, ndim)) + np.eye(ndim)
+        turn, angle = np.eye(ndim), rng.normal(0, 0.3)
+        turn[-2:, -2:] = [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]
+        turn += rng.normal(0, 0.1, (ndim, ndim))
         linear = (turn * source.spacing / source.spacing[:, None]) @ linear
     if spacing[-1] == spacing[-2] and rng.random() < 0.5:
         order = [*range(ndim - 2), ndim - 1, ndim - 2]
@@ -161,10 +163,23 @@ def _resampled(
     cells = transformed(
         affine(linear, (low + high - 1) / 2 - linear @ (size - 1) / 2), indices(size)
     )
+    if not native and rng.random() < 0.7:
+        _warp(rng, cells, source.spacing)
     flat = cells.reshape(ndim, -1)
     box = boxes.intersection(boxes.between(flat.min(1), flat.max(1) + 2), boxes.whole(shape))
     places = cells - floats(boxes.low(box)).reshape(-1, *[1] * ndim)
     return sample(floats(source.image[:, *box]), places), cells, spacing
+
+
+def _warp(rng: np.random.Generator, cells: np.ndarray, spacing: np.ndarray) -> None:
+    """Move `cells` along each axis by a wave along each, so that no shape is learnt by heart."""
+    sizes = cells.shape[1:]
+    width = np.mean([np.ptp(axis) * step for axis, step in zip(cells, spacing, strict=True)])
+    for moved, step in zip(cells, spacing, strict=True):
+        for places in np.ix_(*(np.linspace(-0.5, 0.5, n, dtype=np.float32) for n in sizes)):
+            pace, phase = rng.uniform(3, 14), rng.uniform(0, 2 * np.pi)
+            wave = np.sin(pace * places + phase) - np.sin(phase)
+            moved += float(rng.uniform(0, 0.25) * width / pace / step) * floats(wave)
 
 
 def _repainted(

@@ -9,6 +9,7 @@ from scipy import ndimage as ndi
 
 from napari_shapefit.core import boxes
 from napari_shapefit.core.directions import ball_radius
+from napari_shapefit.core.field import blurred, floats
 from napari_shapefit.core.fit import Patch, merged
 from napari_shapefit.core.seeds import Seeds
 from napari_shapefit.core.window import Window
@@ -25,13 +26,15 @@ ROUGH_BLOCKS = {2: (1200, 3000), 3: (6000, 15_000)}
 FINE_BLOCKS = {2: (2000, 9000), 3: (8000, 36_000)}
 FIRST_REACH = {2: (14, 22), 3: (8, 13)}
 # The shares of objects that are:
+WIDENED = 0.45  # looked at on one more window of the search
 POLISHED = 0.4  # looked at again, on a window that fits the first answer
 GUESSED = {2: 0.08, 3: 0.03}  # followed from another frame or slice
-CORRECTED = 0.42  # corrected at least once
-AGAIN = 0.62  # corrected once more
+CORRECTED = 0.55  # corrected at least once
+AGAIN = 0.72  # corrected once more
+REDRAWN = 0.3  # corrected towards a border that is a little off the true one
 SPOILT = 0.08  # corrected from a mask that the network did not make
 HOLLOWED = 0.3  # freed of their core, if they have one
-SEARCHED = 0.12  # searched for anew after a correction, with all seeds
+SEARCHED = 0.2  # searched for anew after a correction, with all seeds
 
 
 class Example(NamedTuple):
@@ -53,6 +56,8 @@ def rounds(rng: np.random.Generator, scene: Labelled, network: Network) -> Itera
     elif rng.random() < SPOILT:
         mask = _spoilt(rng, scene, target, truth)
     else:
+        while len(target.points) and rng.random() < WIDENED:
+            yield _example(target, truth, _first_window(rng, target, truth))
         window, before = _first_window(rng, target, truth), None
         if len(target.points) and rng.random() < GUESSED[ndim]:
             target, window, before = _guessed(rng, target, truth)
@@ -63,6 +68,8 @@ def rounds(rng: np.random.Generator, scene: Labelled, network: Network) -> Itera
         if rng.random() > CORRECTED * (0.3 if prediction.spill > 0.2 else 1):
             return
         mask = prediction.voxels
+        if dice(mask, truth) > 0.8 and rng.random() < REDRAWN:
+            truth = _redrawn(rng, target, truth)
     while mask.labels.any() and (new := prompts.correction(rng, target, mask, truth)):
         target = with_seeds(target, new)
         missed = new[mask.at(new.points) != (new.labels == target.label)]
@@ -188,6 +195,26 @@ def _spoilt(rng: np.random.Generator, scene: Labelled, target: Target, truth: Pa
     axes = zip(np.ogrid[boxes.whole(inside.shape)], spacing, centre, strict=True)
     ball = sum((x * step - at) ** 2 for x, step, at in axes) < size**2
     return Patch(box, inside | ball if style < 0.6 else inside & ~ball).trimmed()
+
+
+def _redrawn(rng: np.random.Generator, target: Target, truth: Patch) -> Patch:
+    """As someone else might outline the object: smoother, wider or tighter, and a little off.
+
+    Only from such masks does the network learn that a correction outranks the image's edge.
+    """
+    scene, spacing = target.scene, target.scene.volume.spacing
+    radius = ball_radius(np.count_nonzero(truth.labels) * spacing.prod(), len(spacing))
+    sigma = max(radius * rng.uniform(0.04, 0.16), 1) / spacing
+    box = boxes.padded(truth.box, sigma + 1, boxes.whole(scene.volume.shape))
+    was = floats(truth.on(box))[None]
+    wobble = blurred(rng.standard_normal(was.shape, np.float32), 2 * sigma)[0]
+    level = rng.normal(0.48, 0.13) + rng.uniform(0, 0.16) * wobble / wobble.std()
+    inside = blurred(was, sigma)[0] > level.clip(0.15, 0.85)
+    if scene.barrier is not None:
+        inside &= ~scene.barrier[box]
+    mask, points = Patch(box, inside), scene.seeds.points
+    alike = dice(mask, truth) > 0.8 and ndi.label(inside)[1] == 1
+    return mask.trimmed() if alike and (mask.at(points) == truth.at(points)).all() else truth
 
 
 def _guessed(

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage as ndi
 
 from napari_shapefit.core import boxes
+from napari_shapefit.core.field import blurred
 from napari_shapefit.core.fit import Patch
 from napari_shapefit.core.window import Window
 from napari_shapefit.evidence import filters
@@ -16,7 +17,7 @@ from .canvas import Canvas, Shape
 
 _LESIONS = {2: 0.04, 3: 0.33}  # the share of scenes, for each channel
 _LONE = {2: 0.14, 3: 0.42}
-_TISSUES = {2: 0.22, 3: 0.2}  # the share of scenes that `_tissue` paints
+_TISSUES = {2: 0.3, 3: 0.24}  # the share of scenes that `_tissue` paints
 # Of membranes, stained cells, speckle, faint organs and pasted shapes among those.
 _TISSUE_SHARES = {2: (0.33, 0.17, 0.2, 0.08, 0.22), 3: (0.38, 0.02, 0.03, 0.27, 0.3)}
 _VISIBLE = {2: 1.3, 3: 1.4}  # the least contrast of an outline
@@ -84,7 +85,7 @@ def _tissue(c: Canvas, texture: Texture | None) -> Labelled:
 
 
 def _scene(c: Canvas) -> Labelled:
-    crowd, blank = c.chance(0.24 if c.ndim == 2 else 0.08), None
+    crowd, blank = c.chance(0.24 if c.ndim == 2 else 0.11), None
     lesion = not (crowd or c.plain) and c.chance(_LESIONS[c.ndim] * len(c.image))
     lone = not (crowd or c.plain or lesion) and c.chance(_LONE[c.ndim])
     # Often flat round a lone object, or a flat ground would always mean the air round a body.
@@ -164,12 +165,34 @@ def _beyond_body(c: Canvas) -> Shape:
     return outside
 
 
+def _with_artefacts(c: Canvas, image: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """Sometimes with haloes, in relief, or under things that are no part of any object."""
+    box, often = boxes.whole(image.shape[1:]), 1 if c.ndim == 2 else 0.35
+    if c.chance(0.08 * often):  # as in phase contrast, or after sharpening
+        image -= c.between(0.4, 0.95) * blurred(image, c.radius * c.scale(0.1, 0.5) / spacing)
+    elif c.chance(0.05 * often):  # as in differential interference contrast, or by chemical shift
+        width = c.scale(0.7, 0.12 * c.radius + 1)
+        slopes = np.gradient(blurred(image, width / spacing), axis=(-2, -1))
+        relief = sum(float(way) * s for way, s in zip(c.direction()[-2:], slopes, strict=True))
+        image = c.between(0.1, 0.9) * image + 3 * width * relief
+    elif c.chance(0.08 * often):  # out of focus light
+        image += c.between(0.3, 1.2) * blurred(image, c.radius * c.scale(0.2, 0.8) / spacing)
+    if c.chance(0.1 * often):  # hairs, vessels, or the ribs of a radiograph
+        scale = c.radius * c.scale(0.4, 1.5)
+        width = c.scale(0.7, 0.2 * c.radius + 1) / scale
+        lines = np.clip(1.5 - abs(c.noise(box, scale)) / (0.5 * width), 0, 1)
+        image += c.column(c.value(c.between(-0.8, 0.8))) * lines
+    return image
+
+
 def _imaged(c: Canvas, spacing: np.ndarray) -> np.ndarray:
     """The canvas as a scanner or a microscope would give it."""
     image = sum(c.image[:, layer :: c.layers] for layer in range(c.layers)) / c.layers
     box = boxes.whole(image.shape[1:])
     if c.plain and c.chance(0.25):
         return np.round(image) if c.chance(0.3) else image
+    if not c.plain:
+        image = _with_artefacts(c, image, spacing)
     if c.chance(0.6):  # a bias field
         dark = image.min() - c.between(0, 1)
         field = c.along(box, c.centre, c.direction() / c.radius) * c.between(0, 0.1)

@@ -10,11 +10,12 @@ from .pool import Case
 from .scenes import Labelled, generated
 
 SHARES = {
-    2: {"generated": 0.72, "true labels": 0.25, "made-up labels": 0.03},
-    3: {"generated": 0.62, "true labels": 0.35, "made-up labels": 0.03},
+    2: {"generated": 0.65, "true labels": 0.28, "made-up labels": 0.07},
+    3: {"generated": 0.6, "true labels": 0.37, "made-up labels": 0.03},
 }
 # Prompts per image. To make an image costs more than to learn from it once.
-_USES = {2: (4, 3, 3), 3: (7, 3, 3)}
+_USES = {2: (4, 2, 3), 3: (6, 2, 3)}
+_OVERLAID = 0.12  # the share of grey images with true labels that get the grain of a real one
 _KEPT = 20  # images of each source that are in use at a time
 _SLICES = 0.35  # the weight of a kind of volume in 2D
 _ENOUGH = 300  # objects, beyond which a kind gets no more weight
@@ -36,9 +37,9 @@ class Sources:
         self._kept: dict[tuple[int, int], list[Labelled]] = {}  # an image, once per use left
 
     def _weight(self, kind: Sequence[Case]) -> float:
-        """It rises slowly with the number of objects, as breadth counts for more than size."""
-        objects = min(sum(len(case.extents) for case in kind), _ENOUGH)
-        return objects**0.25 * (1 if len(kind[0].spacing) == self.ndim else _SLICES)
+        """It rises slowly with the objects and images, as breadth counts for more than size."""
+        size = min(sum(len(case.extents) for case in kind), _ENOUGH) * len(kind) ** 0.5
+        return size**0.25 * (1 if len(kind[0].spacing) == self.ndim else _SLICES)
 
     def draw(self) -> Labelled:
         rng = self._rng
@@ -52,12 +53,19 @@ class Sources:
         rng = self._rng
         for _ in range(20 if source else 0):
             if source == 1:
-                scene = crops.labelled(rng, self._case())
+                scene = self._overlaid(crops.labelled(rng, self._case()))
             else:
                 scene = crops.made_up(rng, self._unlabelled())
             if scene.targets:
                 return scene
-        return generated(rng, self.ndim, self._texture if self._kinds else None)
+        if not self._kinds:
+            return generated(rng, self.ndim)
+        return self._overlaid(generated(rng, self.ndim, self._texture))
+
+    def _overlaid(self, scene: Labelled) -> Labelled:
+        if len(scene.image) > 1 or self._rng.random() > _OVERLAID:
+            return scene
+        return crops.overlaid(self._rng, scene, self._texture(scene.image.shape[1:]))
 
     def _case(self) -> Case:
         kind = self._kinds[self._rng.choice(len(self._kinds), p=self._shares)]

@@ -20,7 +20,7 @@ from .workers import CHANNELS, Workers
 
 BATCH = {2: 96, 3: 48}  # windows of one shape
 BATCHES = 2  # in a step
-STORED = {2: 2**28, 3: 2**29}  # blocks, or as many as fill a third of the GPU's memory
+STORED = {2: 2**29, 3: 2**30}  # blocks, or as many as fill half of the GPU's memory
 
 
 class _Optimiser(Optimiser):
@@ -66,7 +66,7 @@ class GpuLearner(Learner):
         self._workers.order(state.average)  # before CUDA starts, which a fork would not survive
         blocks = STORED[self.ndim]
         if self._device.type == "cuda":
-            blocks = min(blocks, torch.cuda.mem_get_info()[1] // (3 * 2 * CHANNELS))
+            blocks = min(blocks, torch.cuda.mem_get_info()[1] // (2 * 2 * CHANNELS))
         self._replay = Replay(self.ndim, blocks, self._device)
         self._collect(state, None)
         rng = np.random.default_rng([self.seed, state.record["steps"]])
