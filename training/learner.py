@@ -1,7 +1,8 @@
 """Steps of training on one core."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from . import validation
 from .checkpoint import Checkpoint
 from .loss import Truth
 from .pool import Case
-from .rounds import rounds
+from .rounds import Example, Network, correction_rounds, rounds
 from .scenes import Labelled
 from .sources import Sources
 
@@ -29,7 +30,7 @@ def step(state: Checkpoint, optimiser: Optimiser, gradients: unet.Weights, rate:
 
 
 def _user(
-    rng: np.random.Generator, sources: Sources, state: Checkpoint
+    outline: Callable[[Network], Iterator[Example]], state: Checkpoint
 ) -> Iterator[tuple[unet.Pass, Truth]]:
     """Outlines one object after another, with the weights as they are at each step."""
 
@@ -37,7 +38,7 @@ def _user(
         return run.outputs
 
     while True:
-        for shown, truth in rounds(rng, sources.draw(), last_outputs):
+        for shown, truth in outline(last_outputs):
             run = unet.Pass(state.weights, shown.cues)
             yield run, truth
 
@@ -50,12 +51,19 @@ class Learner:
     cases: Sequence[Case]
     held_out: Sequence[Labelled]
     seed: int
+    correcting: bool = False  # whether the network learns corrections alone
+
+    def examples(
+        self, rng: np.random.Generator, sources: Sources, network: Network
+    ) -> Iterator[Example]:
+        """Of one user, who outlines one object."""
+        return (correction_rounds if self.correcting else rounds)(rng, sources.draw(), network)
 
     def advance(self, state: Checkpoint, rates: Sequence[float]) -> float:
         """Take a step for each rate. Return the mean Dice of the network's answers on the way."""
         rng = np.random.default_rng([self.seed, state.record["steps"]])
         sources, dices = Sources(rng, self.ndim, self.cases), []
-        users = [_user(rng, sources, state) for _ in range(BATCH)]
+        users = [_user(partial(self.examples, rng, sources), state) for _ in range(BATCH)]
         optimiser = Optimiser(self.ndim, state.optimiser)
         for rate in rates:
             totals = [np.zeros_like(weight) for weight in state.weights]
@@ -70,4 +78,8 @@ class Learner:
         return float(np.mean(dices))
 
     def score(self, weights: unet.Weights) -> float:
-        return validation.score(weights, self.held_out)
+        return float(np.mean(self.dices(weights, range(len(self.held_out)))))
+
+    def dices(self, weights: unet.Weights, indices: Iterable[int]) -> list[list[float]]:
+        """Of those scenes of `held_out`."""
+        return [validation.dices(weights, self.correcting, self.held_out[i], i) for i in indices]

@@ -9,11 +9,12 @@ from scipy import ndimage as ndi
 
 from napari_shapefit.core import boxes
 from napari_shapefit.core.directions import ball_radius
+from napari_shapefit.core.errors import InputError
 from napari_shapefit.core.field import blurred, floats
 from napari_shapefit.core.fit import Patch, merged
 from napari_shapefit.core.seeds import Seeds
 from napari_shapefit.core.window import Window
-from napari_shapefit.evidence import corrections
+from napari_shapefit.evidence import corrections, search
 from napari_shapefit.evidence.following import anchored, window_round
 from napari_shapefit.evidence.prediction import NetworkInput, Prediction
 from napari_shapefit.evidence.window_data import Target
@@ -29,8 +30,8 @@ FIRST_REACH = {2: (14, 22), 3: (8, 13)}
 WIDENED = 0.45  # looked at on one more window of the search
 POLISHED = 0.4  # looked at again, on a window that fits the first answer
 GUESSED = {2: 0.08, 3: 0.03}  # followed from another frame or slice
-CORRECTED = 0.55  # corrected at least once
-AGAIN = 0.72  # corrected once more
+CORRECTED = 0.4  # corrected at least once
+AGAIN = 0.78  # corrected once more
 REDRAWN = 0.3  # corrected towards a border that is a little off the true one
 SPOILT = 0.08  # corrected from a mask that the network did not make
 HOLLOWED = 0.3  # freed of their core, if they have one
@@ -48,45 +49,83 @@ Network = Callable[[np.ndarray], np.ndarray]  # the outputs for the cues of the 
 
 
 def rounds(rng: np.random.Generator, scene: Labelled, network: Network) -> Iterator[Example]:
-    """Every window that the network is shown while a user outlines one object of `scene`."""
+    """Every window that one network is shown while a user outlines one object of `scene`."""
     ndim = len(scene.spacing)
     target, truth = prompts.prompted(rng, scene)
+    if made := _made_by_hand(rng, scene, target, truth):
+        yield from _corrections(rng, network, *made, SEARCHED)
+        return
+    while len(target.points) and rng.random() < WIDENED:
+        yield _example(target, truth, _first_window(rng, target, truth))
+    window, before = _first_window(rng, target, truth), None
+    if len(target.points) and rng.random() < GUESSED[ndim]:
+        target, window, before = _guessed(rng, target, truth)
+    prediction = yield from _answer(network, _example(target, truth, window, before))
+    while dice(prediction.voxels, truth) > 0.3 and rng.random() < POLISHED:
+        prediction = yield from _polish(rng, network, prediction, truth)
+    # The search seldom ends on a window that cuts its answer off.
+    if rng.random() < CORRECTED * (0.3 if prediction.spill > 0.2 else 1):
+        truth = _wanted(rng, target, truth, prediction.voxels)
+        yield from _corrections(rng, network, target, truth, prediction.voxels, SEARCHED)
+
+
+def correction_rounds(
+    rng: np.random.Generator, scene: Labelled, network: Network
+) -> Iterator[Example]:
+    """The windows of the corrections alone. The package's own search makes the first outline."""
+    target, truth = prompts.prompted(rng, scene)
+    if made := _made_by_hand(rng, scene, target, truth):
+        yield from _corrections(rng, network, *made)
+    elif mask := first_outline(target):
+        yield from _corrections(rng, network, target, _wanted(rng, target, truth, mask), mask)
+
+
+def first_outline(target: Target) -> Patch | None:
+    """What the search finds, or None if the image is constant there."""
+    try:
+        return merged([prediction.voxels for prediction in search.find(target)])
+    except InputError:
+        return None
+
+
+def _made_by_hand(
+    rng: np.random.Generator, scene: Labelled, target: Target, truth: Patch
+) -> tuple[Target, Patch, Patch] | None:
+    """Sometimes a target, its true mask, and one to start from that no network has made."""
     if hollow := _hollow(rng, scene, target, truth):
-        target, truth, mask = hollow
-    elif rng.random() < SPOILT:
-        mask = _spoilt(rng, scene, target, truth)
-    else:
-        while len(target.points) and rng.random() < WIDENED:
-            yield _example(target, truth, _first_window(rng, target, truth))
-        window, before = _first_window(rng, target, truth), None
-        if len(target.points) and rng.random() < GUESSED[ndim]:
-            target, window, before = _guessed(rng, target, truth)
-        prediction = yield from _answer(network, _example(target, truth, window, before))
-        while dice(prediction.voxels, truth) > 0.3 and rng.random() < POLISHED:
-            prediction = yield from _polish(rng, network, prediction, truth)
-        # The search seldom ends on a window that cuts its answer off.
-        if rng.random() > CORRECTED * (0.3 if prediction.spill > 0.2 else 1):
-            return
-        mask = prediction.voxels
-        if dice(mask, truth) > 0.8 and rng.random() < REDRAWN:
-            truth = _redrawn(rng, target, truth)
+        return hollow
+    return (target, truth, _spoilt(rng, scene, target, truth)) if rng.random() < SPOILT else None
+
+
+def _wanted(rng: np.random.Generator, target: Target, truth: Patch, mask: Patch) -> Patch:
+    redrawn = dice(mask, truth) > 0.8 and rng.random() < REDRAWN
+    return _redrawn(rng, target, truth) if redrawn else truth
+
+
+def _corrections(
+    rng: np.random.Generator,
+    network: Network,
+    target: Target,
+    truth: Patch,
+    mask: Patch,
+    searched: float = 0,
+) -> Iterator[Example]:
+    """After the share `searched` of them, the object is also searched for anew."""
+    spacing = target.scene.volume.spacing
     while mask.labels.any() and (new := prompts.correction(rng, target, mask, truth)):
         target = with_seeds(target, new)
         missed = new[mask.at(new.points) != (new.labels == target.label)]
         if not len(missed):
             return
         asked = target._replace(missed=missed)
-        box = corrections.box_for(asked, mask, _scale(rng, 0.75, 1.8))
-        window = Window.over(box, scene.spacing, _scale(rng, *FINE_BLOCKS[ndim]))
+        box = corrections.box_for(asked, mask, _scale(rng, 0.75, 1.6))
+        window = Window.over(box, spacing, _scale(rng, *FINE_BLOCKS[len(spacing)]))
         before = 2 * window.mean(mask.on(box)) - 1
         prediction = yield from _answer(network, _example(asked, truth, window, before, mask))
-        mask, last = corrections.applied(prediction, mask), mask
-        if dice(mask, last) < 0.6 and rng.random() < POLISHED:
-            prediction = yield from _polish(rng, network, replace(prediction, target=target), truth)
-            mask = prediction.voxels
-        if len(target.points) and rng.random() < SEARCHED:
+        mask = corrections.applied(prediction, mask)
+        if len(target.points) and rng.random() < searched:
             yield _example(target, truth, _first_window(rng, target, truth))
-        if rng.random() > AGAIN or dice(mask, truth) > 0.985:
+        if rng.random() > AGAIN or dice(mask, truth) > 0.98:
             return
 
 

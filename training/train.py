@@ -40,6 +40,8 @@ def widened(layers: unet.Weights, fresh: unet.Weights) -> list[np.ndarray]:
 
 def first_state(options: argparse.Namespace) -> Checkpoint:
     ndim, start, rng = options.ndim, options.start, np.random.default_rng(options.seed)
+    if options.corrections:
+        start = start or weights.weights_file(ndim)
     layers = unet.initial(rng, cues.COUNT, prediction.OUTPUTS, options.widths or WIDTHS[ndim], ndim)
     if start:
         layers = widened(weights.load(start), layers)
@@ -53,7 +55,7 @@ def _learner(
 ) -> AbstractContextManager[Learner]:
     count = options.objects or validation.OBJECTS[options.ndim]
     held_out = validation.scenes(options.ndim, cases.validation, count)
-    learner = Learner(options.ndim, cases.training, held_out, options.seed)
+    learner = Learner(options.ndim, cases.training, held_out, options.seed, options.corrections)
     if not options.device:
         return nullcontext(learner)
     from .gpu.learner import GpuLearner  # only this needs torch
@@ -69,7 +71,7 @@ def train(options: argparse.Namespace) -> None:
     state.record |= {"data": manifest.data(cases, ndim), "inputs": manifest.inputs(ndim)}
     with _learner(options, cases, state.record["steps"]) as learner:
         _run(options, state, learner, deadline)
-    output = options.output or weights.weights_file(ndim)
+    output = options.output or weights.weights_file(ndim, options.corrections)
     weights.save(output, state.best)
     manifest.write(output, state.record)
 
@@ -110,6 +112,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     add("folder", type=Path, nargs="?", help="of real images; without it, all are generated")
     add("--checkpoint", type=Path, required=True, help="a file to keep the run in, or to resume")
     add("--output", type=Path, help="for the weights; by default the package's own file")
+    add("--corrections", action="store_true", help="train the network that corrects outlines")
     add("--start", type=Path, help="weights to start from, in place of random ones")
     add("--widths", type=int, nargs="+", help="channels from level to level, in multiples of 8")
     add("--steps", type=int)

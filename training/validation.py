@@ -6,17 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_shapefit.core import boxes
-from napari_shapefit.core.errors import InputError
-from napari_shapefit.core.fit import Patch, merged
-from napari_shapefit.evidence import search
+from napari_shapefit.core.fit import Patch
 from napari_shapefit.evidence.corrections import corrected
 from napari_shapefit.nn import unet
 
 from . import prompts
 from .objects import WALL
 from .pool import Case
-from .rounds import dice, with_seeds
+from .rounds import dice, first_outline, with_seeds
 from .scenes import Labelled, generated
 
 OBJECTS = {2: 150, 3: 60}  # from the pool, and half as many generated ones
@@ -42,21 +39,17 @@ def scenes(ndim: int, cases: Sequence[Case], count: int) -> list[Labelled]:
     return found
 
 
-def score(weights: unet.Weights, labelled: Sequence[Labelled]) -> float:
-    """The mean Dice after the first prompt and after each correction."""
-    return float(np.mean([dices(weights, scene, index) for index, scene in enumerate(labelled)]))
+def dices(weights: unet.Weights, correcting: bool, scene: Labelled, index: int) -> list[float]:
+    """After the first prompt and after each correction.
 
-
-def dices(weights: unet.Weights, scene: Labelled, index: int) -> list[float]:
+    If `correcting`, the weights make only the corrections, and the package's make the outlines.
+    """
     rng = np.random.default_rng([_SEED, index])
     target, truth = prompts.prompted(rng, scene)
-    target = target._replace(scene=replace(target.scene, weights=weights))
-    try:
-        mask = merged([prediction.voxels for prediction in search.find(target)])
-    except InputError:  # the image is constant there
-        mask = Patch(
-            boxes.whole([0] * len(scene.spacing)), np.zeros([0] * len(scene.spacing), bool)
-        )
+    tried = {"weights": None if correcting else weights, "correction_weights": weights}
+    target = target._replace(scene=replace(target.scene, **tried))
+    if (mask := first_outline(target)) is None:
+        return [0.0] * (1 + CORRECTIONS)
     found = [dice(mask, truth)]
     for _ in range(CORRECTIONS):
         if mask.labels.any() and (new := prompts.correction(rng, target, mask, truth)):

@@ -17,9 +17,8 @@ from napari_shapefit.evidence import cues
 from napari_shapefit.nn import unet
 from napari_shapefit.nn.inference import Network
 
-from .. import validation
 from ..learner import Learner
-from ..rounds import Example, rounds
+from ..rounds import Example
 from ..sources import Sources
 
 CHANNELS = cues.COUNT + 1  # the last is the object's share of the block
@@ -77,7 +76,7 @@ def _user(rng: np.random.Generator, learner: Learner) -> Iterator[Example]:
     sources, failures = Sources(rng, learner.ndim, learner.cases), 0
     while True:
         try:
-            for example in rounds(rng, sources.draw(), lambda shown: _process["network"](shown)):
+            for example in learner.examples(rng, sources, lambda shown: _process["network"](shown)):
                 np.asarray_chkfinite(example.network_input.cues)
                 yield example
             failures = 0
@@ -104,4 +103,4 @@ def _make(seed: list[int], weights: unet.Weights, path: Path) -> tuple[np.ndarra
 
 
 def _dices(weights: unet.Weights, indices: np.ndarray) -> list[list[float]]:
-    return [validation.dices(weights, _process["learner"].held_out[i], i) for i in indices]
+    return _process["learner"].dices(weights, indices)

@@ -172,11 +172,12 @@ def _mean_answer(
     """Over the window as it is, for a step of 1, and its mirror image, for one of -1."""
     network_input = NetworkInput(target, window, before)
     ndim = network_input.cues.ndim - 1
-    weights = target.scene.weights
+    correcting = bool(target.missed)
+    weights = target.scene.correction_weights if correcting else target.scene.weights
 
     def outputs(step: int) -> np.ndarray:
         if not weights:
-            return network(ndim)(network_input.cues, mirrored=step < 0)
+            return network(ndim, correcting)(network_input.cues, mirrored=step < 0)
         # Weights in training change too often for a `Network` to pay.
         flip = (slice(None), *[slice(None, None, step)] * ndim)
         return unet.Pass(weights, network_input.cues[flip]).outputs[flip]

@@ -44,7 +44,9 @@ class Scene:
     barrier: Any = None
     start: Patch | None = None
     guess: Patch | None = None
-    weights: Sequence[np.ndarray] | None = None  # of a network other than the package's
+    # Of networks other than the package's: the one that outlines, and the one that corrects.
+    weights: Sequence[np.ndarray] | None = None
+    correction_weights: Sequence[np.ndarray] | None = None
     examples: Patch | None = None  # finished objects, which a new one may be like
 
     def __post_init__(self) -> None:

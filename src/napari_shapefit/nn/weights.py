@@ -11,21 +11,22 @@ from . import unet
 from .inference import Network
 
 
-def weights_file(ndim: int) -> Path:
-    return Path(__file__).with_name(f"network_{ndim}d.npz")
+def weights_file(ndim: int, correcting: bool = False) -> Path:
+    """Of the network that outlines objects, or of the one that corrects outlines."""
+    return Path(__file__).with_name(f"{'corrections' if correcting else 'network'}_{ndim}d.npz")
 
 
 @cache
-def trained(ndim: int) -> list[np.ndarray]:
+def trained(ndim: int, correcting: bool = False) -> list[np.ndarray]:
     """The weights that `training.train` has written."""
     unet.keep_memory()
-    return load(weights_file(ndim))
+    return load(weights_file(ndim, correcting))
 
 
 @cache
-def network(ndim: int) -> Network:
+def network(ndim: int, correcting: bool = False) -> Network:
     """The `trained` weights, ready to run."""
-    return Network(trained(ndim), ndim)
+    return Network(trained(ndim, correcting), ndim)
 
 
 def load(path: Path) -> list[np.ndarray]:
