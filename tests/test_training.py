@@ -10,11 +10,12 @@ from napari_shapefit.core import boxes
 from napari_shapefit.evidence import cues, prediction
 from napari_shapefit.nn import unet, weights
 from napari_shapefit.nn.weights import network, trained, weights_file
-from training import crops, loss, manifest, pool, prompts, rounds, scenes, train
+from training import crops, loss, manifest, masks, pool, prompts, rounds, scenes, train, validation
 from training.checkpoint import Checkpoint
 from training.learner import Learner
 
 both = pytest.mark.parametrize("ndim", [2, 3])
+each_network = pytest.mark.parametrize("correcting", [False, True])
 
 
 @pytest.fixture(scope="module")
@@ -93,13 +94,21 @@ def test_a_simulated_correction_goes_against_the_last_answer_and_improves_it():
     assert np.mean(np.array(gains) > 0) > 0.7
 
 
+def test_the_network_for_corrections_is_shown_nothing_else():
+    rng = np.random.default_rng(0)
+    users = (rounds.correction_rounds(rng, scenes.generated(rng, 2), network(2)) for _ in range(8))
+    shown = [example.network_input for examples in users for example in examples]
+    assert len(shown) > 8
+    assert all(it.target.missed and it.cues[8].any() for it in shown)
+
+
 def test_a_redrawn_border_is_near_the_true_one_and_agrees_with_the_seeds():
     rng, dices = np.random.default_rng(0), []
     for _ in range(30):
         target, truth = prompts.prompted(rng, scenes.generated(rng, 2))
-        redrawn, seeds = rounds._redrawn(rng, target, truth), target.scene.seeds
+        redrawn, seeds = masks._redrawn(rng, target, truth), target.scene.seeds
         assert (redrawn.at(seeds.points) == (seeds.labels == target.label)).all()
-        dices.append(rounds.dice(redrawn, truth))
+        dices.append(masks.dice(redrawn, truth))
     assert 0.8 < min(dices) < np.median(dices) < 0.99
 
 
@@ -173,6 +182,23 @@ def test_a_run_that_is_killed_and_resumed_ends_like_an_unbroken_one(folder, tmp_
     assert set(record["data"]["training"]) == {"discs", "balls"}
 
 
+def test_the_network_for_corrections_starts_from_the_one_that_outlines(tmp_path):
+    files = [f"--checkpoint={tmp_path / 'run.npz'}", f"--output={tmp_path / 'new.npz'}"]
+    train.main(["2", "--corrections", *files, "--steps=1", "--objects=2"])
+    record = json.loads((tmp_path / "new.json").read_text())
+    assert record["started_from"]["sha256"] == manifest.digest(weights_file(2))
+    pairs = zip(weights.load(tmp_path / "new.npz"), trained(2), strict=True)
+    assert 0 < max(abs(new - old).max() for new, old in pairs) < 0.05
+
+
+def test_validating_corrections_leaves_the_first_outline_to_the_package():
+    scene = scenes.generated(np.random.default_rng(1), 2)
+    blank = [0 * weight for weight in trained(2)]
+    usual = validation.dices(trained(2), False, scene, 0)[0]
+    assert validation.dices(blank, True, scene, 0)[0] == pytest.approx(usual, abs=0.01)
+    assert validation.dices(blank, False, scene, 0)[0] < usual - 0.05
+
+
 def test_appended_cues_channels_and_outputs_leave_the_answers_as_they_were():
     rng = np.random.default_rng(0)
     old, inputs = unet.initial(rng, 5, 2, (8, 8), 2), noisy(np.zeros((cues.COUNT, 12, 12)), 1)
@@ -182,16 +208,18 @@ def test_appended_cues_channels_and_outputs_leave_the_answers_as_they_were():
 
 
 @both
-def test_the_packages_weights_are_of_the_network_that_is_trained(ndim):
+@each_network
+def test_the_packages_weights_are_of_the_network_that_is_trained(ndim, correcting):
     rng = np.random.default_rng(0)
     first = unet.initial(rng, cues.COUNT, prediction.OUTPUTS, train.WIDTHS[ndim], ndim)
-    assert [w.shape for w in trained(ndim)] == [w.shape for w in first]
-    assert weights_file(ndim).stat().st_size < 7.5e6
+    assert [w.shape for w in trained(ndim, correcting)] == [w.shape for w in first]
+    assert weights_file(ndim, correcting).stat().st_size < 15e6 / 4
 
 
 @both
-def test_the_packages_weights_were_trained_on_the_present_inputs(ndim):
-    record = json.loads(weights_file(ndim).with_suffix(".json").read_text())
-    assert record["sha256"] == manifest.digest(weights_file(ndim))
+@each_network
+def test_the_packages_weights_were_trained_on_the_present_inputs(ndim, correcting):
+    record = json.loads(weights_file(ndim, correcting).with_suffix(".json").read_text())
+    assert record["sha256"] == manifest.digest(weights_file(ndim, correcting))
     advice = "the network's inputs have changed: train it again, as docs/training.md says"
     np.testing.assert_allclose(manifest.inputs(ndim), record["inputs"], 5e-3, 2e-3, err_msg=advice)

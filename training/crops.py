@@ -20,7 +20,7 @@ _RADII = {2: (4, 48), 3: (3.5, 24)}  # of its main object after zooming, in voxe
 _CROWD = 20  # the objects in an image from which it counts as one
 
 
-def _scale(rng: np.random.Generator, low: float, high: float) -> float:
+def scale(rng: np.random.Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
 
 
@@ -43,9 +43,9 @@ def labelled(rng: np.random.Generator, source: Case) -> Labelled:
     box = source.extents[label]
     count = np.count_nonzero(source.labels[box] == label)
     radius = ball_radius(count * source.spacing.prod(), ndim)
-    zoom = _scale(rng, 0.6, 1.7) if ndim == 3 or len(source.extents) > _CROWD else _scale(rng, 1, 3)
+    zoom = scale(rng, 0.6, 1.7) if ndim == 3 or len(source.extents) > _CROWD else scale(rng, 1, 3)
     zoom = float(np.clip(zoom * radius, *_RADII[ndim]) / radius)
-    reach = boxes.shape(box) * source.spacing / 2 + radius * _scale(rng, 1.2, 9) + 8 / zoom
+    reach = boxes.shape(box) * source.spacing / 2 + radius * scale(rng, 1.2, 9) + 8 / zoom
     centre = (boxes.low(box) + boxes.high(box)) / 2
     image, cells, spacing = _resampled(rng, source, centre, reach, zoom)
     nearest = tuple(
@@ -85,21 +85,21 @@ def overlaid(rng: np.random.Generator, scene: Labelled, grain: np.ndarray) -> La
     image = (scene.image[0] - scene.image.mean()) / (scene.image.std() + 1e-6)
     grain = grain.clip(-3, 3)
     if image.ndim == 3 or rng.random() < 0.4:
-        return scene._replace(image=(image + _scale(rng, 0.1, 0.6) * grain)[None])
-    dyes = [image + _scale(rng, 0.1, 0.5) * grain, _scale(rng, 0.3, 1.2) * grain]
+        return scene._replace(image=(image + scale(rng, 0.1, 0.6) * grain)[None])
+    dyes = [image + scale(rng, 0.1, 0.5) * grain, scale(rng, 0.3, 1.2) * grain]
     return scene._replace(image=stained(rng, np.array(dyes)))
 
 
 def made_up(rng: np.random.Generator, source: Case) -> Labelled:
     """A crop whose objects are regions that an edge sets apart: superpixels or level sets."""
     ndim = len(source.spacing)
-    zoom, side = _scale(rng, 0.6, 1.6), (rng.uniform(90, 170) if ndim == 2 else rng.uniform(40, 60))
+    zoom, side = scale(rng, 0.6, 1.6), (rng.uniform(90, 170) if ndim == 2 else rng.uniform(40, 60))
     reach = np.full(ndim, side / zoom / 2)
     image, _, spacing = _resampled(rng, source, _somewhere(rng, source), reach, zoom)
-    values = blurred(image / (image.std() + 1e-6), _scale(rng, 0.8, 1.8) / spacing)
+    values = blurred(image / (image.std() + 1e-6), scale(rng, 0.8, 1.8) / spacing)
     if ndim == 2:
         regions = 1 + felzenszwalb(
-            np.moveaxis(values, 0, -1)[..., :3], _scale(rng, 300, 3000), 0, 80
+            np.moveaxis(values, 0, -1)[..., :3], scale(rng, 300, 3000), 0, 80
         )
     else:
         above = values[0] > np.quantile(values[0, ::3, ::3, ::3], rng.uniform(0.1, 0.95))
@@ -144,7 +144,7 @@ def _resampled(
     native = 0.75 < zoom < 1.3 and rng.random() < 0.55  # interpolation would soften every image
     spacing = source.spacing if ndim == 3 and (native or rng.random() < 0.4) else np.ones(ndim)
     if ndim == 3 and not native and rng.random() < 0.25:
-        spacing = np.array([_scale(rng, 1.5, 4), 1, 1])
+        spacing = np.array([scale(rng, 1.5, 4), 1, 1])
         zoom *= spacing[0] ** 0.4
     step = np.ones(ndim) if native else spacing / source.spacing / zoom
     spacing = source.spacing if native else spacing
@@ -194,7 +194,7 @@ def _repainted(
         rises = rng.exponential(size=len(knots)) + 0.3
         image = floats(np.interp(image, knots, np.cumsum(rises)))
     image = (image - image.min()) / max(np.ptp(image), 1e-6)
-    image **= _scale(rng, 0.6, 1.6)
+    image **= scale(rng, 0.6, 1.6)
     spread, whole = float(image.std()), boxes.whole(image.shape[1:])
     if rng.random() < 0.35:  # each object gets a contrast of its own, of the sign that it has
         for mask in masks.values():
@@ -210,5 +210,5 @@ def _repainted(
     if rng.random() < 0.2:
         image = blurred(image, rng.uniform(0.4, 1.1) / spacing)
     if rng.random() < 0.5:
-        image += spread * _scale(rng, 0.02, 0.3) * rng.standard_normal(image.shape, np.float32)
+        image += spread * scale(rng, 0.02, 0.3) * rng.standard_normal(image.shape, np.float32)
     return image

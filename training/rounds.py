@@ -10,7 +10,6 @@ from scipy import ndimage as ndi
 from napari_shapefit.core import boxes
 from napari_shapefit.core.directions import ball_radius
 from napari_shapefit.core.errors import InputError
-from napari_shapefit.core.field import blurred, floats
 from napari_shapefit.core.fit import Patch, merged
 from napari_shapefit.core.seeds import Seeds
 from napari_shapefit.core.window import Window
@@ -19,8 +18,10 @@ from napari_shapefit.evidence.following import anchored, window_round
 from napari_shapefit.evidence.prediction import NetworkInput, Prediction
 from napari_shapefit.evidence.window_data import Target
 
-from . import prompts
+from . import masks, prompts
+from .crops import scale
 from .loss import Truth
+from .masks import dice
 from .scenes import Labelled
 
 ROUGH_BLOCKS = {2: (1200, 3000), 3: (6000, 15_000)}
@@ -32,9 +33,6 @@ POLISHED = 0.4  # looked at again, on a window that fits the first answer
 GUESSED = {2: 0.08, 3: 0.03}  # followed from another frame or slice
 CORRECTED = 0.4  # corrected at least once
 AGAIN = 0.78  # corrected once more
-REDRAWN = 0.3  # corrected towards a border that is a little off the true one
-SPOILT = 0.08  # corrected from a mask that the network did not make
-HOLLOWED = 0.3  # freed of their core, if they have one
 SEARCHED = 0.2  # searched for anew after a correction, with all seeds
 
 
@@ -52,7 +50,7 @@ def rounds(rng: np.random.Generator, scene: Labelled, network: Network) -> Itera
     """Every window that one network is shown while a user outlines one object of `scene`."""
     ndim = len(scene.spacing)
     target, truth = prompts.prompted(rng, scene)
-    if made := _made_by_hand(rng, scene, target, truth):
+    if made := masks.edited(rng, scene, target, truth):
         yield from _corrections(rng, network, *made, SEARCHED)
         return
     while len(target.points) and rng.random() < WIDENED:
@@ -65,7 +63,7 @@ def rounds(rng: np.random.Generator, scene: Labelled, network: Network) -> Itera
         prediction = yield from _polish(rng, network, prediction, truth)
     # The search seldom ends on a window that cuts its answer off.
     if rng.random() < CORRECTED * (0.3 if prediction.spill > 0.2 else 1):
-        truth = _wanted(rng, target, truth, prediction.voxels)
+        truth = masks.wanted(rng, target, truth, prediction.voxels)
         yield from _corrections(rng, network, target, truth, prediction.voxels, SEARCHED)
 
 
@@ -74,10 +72,10 @@ def correction_rounds(
 ) -> Iterator[Example]:
     """The windows of the corrections alone. The package's own search makes the first outline."""
     target, truth = prompts.prompted(rng, scene)
-    if made := _made_by_hand(rng, scene, target, truth):
+    if made := masks.edited(rng, scene, target, truth):
         yield from _corrections(rng, network, *made)
     elif mask := first_outline(target):
-        yield from _corrections(rng, network, target, _wanted(rng, target, truth, mask), mask)
+        yield from _corrections(rng, network, target, masks.wanted(rng, target, truth, mask), mask)
 
 
 def first_outline(target: Target) -> Patch | None:
@@ -86,20 +84,6 @@ def first_outline(target: Target) -> Patch | None:
         return merged([prediction.voxels for prediction in search.find(target)])
     except InputError:
         return None
-
-
-def _made_by_hand(
-    rng: np.random.Generator, scene: Labelled, target: Target, truth: Patch
-) -> tuple[Target, Patch, Patch] | None:
-    """Sometimes a target, its true mask, and one to start from that no network has made."""
-    if hollow := _hollow(rng, scene, target, truth):
-        return hollow
-    return (target, truth, _spoilt(rng, scene, target, truth)) if rng.random() < SPOILT else None
-
-
-def _wanted(rng: np.random.Generator, target: Target, truth: Patch, mask: Patch) -> Patch:
-    redrawn = dice(mask, truth) > 0.8 and rng.random() < REDRAWN
-    return _redrawn(rng, target, truth) if redrawn else truth
 
 
 def _corrections(
@@ -118,8 +102,8 @@ def _corrections(
         if not len(missed):
             return
         asked = target._replace(missed=missed)
-        box = corrections.box_for(asked, mask, _scale(rng, 0.75, 1.6))
-        window = Window.over(box, spacing, _scale(rng, *FINE_BLOCKS[len(spacing)]))
+        box = corrections.box_for(asked, mask, scale(rng, 0.75, 1.6))
+        window = Window.over(box, spacing, scale(rng, *FINE_BLOCKS[len(spacing)]))
         before = 2 * window.mean(mask.on(box)) - 1
         prediction = yield from _answer(network, _example(asked, truth, window, before, mask))
         mask = corrections.applied(prediction, mask)
@@ -155,18 +139,9 @@ def _answer(network: Network, example: Example) -> Generator[Example, None, Pred
 def _polish(
     rng: np.random.Generator, network: Network, prediction: Prediction, truth: Patch
 ) -> Generator[Example, None, Prediction]:
-    margin, blocks = rng.uniform(0.2, 0.7), _scale(rng, *FINE_BLOCKS[prediction.mask.ndim])
+    margin, blocks = rng.uniform(0.2, 0.7), scale(rng, *FINE_BLOCKS[prediction.mask.ndim])
     window = prediction.window_round(margin, blocks)
     return _answer(network, _example(prediction.target, truth, window, prediction.on(window)))
-
-
-def _scale(rng: np.random.Generator, low: float, high: float) -> float:
-    return float(low * (high / low) ** rng.random())
-
-
-def dice(first: Patch, second: Patch) -> float:
-    shared = np.count_nonzero(first.labels & second.on(first.box))
-    return 2 * shared / (np.count_nonzero(first.labels) + np.count_nonzero(second.labels) + 1e-9)
 
 
 def with_seeds(target: Target, new: Seeds) -> Target:
@@ -191,69 +166,10 @@ def _first_window(rng: np.random.Generator, target: Target, truth: Patch) -> Win
         enough = max((gaps * spacing).max() + 1, 2)
         radius = ball_radius(np.count_nonzero(truth.labels) * spacing.prod(), ndim)
         widest = max(1.5 * enough, (14 if rng.random() < 0.3 else 5) * radius)
-        reach = _scale(rng, enough * rng.choice([0.15, 0.7], p=[0.3, 0.7]), widest)
+        reach = scale(rng, enough * rng.choice([0.15, 0.7], p=[0.3, 0.7]), widest)
         reach = max(reach, rng.uniform(*FIRST_REACH[ndim]))
         box = boxes.padded(around, np.maximum(reach / spacing, 2), image)
-    return Window.over(box, spacing, _scale(rng, *ROUGH_BLOCKS[ndim]))
-
-
-def _hollow(
-    rng: np.random.Generator, scene: Labelled, target: Target, truth: Patch
-) -> tuple[Target, Patch, Patch] | None:
-    """Sometimes a target, its wall or rim, and the solid mask from which a user starts."""
-    if scene.core is None or rng.random() > HOLLOWED:
-        return None
-    solid, rim = truth, Patch(truth.box, truth.labels & ~scene.core[truth.box])
-    if target.label == prompts.WALL:
-        solid, rim = Patch(truth.box, ndi.binary_fill_holes(truth.labels)), truth
-    if not 0.25 < np.count_nonzero(rim.labels) / np.count_nonzero(solid.labels) < 0.93:
-        return None
-    points = prompts.clicks(rng, rim, scene.spacing, int(rng.integers(1, 5)))
-    seeds = Seeds(points, np.full(len(points), target.label), np.arange(len(points)))
-    whole = boxes.whole(scene.image.shape[1:])
-    prompt = replace(target.scene, seeds=seeds, box=whole, barrier=None)
-    return Target(prompt, target.label, points), rim, solid
-
-
-def _spoilt(rng: np.random.Generator, scene: Labelled, target: Target, truth: Patch) -> Patch:
-    """The true mask with a neighbour or a ball added, or with a ball or a side cut away."""
-    spacing, style = scene.spacing, rng.random()
-    radius = ball_radius(np.count_nonzero(truth.labels) * spacing.prod(), len(spacing))
-    near = boxes.padded(truth.box, 1, target.scene.box)
-    others = [m for m in scene.masks.values() if m is not truth and boxes.overlap(m.box, near)]
-    if others and style < 0.35:
-        return merged([truth, others[rng.integers(len(others))]])
-    box = boxes.padded(truth.box, 1.5 * radius / spacing, target.scene.box)
-    inside, way = truth.on(box), rng.normal(size=len(spacing))
-    places = np.argwhere(inside)
-    if not len(places):
-        return truth
-    size, way = radius * _scale(rng, 0.25, 1.2 if style < 0.6 else 5), way / np.linalg.norm(way)
-    centre = places[(places * spacing @ way).argmax()] * spacing
-    centre += way * (size - min(size, radius) * rng.uniform(0.2, 1.2))
-    axes = zip(np.ogrid[boxes.whole(inside.shape)], spacing, centre, strict=True)
-    ball = sum((x * step - at) ** 2 for x, step, at in axes) < size**2
-    return Patch(box, inside | ball if style < 0.6 else inside & ~ball).trimmed()
-
-
-def _redrawn(rng: np.random.Generator, target: Target, truth: Patch) -> Patch:
-    """As someone else might outline the object: smoother, wider or tighter, and a little off.
-
-    Only from such masks does the network learn that a correction outranks the image's edge.
-    """
-    scene, spacing = target.scene, target.scene.volume.spacing
-    radius = ball_radius(np.count_nonzero(truth.labels) * spacing.prod(), len(spacing))
-    sigma = max(radius * rng.uniform(0.04, 0.16), 1) / spacing
-    box = boxes.padded(truth.box, sigma + 1, boxes.whole(scene.volume.shape))
-    was = floats(truth.on(box))[None]
-    wobble = blurred(rng.standard_normal(was.shape, np.float32), 2 * sigma)[0]
-    level = rng.normal(0.48, 0.13) + rng.uniform(0, 0.16) * wobble / wobble.std()
-    inside = blurred(was, sigma)[0] > level.clip(0.15, 0.85)
-    if scene.barrier is not None:
-        inside &= ~scene.barrier[box]
-    mask, points = Patch(box, inside), scene.seeds.points
-    alike = dice(mask, truth) > 0.8 and ndi.label(inside)[1] == 1
-    return mask.trimmed() if alike and (mask.at(points) == truth.at(points)).all() else truth
+    return Window.over(box, spacing, scale(rng, *ROUGH_BLOCKS[ndim]))
 
 
 def _guessed(

@@ -11,9 +11,10 @@ from napari_shapefit.evidence.corrections import corrected
 from napari_shapefit.nn import unet
 
 from . import prompts
+from .masks import dice
 from .objects import WALL
 from .pool import Case
-from .rounds import dice, first_outline, with_seeds
+from .rounds import first_outline, with_seeds
 from .scenes import Labelled, generated
 
 OBJECTS = {2: 150, 3: 60}  # from the pool, and half as many generated ones
