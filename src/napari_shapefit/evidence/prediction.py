@@ -184,4 +184,5 @@ def _mean_answer(
 
     answers = thread_map(outputs, steps) if ndim == 3 else list(map(outputs, steps))
     prediction = network_input.prediction(np.mean(answers, 0))
-    return replace(prediction, logits=prediction.logits + settings.LOGIT_BIAS[ndim])
+    bias = 0 if correcting else settings.LOGIT_BIAS[ndim]
+    return replace(prediction, logits=prediction.logits + bias)

@@ -5,7 +5,7 @@ of axes. A radius is that of the ball which is as large as the object.
 """
 
 # The network's answer.
-LOGIT_BIAS = {2: 0.3, 3: 0.3}  # added to its log-odds
+LOGIT_BIAS = {2: 0.3, 3: 0.3}  # added to its log-odds, except in a correction
 SEED_CHANCE = 0.8  # the least chance of a block that holds one of the object's seeds
 
 # The most blocks in a window.
