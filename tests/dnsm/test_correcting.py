@@ -137,6 +137,12 @@ def test_a_border_that_is_redrawn_where_no_edge_shows_stays_as_drawn(ndim, label
     assert dice(fit.labels, wanted) > dice(solid ^ stroke, wanted) - 0.02
 
 
+def test_not_this_near_the_edge_of_an_object_without_seeds_leaves_most_of_it():
+    small = ball(SHAPE, (45, 40), 9)
+    fit = sf.grow(noisy(small), [[45, 46]], [0], start=sf.Fit.from_labels(small))
+    assert not fit.labels[45, 46] and dice(fit.labels, small) > 0.8
+
+
 def test_a_line_from_inside_into_a_missing_part_adds_all_of_it():
     start = sf.Fit.from_labels(LEFT & (COLUMN < 46))
     fit = sf.grow(noisy(LEFT), [[45, x] for x in range(38, 57)], start=start)

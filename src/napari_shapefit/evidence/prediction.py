@@ -166,13 +166,23 @@ def predict_each(target: Target, windows: Iterable[Window]) -> Iterator[Predicti
         yield _mean_answer(target, window, None, steps)
 
 
+def _for_correction_network(target: Target) -> bool:
+    """Whether it is one click's correction of a seeded object.
+
+    That network changes more than the one that outlines. It would overshoot a painted border, and
+    may remove all of an object that no seed holds.
+    """
+    one_click = target.missed is not None and len(target.missed) == 1
+    return one_click and len(target.points) > 0 and target.scene.free_form
+
+
 def _mean_answer(
     target: Target, window: Window, before: np.ndarray | None, steps: Sequence[int]
 ) -> Prediction:
     """Over the window as it is, for a step of 1, and its mirror image, for one of -1."""
     network_input = NetworkInput(target, window, before)
     ndim = network_input.cues.ndim - 1
-    correcting = bool(target.missed)
+    correcting = _for_correction_network(target)
     weights = target.scene.correction_weights if correcting else target.scene.weights
 
     def outputs(step: int) -> np.ndarray:
