@@ -24,10 +24,15 @@ def window(qapp, tmp_path_factory):
     wait(lambda: all(ready.is_set() for ready in compiling.start().values()), 600)
     (canvas,) = (it for it in qapp.allWidgets() if isinstance(it, QOpenGLWidget))
     patches.finish_in_own_context(canvas)  # also while Segment is closed
-    gc.freeze()  # napari collects garbage whenever a layer is removed
     yield viewer
     gc.unfreeze()
     viewer.close()
+
+
+@pytest.fixture(scope="session")
+def frame(window, qapp):
+    """The viewer's top-level widget."""
+    return next(it for it in qapp.allWidgets() if isinstance(it, QOpenGLWidget)).window()
 
 
 @pytest.fixture
@@ -44,9 +49,16 @@ def notices():
 
 
 @pytest.fixture
-def viewer(window, qtbot, tmp_path, monkeypatch):
+def viewer(window, frame, qtbot, request, tmp_path, monkeypatch):
+    """Software OpenGL is slow, so only a test marked `drawn` is painted before its end."""
     monkeypatch.setenv("SHAPEFIT_AUTOSAVE", str(tmp_path / "autosave"))
+    gc.collect()
+    gc.freeze()  # napari collects garbage whenever a layer is removed
+    frame.setUpdatesEnabled(bool(request.node.get_closest_marker("drawn")))
     yield window
+    frame.setUpdatesEnabled(True)
+    frame.repaint()
+    frame.setUpdatesEnabled(False)
     window.dims.ndisplay = 2
     window.layers.clear()
     window.window.remove_dock_widget("all")

@@ -14,6 +14,8 @@ from viewer_tools import CONTROL, DISC_A, DISC_B, DISCS, A, B, User, noisy, wait
 from napari_shapefit.dnsm import fitting
 from napari_shapefit.viewer.launch import segment_widget
 
+pytestmark = pytest.mark.drawn
+
 
 def test_renaming_reordering_hiding_and_sliding(user):
     user.open(np.stack([DISCS] * 5), axis_labels=("t", "y", "x"))

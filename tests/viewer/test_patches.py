@@ -19,6 +19,8 @@ from napari_shapefit.editing.arrays.sparse import SparseLabels
 from napari_shapefit.editing.arrays.tiles import TiledArray
 from napari_shapefit.viewer import interpreter, patches
 
+pytestmark = pytest.mark.drawn
+
 REPLACED = {
     "undo": [],
     "redo": [],

@@ -1,6 +1,7 @@
 """Seeded random sequences of actions against the real widget."""
 
 import numpy as np
+import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -21,6 +22,7 @@ voxels = st.sampled_from([(y, x) for y in range(24, 76, 7) for x in range(22, 11
 shapes = st.sampled_from(["free", "ball"])
 
 
+@pytest.mark.drawn
 def test_pins_and_other_objects_survive_anything(user, notices):
     user.open(noisy(DISC_A | DISC_B | OTHER))
 

@@ -124,7 +124,10 @@ def test_pause_step_resume_stop_and_cancel(user):
     first = user.data.copy()
     QTest.qWait(100)
     np.testing.assert_array_equal(user.data, first)
-    wait(lambda: user.key("J", settle=False) or (user.data != first).any())
+    while (user.data == first).all():
+        shown = user.editor.fits.playback.result
+        user.key("J", settle=False)
+        wait(lambda shown=shown: user.editor.fits.playback.result is not shown)
     user.press("Pause")
     assert dice(user.data, DISC_A) > 0.95
     done = user.data.copy()
