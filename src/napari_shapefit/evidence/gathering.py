@@ -50,8 +50,8 @@ def gather(
     start: Patch | None = None,
     guess: Patch | None = None,
 ) -> dict[int, Evidence]:
-    """The evidence for each label, in one piece."""
-    scene = Scene(volume, seeds, box, barrier, start, guess)
+    """The evidence for each label in one piece, as a template takes it."""
+    scene = Scene(volume, seeds, box, barrier, start, guess, free_form=False)
     found = competing([piece for batch in batches(scene, scene.labels) for piece in batch])
     return {
         label: _joined(pieces)

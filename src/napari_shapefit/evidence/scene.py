@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class Scene:
     weights: Sequence[np.ndarray] | None = None
     correction_weights: Sequence[np.ndarray] | None = None
     examples: Patch | None = None  # finished objects, which a new one may be like
-    free_form: ClassVar[bool] = True  # False where a template spreads each correction further
+    free_form: bool = True  # False where a template spreads each correction further
 
     def __post_init__(self) -> None:
         if self.start and self.guess:
