@@ -1,5 +1,6 @@
 """The trained weights that the package ships."""
 
+from enum import StrEnum
 from functools import cache
 from pathlib import Path
 
@@ -11,22 +12,29 @@ from . import unet
 from .inference import Network
 
 
-def weights_file(ndim: int, correcting: bool = False) -> Path:
-    """Of the network that outlines objects, or of the one that corrects outlines."""
-    return Path(__file__).with_name(f"{'corrections' if correcting else 'network'}_{ndim}d.npz")
+class Role(StrEnum):
+    """What a network is trained for. The others go on from the general one, and are as large."""
+
+    GENERAL = "network"  # every prompt
+    SINGLE = "single"  # the first outline from one click, one box or painted slices
+    CORRECTIONS = "corrections"  # one click that goes against an outline
+
+
+def weights_file(ndim: int, role: Role) -> Path:
+    return Path(__file__).with_name(f"{role}_{ndim}d.npz")
 
 
 @cache
-def trained(ndim: int, correcting: bool = False) -> list[np.ndarray]:
+def trained(ndim: int, role: Role) -> list[np.ndarray]:
     """The weights that `training.train` has written."""
     unet.keep_memory()
-    return load(weights_file(ndim, correcting))
+    return load(weights_file(ndim, role))
 
 
 @cache
-def network(ndim: int, correcting: bool = False) -> Network:
+def network(ndim: int, role: Role) -> Network:
     """The `trained` weights, ready to run."""
-    return Network(trained(ndim, correcting), ndim)
+    return Network(trained(ndim, role), ndim)
 
 
 def load(path: Path) -> list[np.ndarray]:
