@@ -3,6 +3,7 @@
     python run.py view [IMAGE]     open napari with Segment, on a sample if no image is given
     python run.py test [ARGS]      run all tests in two processes, or pytest with ARGS
     python run.py check            run ruff, mypy and import-linter
+    python run.py install          only set up
 
 The .venv gets the Python of .python-version, which uv downloads if the computer lacks it.
 On Debian and Ubuntu it also installs the system libraries that Qt needs, if they are missing.
@@ -106,7 +107,7 @@ def screen(virtual: bool) -> list[str]:
 
 
 def main(action: str = "", *arguments: str) -> None:
-    if action not in ("view", "test", "check"):
+    if action not in ("view", "test", "check", "install"):
         sys.exit(__doc__)
     install_checkout()
     if action == "view":
@@ -116,7 +117,7 @@ def main(action: str = "", *arguments: str) -> None:
         call(*screen(headless), PYTHON, "-m", "napari_shapefit", "view", *arguments, cwd=Path())
     elif action == "test":
         call(*screen(LINUX), PYTHON, "-m", "pytest", *(arguments or ["-n2", "--dist=loadfile"]))
-    else:
+    elif action == "check":
         call(PYTHON, "-m", "ruff", "check", ".")
         call(PYTHON, "-m", "ruff", "format", "--check", ".")
         call(PYTHON, "-m", "mypy", "--num-workers=2")

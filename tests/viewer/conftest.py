@@ -35,6 +35,12 @@ def frame(window, qapp):
     return next(it for it in qapp.allWidgets() if isinstance(it, QOpenGLWidget)).window()
 
 
+@pytest.fixture(scope="session")
+def style(frame):
+    """napari's style sheet."""
+    return frame.styleSheet()
+
+
 @pytest.fixture
 def notices():
     """The messages of napari's notifications."""
@@ -49,12 +55,15 @@ def notices():
 
 
 @pytest.fixture
-def viewer(window, frame, qtbot, request, tmp_path, monkeypatch):
-    """Software OpenGL is slow, so only a test marked `drawn` is painted before its end."""
+def viewer(window, frame, style, qtbot, request, tmp_path, monkeypatch):
+    """Only a test marked `drawn` is styled, and painted before its end, since both are slow."""
     monkeypatch.setenv("SHAPEFIT_AUTOSAVE", str(tmp_path / "autosave"))
     gc.collect()
     gc.freeze()  # napari collects garbage whenever a layer is removed
-    frame.setUpdatesEnabled(bool(request.node.get_closest_marker("drawn")))
+    drawn = bool(request.node.get_closest_marker("drawn"))
+    if drawn != bool(frame.styleSheet()):
+        frame.setStyleSheet(style if drawn else "")
+    frame.setUpdatesEnabled(drawn)
     yield window
     frame.setUpdatesEnabled(True)
     frame.repaint()
