@@ -15,7 +15,8 @@ from training.checkpoint import Checkpoint
 from training.learner import Learner
 
 both = pytest.mark.parametrize("ndim", [2, 3])
-each_network = pytest.mark.parametrize("role", list(Role))
+NETWORKS = [(n, role) for n in (2, 3) for role in Role if (n, role) != (2, Role.SINGLE)]
+each_network = pytest.mark.parametrize(("ndim", "role"), NETWORKS)
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +109,24 @@ def test_the_network_for_corrections_is_shown_nothing_else():
     shown = [example.network_input for examples in users for example in examples]
     assert len(shown) > 8
     assert all(it.target.missed and it.cues[8].any() for it in shown)
+    assert {prediction.role_for(it.target) for it in shown} == {Role.CORRECTIONS}
+
+
+def test_the_network_for_single_prompts_is_shown_what_it_is_asked():
+    rng = np.random.default_rng(0)
+    scene = scenes.generated(rng, 3)
+    targets = [prompts.prompted(rng, scene, alone=True)[0] for _ in range(40)]
+    roles = [prediction.role_for(target) for target in targets]
+    assert roles.count(Role.SINGLE) >= 37  # a tiny stroke is like a few clicks
+    assert {min(len(target.points), 2) for target in targets} == {0, 1, 2}
+    shown = list(rounds.single_rounds(rng, scene, network(3, Role.SINGLE)))
+    assert shown and not any(it.network_input.target.missed for it in shown)
+
+
+def test_there_is_no_network_for_single_prompts_in_2d(tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        train.main(["2", "--single", f"--checkpoint={tmp_path / 'run.npz'}"])
+    assert "3D only" in capsys.readouterr().err
 
 
 def test_a_redrawn_border_is_near_the_true_one_and_agrees_with_the_seeds():
@@ -215,16 +234,14 @@ def test_appended_cues_channels_and_outputs_leave_the_answers_as_they_were():
     np.testing.assert_allclose(found[:2], unet.Pass(old, inputs[:5]).outputs, atol=1e-5)
 
 
-@both
 @each_network
 def test_the_packages_weights_are_of_the_network_that_is_trained(ndim, role):
     rng = np.random.default_rng(0)
     first = unet.initial(rng, cues.COUNT, prediction.OUTPUTS, train.WIDTHS[ndim], ndim)
     assert [w.shape for w in trained(ndim, role)] == [w.shape for w in first]
-    assert weights_file(ndim, role).stat().st_size < 15e6 / (2 * len(Role))
+    assert weights_file(ndim, role).stat().st_size < 15e6 / len(NETWORKS)
 
 
-@both
 @each_network
 def test_the_packages_weights_were_trained_on_the_present_inputs(ndim, role):
     record = json.loads(weights_file(ndim, role).with_suffix(".json").read_text())

@@ -15,6 +15,11 @@ _SCALES = 0.5 * 1.5 ** np.arange(10)  # of the stored noise, in voxels
 _PERIOD = {2: 1024, 3: 160}
 
 
+def scale(rng: np.random.Generator, low: float, high: float) -> float:
+    """Between the two, with each order of magnitude as likely."""
+    return float(low * (high / low) ** rng.random())
+
+
 @cache
 def _noise(ndim: int, level: int) -> np.ndarray:
     """Periodic, with a deviation of 1."""
@@ -93,8 +98,7 @@ class Canvas:
         return float(self.rng.uniform(low, high))
 
     def scale(self, low: float, high: float) -> float:
-        """Between the two, with each order of magnitude as likely."""
-        return float(low * (high / low) ** self.rng.random())
+        return scale(self.rng, low, high)
 
     def direction(self) -> np.ndarray:
         vector = self.rng.normal(size=self.ndim)

@@ -10,6 +10,7 @@ from napari_shapefit.core.field import affine, blurred, floats, indices, transfo
 from napari_shapefit.core.fit import Patch
 from napari_shapefit.core.interpolation import sample
 
+from .canvas import scale
 from .objects import WALL
 from .pool import Case, case
 from .scenes import Labelled
@@ -18,10 +19,6 @@ from .tissues import stained
 _SIDE = {2: 300, 3: 84}  # of a crop, at most
 _RADII = {2: (4, 48), 3: (3.5, 24)}  # of its main object after zooming, in voxels
 _CROWD = 20  # the objects in an image from which it counts as one
-
-
-def scale(rng: np.random.Generator, low: float, high: float) -> float:
-    return float(low * (high / low) ** rng.random())
 
 
 def sliced(rng: np.random.Generator, volume: Case) -> Case:

@@ -13,7 +13,7 @@ from napari_shapefit.core.seeds import Seeds
 from napari_shapefit.evidence.window_data import Target
 
 from . import prompts
-from .crops import scale
+from .canvas import scale
 from .scenes import Labelled
 
 # The shares of objects that are:

@@ -22,10 +22,7 @@ SHARES = {  # of the first prompt; a box may come with clicks and strokes too
     2: {"clicks": 0.69, "strokes": 0.22, "box": 0.06, "lasso": 0.03},
     3: {"clicks": 0.62, "strokes": 0.18, "box": 0.05, "lasso": 0.01, "slices": 0.14},
 }
-SINGLE_SHARES = {
-    2: {"clicks": 0.85, "box": 0.12, "lasso": 0.03},
-    3: {"clicks": 0.54, "strokes": 0.06, "box": 0.14, "lasso": 0.02, "slices": 0.24},
-}
+SINGLE_SHARES = {"clicks": 0.54, "strokes": 0.06, "box": 0.14, "lasso": 0.02, "slices": 0.24}
 
 
 def _depth(mask: np.ndarray, spacing: np.ndarray) -> np.ndarray:
@@ -155,11 +152,6 @@ def _lasso(rng: np.random.Generator, own: Patch, whole: Box, spacing: np.ndarray
     return Patch(box, distance(own.on(box), spacing) <= np.maximum(gap * (1 + tilt), 1))
 
 
-def single(rng: np.random.Generator, scene: Labelled) -> tuple[Target, Patch]:
-    """As `prompted`, with a prompt for which the package takes the network for single prompts."""
-    return prompted(rng, scene, alone=True)
-
-
 def prompted(
     rng: np.random.Generator, scene: Labelled, alone: bool = False
 ) -> tuple[Target, Patch]:
@@ -175,7 +167,7 @@ def prompted(
     if WALL in scene.targets and rng.random() < 0.15:
         label = WALL
     own, others, box, barrier = masks[label], _others(rng, scene, label), whole, None
-    shares = (SINGLE_SHARES if alone else SHARES)[len(shape)]
+    shares = SINGLE_SHARES if alone else SHARES[len(shape)]
     kind = "strokes" if label == WALL and not alone and rng.random() < 0.7 else None
     kind = kind or rng.choice(list(shares), p=list(shares.values()))
     drawn, together, groups = kind == "strokes", False, {}

@@ -20,7 +20,7 @@ from napari_shapefit.evidence.window_data import Target
 from napari_shapefit.nn.weights import Role
 
 from . import masks, prompts
-from .crops import scale
+from .canvas import scale
 from .loss import Truth
 from .masks import dice
 from .scenes import Labelled
@@ -64,7 +64,7 @@ def rounds(rng: np.random.Generator, scene: Labelled, network: Network) -> Itera
 
 def single_rounds(rng: np.random.Generator, scene: Labelled, network: Network) -> Iterator[Example]:
     """The windows of a first outline from a single prompt."""
-    yield from _first_outline(rng, network, *prompts.single(rng, scene))
+    yield from _first_outline(rng, network, *prompts.prompted(rng, scene, alone=True))
 
 
 def correction_rounds(

@@ -130,6 +130,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     add("--validate-every", type=int, default=2000, help="steps; a multiple of --save-every")
     add("--objects", type=int, help="how many real ones validate")
     options = parser.parse_args(arguments)
+    if options.role == Role.SINGLE and options.ndim == 2:
+        parser.error("--single is for 3D only: in 2D the general network does as well")
     unet.keep_memory()
     with threadpool_limits(1, "blas"):
         train(options)

@@ -47,7 +47,7 @@ def dices(weights: unet.Weights, role: Role, scene: Labelled, index: int) -> lis
     A general network gives all answers. The others leave to the package's what is not theirs.
     """
     rng = np.random.default_rng([_SEED, index])
-    target, truth = (prompts.single if role == Role.SINGLE else prompts.prompted)(rng, scene)
+    target, truth = prompts.prompted(rng, scene, alone=role == Role.SINGLE)
     tried = replace(target.scene, weights={role: weights}, general_only=role == Role.GENERAL)
     target = target._replace(scene=tried)
     if (mask := first_outline(target)) is None:

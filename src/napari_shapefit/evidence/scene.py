@@ -66,11 +66,11 @@ class Scene:
 
     @cached_property
     def single_prompt(self) -> bool:
-        """Whether one click, one box or strokes in a volume are all that is known of one object."""
-        if self.guess or self.examples or len(self.labels) > 1:
+        """Whether one click, one box or strokes are all that is known of one object in a volume."""
+        in_depth = self.volume.ndim == 3 and min(self.volume.shape) > 1
+        if not in_depth or self.guess or len(self.labels) > 1:
             return False
-        painted = self.volume.ndim == 3 and self.seeds.strokes
-        return painted or self.box_alone or len(self.seeds) == 1
+        return self.box_alone or len(self.seeds) == 1 or self.seeds.strokes
 
     @cached_property
     def earlier(self) -> dict[int, Patch]:

@@ -16,7 +16,7 @@ class Role(StrEnum):
     """What a network is trained for. The others go on from the general one, and are as large."""
 
     GENERAL = "network"  # every prompt
-    SINGLE = "single"  # the first outline from one click, one box or painted slices
+    SINGLE = "single"  # in 3D, the first outline from one click, one box or painted slices
     CORRECTIONS = "corrections"  # one click that goes against an outline
 
 
