@@ -199,5 +199,5 @@ def _mean_answer(
 
     answers = thread_map(outputs, steps) if ndim == 3 else list(map(outputs, steps))
     prediction = network_input.prediction(np.mean(answers, 0))
-    bias = settings.LOGIT_BIAS[role]
+    bias = settings.LOGIT_BIAS if role == Role.GENERAL else 0
     return replace(prediction, logits=prediction.logits + bias)

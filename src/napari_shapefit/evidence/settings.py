@@ -4,10 +4,8 @@ These may change without training anew, unlike those in `cues`. Keys 2 and 3 are
 of axes. A radius is that of the ball which is as large as the object.
 """
 
-from ..nn.weights import Role
-
 # The network's answer.
-LOGIT_BIAS = {Role.GENERAL: 0.3, Role.SINGLE: 0.3, Role.CORRECTIONS: 0.0}  # added to its log-odds
+LOGIT_BIAS = 0.3  # added to the general network's log-odds; the others need none
 SEED_CHANCE = 0.8  # the least chance of a block that holds one of the object's seeds
 
 # The most blocks in a window.
