@@ -9,14 +9,13 @@ from shapes import ball, noisy
 from napari_shapefit.core import boxes
 from napari_shapefit.evidence import cues, prediction
 from napari_shapefit.nn import unet, weights
-from napari_shapefit.nn.weights import Role, network, trained, weights_file
+from napari_shapefit.nn.weights import network, trained, weights_file
 from training import crops, loss, manifest, masks, pool, prompts, rounds, scenes, train, validation
 from training.checkpoint import Checkpoint
 from training.learner import Learner
 
 both = pytest.mark.parametrize("ndim", [2, 3])
-NETWORKS = [(n, role) for n in (2, 3) for role in Role if (n, role) != (2, Role.SINGLE)]
-each_network = pytest.mark.parametrize(("ndim", "role"), NETWORKS)
+each_network = pytest.mark.parametrize("correcting", [False, True])
 
 
 @pytest.fixture(scope="module")
@@ -76,26 +75,23 @@ def test_a_guess_is_near_its_object_but_not_on_it(monkeypatch):
     monkeypatch.setitem(rounds.GUESSED, 2, 1)
     rng = np.random.default_rng(0)
     scene_rounds = (
-        rounds.rounds(rng, scenes.generated(rng, 2), network(2, Role.GENERAL)) for _ in range(80)
+        rounds.rounds(rng, scenes.generated(rng, 2), network(2, False)) for _ in range(80)
     )
     firsts = [first for examples in scene_rounds if (first := next(examples, None))]
     firsts = [first for first in firsts if first.network_input.target.scene.guess]
     guessed = np.median([truth.dice(shown.cues[8] > 0) for shown, truth in firsts])
-    found = np.median(
-        [truth.dice(network(2, Role.GENERAL)(shown.cues)[0] > 0) for shown, truth in firsts]
-    )
+    found = np.median([truth.dice(network(2, False)(shown.cues)[0] > 0) for shown, truth in firsts])
     assert 0.5 < guessed < 0.85 < found
 
 
 def test_a_simulated_correction_goes_against_the_last_answer_and_improves_it():
     rng, gains = np.random.default_rng(0), []
     while len(gains) < 30:
-        for shown, truth in rounds.rounds(rng, scenes.generated(rng, 2), network(2, Role.GENERAL)):
+        for shown, truth in rounds.rounds(rng, scenes.generated(rng, 2), network(2, False)):
             if shown.target.missed:
                 assert shown.cues[13].any()
                 gains.append(
-                    truth.dice(network(2, Role.GENERAL)(shown.cues)[0] > 0)
-                    - truth.dice(shown.cues[8] > 0)
+                    truth.dice(network(2, False)(shown.cues)[0] > 0) - truth.dice(shown.cues[8] > 0)
                 )
     assert np.mean(np.array(gains) > 0) > 0.7
 
@@ -103,30 +99,11 @@ def test_a_simulated_correction_goes_against_the_last_answer_and_improves_it():
 def test_the_network_for_corrections_is_shown_nothing_else():
     rng = np.random.default_rng(0)
     users = (
-        rounds.correction_rounds(rng, scenes.generated(rng, 2), network(2, Role.GENERAL))
-        for _ in range(8)
+        rounds.correction_rounds(rng, scenes.generated(rng, 2), network(2, False)) for _ in range(8)
     )
     shown = [example.network_input for examples in users for example in examples]
     assert len(shown) > 8
     assert all(it.target.missed and it.cues[8].any() for it in shown)
-    assert {prediction.role_for(it.target) for it in shown} == {Role.CORRECTIONS}
-
-
-def test_the_network_for_single_prompts_is_shown_what_it_is_asked():
-    rng = np.random.default_rng(0)
-    scene = scenes.generated(rng, 3)
-    targets = [prompts.prompted(rng, scene, alone=True)[0] for _ in range(40)]
-    roles = [prediction.role_for(target) for target in targets]
-    assert roles.count(Role.SINGLE) >= 37  # a tiny stroke is like a few clicks
-    assert {min(len(target.points), 2) for target in targets} == {0, 1, 2}
-    shown = list(rounds.single_rounds(rng, scene, network(3, Role.SINGLE)))
-    assert shown and not any(it.network_input.target.missed for it in shown)
-
-
-def test_there_is_no_network_for_single_prompts_in_2d(tmp_path, capsys):
-    with pytest.raises(SystemExit):
-        train.main(["2", "--single", f"--checkpoint={tmp_path / 'run.npz'}"])
-    assert "3D only" in capsys.readouterr().err
 
 
 def test_a_redrawn_border_is_near_the_true_one_and_agrees_with_the_seeds():
@@ -213,17 +190,17 @@ def test_the_network_for_corrections_starts_from_the_one_that_outlines(tmp_path)
     files = [f"--checkpoint={tmp_path / 'run.npz'}", f"--output={tmp_path / 'new.npz'}"]
     train.main(["2", "--corrections", *files, "--steps=1", "--objects=2"])
     record = json.loads((tmp_path / "new.json").read_text())
-    assert record["started_from"]["sha256"] == manifest.digest(weights_file(2, Role.GENERAL))
-    pairs = zip(weights.load(tmp_path / "new.npz"), trained(2, Role.GENERAL), strict=True)
+    assert record["started_from"]["sha256"] == manifest.digest(weights_file(2))
+    pairs = zip(weights.load(tmp_path / "new.npz"), trained(2, False), strict=True)
     assert 0 < max(abs(new - old).max() for new, old in pairs) < 0.05
 
 
 def test_validating_corrections_leaves_the_first_outline_to_the_package():
     scene = scenes.generated(np.random.default_rng(1), 2)
-    blank = [0 * weight for weight in trained(2, Role.GENERAL)]
-    usual = validation.dices(trained(2, Role.GENERAL), Role.GENERAL, scene, 0)[0]
-    assert validation.dices(blank, Role.CORRECTIONS, scene, 0)[0] == pytest.approx(usual, abs=0.01)
-    assert validation.dices(blank, Role.GENERAL, scene, 0)[0] < usual - 0.05
+    blank = [0 * weight for weight in trained(2, False)]
+    usual = validation.dices(trained(2, False), False, scene, 0)[0]
+    assert validation.dices(blank, True, scene, 0)[0] == pytest.approx(usual, abs=0.01)
+    assert validation.dices(blank, False, scene, 0)[0] < usual - 0.05
 
 
 def test_appended_cues_channels_and_outputs_leave_the_answers_as_they_were():
@@ -234,17 +211,19 @@ def test_appended_cues_channels_and_outputs_leave_the_answers_as_they_were():
     np.testing.assert_allclose(found[:2], unet.Pass(old, inputs[:5]).outputs, atol=1e-5)
 
 
+@both
 @each_network
-def test_the_packages_weights_are_of_the_network_that_is_trained(ndim, role):
+def test_the_packages_weights_are_of_the_network_that_is_trained(ndim, correcting):
     rng = np.random.default_rng(0)
     first = unet.initial(rng, cues.COUNT, prediction.OUTPUTS, train.WIDTHS[ndim], ndim)
-    assert [w.shape for w in trained(ndim, role)] == [w.shape for w in first]
-    assert weights_file(ndim, role).stat().st_size < 15e6 / len(NETWORKS)
+    assert [w.shape for w in trained(ndim, correcting)] == [w.shape for w in first]
+    assert weights_file(ndim, correcting).stat().st_size < 15e6 / 4
 
 
+@both
 @each_network
-def test_the_packages_weights_were_trained_on_the_present_inputs(ndim, role):
-    record = json.loads(weights_file(ndim, role).with_suffix(".json").read_text())
-    assert record["sha256"] == manifest.digest(weights_file(ndim, role))
+def test_the_packages_weights_were_trained_on_the_present_inputs(ndim, correcting):
+    record = json.loads(weights_file(ndim, correcting).with_suffix(".json").read_text())
+    assert record["sha256"] == manifest.digest(weights_file(ndim, correcting))
     advice = "the network's inputs have changed: train it again, as docs/training.md says"
     np.testing.assert_allclose(manifest.inputs(ndim), record["inputs"], 5e-3, 2e-3, err_msg=advice)

@@ -8,13 +8,12 @@ import numpy as np
 
 from napari_shapefit.nn import unet
 from napari_shapefit.nn.optimiser import Optimiser
-from napari_shapefit.nn.weights import Role
 
 from . import validation
 from .checkpoint import Checkpoint
 from .loss import Truth
 from .pool import Case
-from .rounds import ROUNDS, Example, Network
+from .rounds import Example, Network, correction_rounds, rounds
 from .scenes import Labelled
 from .sources import Sources
 
@@ -52,13 +51,13 @@ class Learner:
     cases: Sequence[Case]
     held_out: Sequence[Labelled]
     seed: int
-    role: Role = Role.GENERAL
+    correcting: bool = False  # whether the network learns corrections alone
 
     def examples(
         self, rng: np.random.Generator, sources: Sources, network: Network
     ) -> Iterator[Example]:
         """Of one user, who outlines one object."""
-        return ROUNDS[self.role](rng, sources.draw(), network)
+        return (correction_rounds if self.correcting else rounds)(rng, sources.draw(), network)
 
     def advance(self, state: Checkpoint, rates: Sequence[float]) -> float:
         """Take a step for each rate. Return the mean Dice of the network's answers on the way."""
@@ -83,4 +82,4 @@ class Learner:
 
     def dices(self, weights: unet.Weights, indices: Iterable[int]) -> list[list[float]]:
         """Of those scenes of `held_out`."""
-        return [validation.dices(weights, self.role, self.held_out[i], i) for i in indices]
+        return [validation.dices(weights, self.correcting, self.held_out[i], i) for i in indices]

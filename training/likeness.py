@@ -160,9 +160,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     cases = pool.load(options.folder).training if options.folder else []
     kinds = crowds(rng, [case for case in cases if case.kind in options.kinds], options.share)
     weights.save(options.output, fitted(rng, kinds))
-    networks = [
-        manifest.digest(weights.weights_file(ndim, weights.Role.GENERAL)) for ndim in (2, 3)
-    ]
+    networks = [manifest.digest(weights.weights_file(ndim)) for ndim in (2, 3)]
     data = {kind: len(images) for kind, images in kinds.items()}
     record = {"commit": commit, "seed": options.seed, "data": data, "networks": networks}
     manifest.write(options.output, record)

@@ -22,7 +22,6 @@ SHARES = {  # of the first prompt; a box may come with clicks and strokes too
     2: {"clicks": 0.69, "strokes": 0.22, "box": 0.06, "lasso": 0.03},
     3: {"clicks": 0.62, "strokes": 0.18, "box": 0.05, "lasso": 0.01, "slices": 0.14},
 }
-SINGLE_SHARES = {"clicks": 0.54, "strokes": 0.06, "box": 0.14, "lasso": 0.02, "slices": 0.24}
 
 
 def _depth(mask: np.ndarray, spacing: np.ndarray) -> np.ndarray:
@@ -152,13 +151,8 @@ def _lasso(rng: np.random.Generator, own: Patch, whole: Box, spacing: np.ndarray
     return Patch(box, distance(own.on(box), spacing) <= np.maximum(gap * (1 + tilt), 1))
 
 
-def prompted(
-    rng: np.random.Generator, scene: Labelled, alone: bool = False
-) -> tuple[Target, Patch]:
-    """A target and its true mask. There may be a box or a barrier.
-
-    Unless it is `alone`, there may be several clicks, and other objects' seeds.
-    """
+def prompted(rng: np.random.Generator, scene: Labelled) -> tuple[Target, Patch]:
+    """A target and its true mask. There may be other objects' seeds, a box or a barrier."""
     shape, spacing, masks = scene.image.shape[1:], scene.spacing, scene.masks
     whole, flat = boxes.whole(shape), len(shape) == 2
     label = int(rng.choice(scene.targets))
@@ -167,8 +161,8 @@ def prompted(
     if WALL in scene.targets and rng.random() < 0.15:
         label = WALL
     own, others, box, barrier = masks[label], _others(rng, scene, label), whole, None
-    shares = SINGLE_SHARES if alone else SHARES[len(shape)]
-    kind = "strokes" if label == WALL and not alone and rng.random() < 0.7 else None
+    shares = SHARES[len(shape)]
+    kind = "strokes" if label == WALL and rng.random() < 0.7 else None
     kind = kind or rng.choice(list(shares), p=list(shares.values()))
     drawn, together, groups = kind == "strokes", False, {}
     if kind == "slices":
@@ -184,24 +178,24 @@ def prompted(
                 line = dilated(inside.labels, 3) & ~inside.labels
                 groups[0] = np.argwhere(line) + boxes.low(inside.box)
     else:
-        together = not alone and rng.random() < (
+        together = rng.random() < (
             0.8 if label == WALL else 0.5 if drawn else 0.05 + 0.5 * scene.crowd
         )
         marked = [label, *(k for k in others[:25] if together and rng.random() < 0.93)]
-        once = alone or rng.random() < (
+        single = rng.random() < (
             0.9 if scene.crowd else 0.8 if flat else 0.4 if label == MAIN else 0.65
         )
         for k in marked:
-            count = 1 if once else int(rng.integers(2, 5 if flat else 10))
-            count += 3 * (k == WALL and not alone and rng.random() < 0.7)
+            count = 1 if single else int(rng.integers(2, 5 if flat else 10))
+            count += 3 * (k == WALL and rng.random() < 0.7)
             mask = masks[k]
             groups[k] = strokes(rng, mask, spacing) if drawn else clicks(rng, mask, spacing, count)
-        if scene.crowd and not alone and rng.random() < 0.12:  # several objects share the label
+        if scene.crowd and rng.random() < 0.12:  # several objects share the label
             for k in marked[1 : rng.integers(2, 12)]:
                 groups[label], own = np.r_[groups[label], groups.pop(k)], merged([own, masks[k]])
-        if rng.random() < (0.5 if drawn else 0 if alone else 0.04):
+        if rng.random() < (0.5 if drawn else 0.04):
             groups[0] = _ground(rng, scene, marked, drawn)
-        if not together and rng.random() < (0.35 if alone else 0.25):
+        if not together and rng.random() < 0.25:
             box = boxes.union([_box(rng, own, whole, False), boxes.around(groups[label])])
     if others and not together and barrier is None and rng.random() < 0.12:
         barrier = merged([masks[k] for k in others]).on(whole) & ~own.on(whole)
@@ -212,9 +206,7 @@ def prompted(
     return Target(prompts, label, seeds.points[labels == label]), own
 
 
-def correction(
-    rng: np.random.Generator, target: Target, mask: Patch, truth: Patch, click: bool = False
-) -> Seeds | None:
+def correction(rng: np.random.Generator, target: Target, mask: Patch, truth: Patch) -> Seeds | None:
     """The seeds with which a user goes against an error of `mask`: a click, a stroke or a slice."""
     scene = target.scene
     spacing, box = scene.volume.spacing, boxes.union([mask.box, truth.box])
@@ -235,12 +227,12 @@ def correction(
     removing, *block = np.unravel_index(chosen, depths.shape)
     voxel, label, style = np.array(block) * step, 0 if removing else target.label, rng.random()
     points = voxel[None] + boxes.low(box)
-    if not click and style < 0.05 and len(box) == 3:
+    if style < 0.05 and len(box) == 3:
         inside, outside = painted(rng, truth, scene.box, 0, int(points[0, 0]))
         labels = np.repeat([target.label, 0], [len(inside), len(outside)])
         if len(inside):
             return Seeds(np.r_[inside, outside], labels, np.arange(len(labels)))
-    elif not click and style > 0.92:
+    elif style > 0.92:
         plane = tuple(voxel[:-2])
         pieces = ndi.label(errors[removing][plane])[0]
         piece = Patch(box[-2:], pieces == pieces[*voxel[-2:]]).trimmed()

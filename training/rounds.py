@@ -15,9 +15,8 @@ from napari_shapefit.core.seeds import Seeds
 from napari_shapefit.core.window import Window
 from napari_shapefit.evidence import corrections, search
 from napari_shapefit.evidence.following import anchored, window_round
-from napari_shapefit.evidence.prediction import NetworkInput, Prediction, role_for
+from napari_shapefit.evidence.prediction import NetworkInput, Prediction
 from napari_shapefit.evidence.window_data import Target
-from napari_shapefit.nn.weights import Role
 
 from . import masks, prompts
 from .canvas import scale
@@ -52,19 +51,20 @@ def rounds(rng: np.random.Generator, scene: Labelled, network: Network) -> Itera
     ndim = len(scene.spacing)
     target, truth = prompts.prompted(rng, scene)
     if made := masks.edited(rng, scene, target, truth):
-        yield from _corrections(rng, network, *made)
+        yield from _corrections(rng, network, *made, SEARCHED)
         return
-    prediction = yield from _first_outline(rng, network, target, truth, GUESSED[ndim])
-    target = prediction.target
+    while len(target.points) and rng.random() < WIDENED:
+        yield _example(target, truth, _first_window(rng, target, truth))
+    window, before = _first_window(rng, target, truth), None
+    if len(target.points) and rng.random() < GUESSED[ndim]:
+        target, window, before = _guessed(rng, target, truth)
+    prediction = yield from _answer(network, _example(target, truth, window, before))
+    while dice(prediction.voxels, truth) > 0.3 and rng.random() < POLISHED:
+        prediction = yield from _polish(rng, network, prediction, truth)
     # The search seldom ends on a window that cuts its answer off.
     if rng.random() < CORRECTED * (0.3 if prediction.spill > 0.2 else 1):
         truth = masks.wanted(rng, target, truth, prediction.voxels)
-        yield from _corrections(rng, network, target, truth, prediction.voxels)
-
-
-def single_rounds(rng: np.random.Generator, scene: Labelled, network: Network) -> Iterator[Example]:
-    """The windows of a first outline from a single prompt."""
-    yield from _first_outline(rng, network, *prompts.prompted(rng, scene, alone=True))
+        yield from _corrections(rng, network, target, truth, prediction.voxels, SEARCHED)
 
 
 def correction_rounds(
@@ -73,13 +73,9 @@ def correction_rounds(
     """The windows of the corrections alone. The package's own search makes the first outline."""
     target, truth = prompts.prompted(rng, scene)
     if made := masks.edited(rng, scene, target, truth):
-        yield from _corrections(rng, network, *made, clicks_only=True)
+        yield from _corrections(rng, network, *made)
     elif mask := first_outline(target):
-        truth = masks.wanted(rng, target, truth, mask)
-        yield from _corrections(rng, network, target, truth, mask, clicks_only=True)
-
-
-ROUNDS = {Role.GENERAL: rounds, Role.SINGLE: single_rounds, Role.CORRECTIONS: correction_rounds}
+        yield from _corrections(rng, network, target, masks.wanted(rng, target, truth, mask), mask)
 
 
 def first_outline(target: Target) -> Patch | None:
@@ -90,43 +86,28 @@ def first_outline(target: Target) -> Patch | None:
         return None
 
 
-def _first_outline(
-    rng: np.random.Generator, network: Network, target: Target, truth: Patch, guessed: float = 0
-) -> Generator[Example, None, Prediction]:
-    """The share `guessed` of the objects are followed from another frame or slice."""
-    while len(target.points) and rng.random() < WIDENED:
-        yield _example(target, truth, _first_window(rng, target, truth))
-    window, before = _first_window(rng, target, truth), None
-    if len(target.points) and rng.random() < guessed:
-        target, window, before = _guessed(rng, target, truth)
-    prediction = yield from _answer(network, _example(target, truth, window, before))
-    while dice(prediction.voxels, truth) > 0.3 and rng.random() < POLISHED:
-        prediction = yield from _polish(rng, network, prediction, truth)
-    return prediction
-
-
 def _corrections(
     rng: np.random.Generator,
     network: Network,
     target: Target,
     truth: Patch,
     mask: Patch,
-    clicks_only: bool = False,
+    searched: float = 0,
 ) -> Iterator[Example]:
-    """If `clicks_only`, just those windows that the network for corrections answers."""
+    """After the share `searched` of them, the object is also searched for anew."""
     spacing = target.scene.volume.spacing
-    while mask.labels.any() and (new := prompts.correction(rng, target, mask, truth, clicks_only)):
+    while mask.labels.any() and (new := prompts.correction(rng, target, mask, truth)):
         target = with_seeds(target, new)
         missed = new[mask.at(new.points) != (new.labels == target.label)]
-        asked = target._replace(missed=missed)
-        if not len(missed) or (clicks_only and role_for(asked) != Role.CORRECTIONS):
+        if not len(missed):
             return
+        asked = target._replace(missed=missed)
         box = corrections.box_for(asked, mask, scale(rng, 0.75, 1.6))
         window = Window.over(box, spacing, scale(rng, *FINE_BLOCKS[len(spacing)]))
         before = 2 * window.mean(mask.on(box)) - 1
         prediction = yield from _answer(network, _example(asked, truth, window, before, mask))
         mask = corrections.applied(prediction, mask)
-        if len(target.points) and not clicks_only and rng.random() < SEARCHED:
+        if len(target.points) and rng.random() < searched:
             yield _example(target, truth, _first_window(rng, target, truth))
         if rng.random() > AGAIN or dice(mask, truth) > 0.98:
             return

@@ -5,7 +5,6 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,6 @@ from threadpoolctl import threadpool_limits
 
 from napari_shapefit.evidence import cues, prediction
 from napari_shapefit.nn import unet, weights
-from napari_shapefit.nn.weights import Role
 
 from . import manifest, pool, validation
 from .checkpoint import Checkpoint
@@ -42,8 +40,8 @@ def widened(layers: unet.Weights, fresh: unet.Weights) -> list[np.ndarray]:
 
 def first_state(options: argparse.Namespace) -> Checkpoint:
     ndim, start, rng = options.ndim, options.start, np.random.default_rng(options.seed)
-    if options.role != Role.GENERAL:
-        start = start or weights.weights_file(ndim, Role.GENERAL)
+    if options.corrections:
+        start = start or weights.weights_file(ndim)
     layers = unet.initial(rng, cues.COUNT, prediction.OUTPUTS, options.widths or WIDTHS[ndim], ndim)
     if start:
         layers = widened(weights.load(start), layers)
@@ -57,7 +55,7 @@ def _learner(
 ) -> AbstractContextManager[Learner]:
     count = options.objects or validation.OBJECTS[options.ndim]
     held_out = validation.scenes(options.ndim, cases.validation, count)
-    learner = Learner(options.ndim, cases.training, held_out, options.seed, options.role)
+    learner = Learner(options.ndim, cases.training, held_out, options.seed, options.corrections)
     if not options.device:
         return nullcontext(learner)
     from .gpu.learner import GpuLearner  # only this needs torch
@@ -73,7 +71,7 @@ def train(options: argparse.Namespace) -> None:
     state.record |= {"data": manifest.data(cases, ndim), "inputs": manifest.inputs(ndim)}
     with _learner(options, cases, state.record["steps"]) as learner:
         _run(options, state, learner, deadline)
-    output = options.output or weights.weights_file(ndim, options.role)
+    output = options.output or weights.weights_file(ndim, options.corrections)
     weights.save(output, state.best)
     manifest.write(output, state.record)
 
@@ -114,10 +112,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     add("folder", type=Path, nargs="?", help="of real images; without it, all are generated")
     add("--checkpoint", type=Path, required=True, help="a file to keep the run in, or to resume")
     add("--output", type=Path, help="for the weights; by default the package's own file")
-    role = partial(parser.add_mutually_exclusive_group().add_argument, action="store_const")
-    role("--single", dest="role", const=Role.SINGLE, help="train the network for single prompts")
-    role("--corrections", dest="role", const=Role.CORRECTIONS, help="or that for corrections")
-    parser.set_defaults(role=Role.GENERAL)
+    add("--corrections", action="store_true", help="train the network that corrects outlines")
     add("--start", type=Path, help="weights to start from, in place of random ones")
     add("--widths", type=int, nargs="+", help="channels from level to level, in multiples of 8")
     add("--steps", type=int)
@@ -130,8 +125,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     add("--validate-every", type=int, default=2000, help="steps; a multiple of --save-every")
     add("--objects", type=int, help="how many real ones validate")
     options = parser.parse_args(arguments)
-    if options.role == Role.SINGLE and options.ndim == 2:
-        parser.error("--single is for 3D only: in 2D the general network does as well")
     unet.keep_memory()
     with threadpool_limits(1, "blas"):
         train(options)

@@ -9,7 +9,6 @@ import numpy as np
 from napari_shapefit.core.fit import Patch
 from napari_shapefit.evidence.corrections import corrected
 from napari_shapefit.nn import unet
-from napari_shapefit.nn.weights import Role
 
 from . import prompts
 from .masks import dice
@@ -41,15 +40,15 @@ def scenes(ndim: int, cases: Sequence[Case], count: int) -> list[Labelled]:
     return found
 
 
-def dices(weights: unet.Weights, role: Role, scene: Labelled, index: int) -> list[float]:
+def dices(weights: unet.Weights, correcting: bool, scene: Labelled, index: int) -> list[float]:
     """After the first prompt and after each correction.
 
-    A general network gives all answers. The others leave to the package's what is not theirs.
+    If `correcting`, the weights make only the corrections, and the package's make the outlines.
     """
     rng = np.random.default_rng([_SEED, index])
-    target, truth = prompts.prompted(rng, scene, alone=role == Role.SINGLE)
-    tried = replace(target.scene, weights={role: weights}, general_only=role == Role.GENERAL)
-    target = target._replace(scene=tried)
+    target, truth = prompts.prompted(rng, scene)
+    tried = {"weights": None if correcting else weights, "correction_weights": weights}
+    target = target._replace(scene=replace(target.scene, **tried))
     if (mask := first_outline(target)) is None:
         return [0.0] * (1 + CORRECTIONS)
     found = [dice(mask, truth)]

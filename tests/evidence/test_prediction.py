@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -11,10 +9,9 @@ from napari_shapefit.core import boxes
 from napari_shapefit.core.seeds import Seeds
 from napari_shapefit.core.volume import Volume
 from napari_shapefit.core.window import Window
-from napari_shapefit.evidence.prediction import NetworkInput, predict, predict_each, role_for
+from napari_shapefit.evidence.prediction import NetworkInput, predict, predict_each
 from napari_shapefit.evidence.scene import Scene
 from napari_shapefit.evidence.window_data import Target
-from napari_shapefit.nn.weights import Role
 
 DISC = ball((40, 44), (20, 24), 11)
 
@@ -116,27 +113,3 @@ def test_windows_in_turn_are_the_two_halves_of_a_mirrored_answer():
     first, second, third = (it.logits for it in predict_each(target, [window] * 3))
     assert (first == third).all() and (first != second).any()
     np.testing.assert_allclose((first + second) / 2, predict(target, window).logits, atol=1e-4)
-
-
-CLICK, SLICE = [(8, 8, 8)], np.argwhere(ball((16, 16, 16), (8, 8, 8), 4)[8:9]) + np.array([8, 0, 0])
-
-
-@pytest.mark.parametrize(
-    ("shape", "points", "labels", "role"),
-    [
-        ((16, 16, 16), CLICK, None, Role.SINGLE),
-        ((16, 16, 16), None, None, Role.SINGLE),
-        ((16, 16, 16), SLICE, None, Role.SINGLE),
-        ((16, 16, 16), [*CLICK, (4, 4, 4)], None, Role.GENERAL),
-        ((16, 16, 16), [*CLICK, (4, 4, 4)], [1, 2], Role.GENERAL),
-        ((16, 16), [(8, 8)], None, Role.GENERAL),
-        ((1, 16, 16), [(0, 8, 8)], None, Role.GENERAL),
-    ],
-)
-def test_each_prompt_goes_to_a_network_that_has_learnt_it(shape, points, labels, role):
-    target, window = asked(noisy(np.zeros(shape), 1), points, labels)
-    assert role_for(target) == role
-    assert predict(target, window).logits.shape == shape
-    corrected = target._replace(missed=target.scene.seeds[:1])
-    assert role_for(corrected) == (Role.GENERAL if points is None else Role.CORRECTIONS)
-    assert role_for(target._replace(scene=replace(target.scene, general_only=True))) == Role.GENERAL

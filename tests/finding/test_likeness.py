@@ -16,7 +16,7 @@ from napari_shapefit.evidence import likeness
 from napari_shapefit.evidence.descriptors import Looks, describe
 from napari_shapefit.evidence.profile import MOST, Profile
 from napari_shapefit.finding.detections import Occupied, Outline, apart
-from napari_shapefit.nn.weights import Role, weights_file
+from napari_shapefit.nn.weights import weights_file
 from training import likeness as training
 from training import manifest, scenes
 
@@ -85,9 +85,7 @@ def test_settled_outlines_never_overlap_and_do_not_depend_on_worse_ones(discs):
 def test_the_perceptron_was_fitted_to_the_packages_networks():
     record = json.loads(likeness.WEIGHTS.with_suffix(".json").read_text())
     assert record["sha256"] == manifest.digest(likeness.WEIGHTS)
-    assert record["networks"] == [
-        manifest.digest(weights_file(ndim, Role.GENERAL)) for ndim in (2, 3)
-    ]
+    assert record["networks"] == [manifest.digest(weights_file(ndim)) for ndim in (2, 3)]
 
 
 def test_fitting_tells_generated_objects_from_other_outlines():

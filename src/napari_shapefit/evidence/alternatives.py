@@ -15,10 +15,8 @@ MOST = 3
 def alternatives(target: Target, size: float) -> list[Prediction]:
     """Outlines whose sizes differ clearly from `size`, in voxels, and from each other's.
 
-    They come from the smallest to the largest. The general network gives them, as its readings
-    differ more than those of the network for single prompts.
+    They come from the smallest to the largest.
     """
-    target = target._replace(scene=replace(target.scene, general_only=True))
     found: list[Prediction] = []
 
     def is_new(prediction: Prediction) -> bool:

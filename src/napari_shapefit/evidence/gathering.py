@@ -51,7 +51,7 @@ def gather(
     guess: Patch | None = None,
 ) -> dict[int, Evidence]:
     """The evidence for each label in one piece, as a template takes it."""
-    scene = Scene(volume, seeds, box, barrier, start, guess, general_only=True)
+    scene = Scene(volume, seeds, box, barrier, start, guess, free_form=False)
     found = competing([piece for batch in batches(scene, scene.labels) for piece in batch])
     return {
         label: _joined(pieces)

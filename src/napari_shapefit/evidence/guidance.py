@@ -86,8 +86,7 @@ def whole_of(inner: Prediction, profile: Profile) -> Prediction | None:
 
 def click_at(volume: Volume, point: np.ndarray) -> Target:
     seeds = Seeds(point[None], np.ones(1, int), np.zeros(1, int))
-    scene = Scene(volume, seeds, boxes.whole(volume.shape), general_only=True)
-    return Target(scene, 1, seeds.points)
+    return Target(Scene(volume, seeds, boxes.whole(volume.shape)), 1, seeds.points)
 
 
 def _clicked(

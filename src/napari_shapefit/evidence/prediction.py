@@ -16,7 +16,7 @@ from ..core.fit import Patch
 from ..core.kernel import thread_map
 from ..core.window import Window
 from ..nn import unet
-from ..nn.weights import Role, network
+from ..nn.weights import network
 from . import filters, settings
 from .cues import cues_of, in_box
 from .window_data import Target, WindowData, window_data
@@ -166,19 +166,14 @@ def predict_each(target: Target, windows: Iterable[Window]) -> Iterator[Predicti
         yield _mean_answer(target, window, None, steps)
 
 
-def role_for(target: Target) -> Role:
-    """Which network answers.
+def _for_correction_network(target: Target) -> bool:
+    """Whether it is one click's correction of a seeded object.
 
-    The one for corrections changes more than the general one. It would overshoot a painted border,
-    and may remove all of an object that no seed holds.
+    That network changes more than the one that outlines. It would overshoot a painted border, and
+    may remove all of an object that no seed holds.
     """
-    scene, points = target.scene, target.points
-    if scene.general_only:
-        return Role.GENERAL
-    if target.missed is not None:
-        return Role.CORRECTIONS if len(target.missed) == 1 and len(points) else Role.GENERAL
-    single = scene.single_prompt and len(points) <= max(len(scene.seeds), 1)
-    return Role.SINGLE if single else Role.GENERAL
+    one_click = target.missed is not None and len(target.missed) == 1
+    return one_click and len(target.points) > 0 and target.scene.free_form
 
 
 def _mean_answer(
@@ -187,17 +182,17 @@ def _mean_answer(
     """Over the window as it is, for a step of 1, and its mirror image, for one of -1."""
     network_input = NetworkInput(target, window, before)
     ndim = network_input.cues.ndim - 1
-    role = role_for(target)
-    weights = target.scene.weights.get(role)
+    correcting = _for_correction_network(target)
+    weights = target.scene.correction_weights if correcting else target.scene.weights
 
     def outputs(step: int) -> np.ndarray:
         if not weights:
-            return network(ndim, role)(network_input.cues, mirrored=step < 0)
+            return network(ndim, correcting)(network_input.cues, mirrored=step < 0)
         # Weights in training change too often for a `Network` to pay.
         flip = (slice(None), *[slice(None, None, step)] * ndim)
         return unet.Pass(weights, network_input.cues[flip]).outputs[flip]
 
     answers = thread_map(outputs, steps) if ndim == 3 else list(map(outputs, steps))
     prediction = network_input.prediction(np.mean(answers, 0))
-    bias = settings.LOGIT_BIAS if role == Role.GENERAL else 0
+    bias = 0 if correcting else settings.LOGIT_BIAS[ndim]
     return replace(prediction, logits=prediction.logits + bias)

@@ -1,8 +1,8 @@
 """Everything that a fit is told."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,6 @@ from ..core.errors import InputError
 from ..core.fit import Patch
 from ..core.seeds import Seeds
 from ..core.volume import Volume
-from ..nn.weights import Role
 from . import settings
 from .descriptors import Looks
 from .profile import Profile, objects_in
@@ -45,10 +44,11 @@ class Scene:
     barrier: Any = None
     start: Patch | None = None
     guess: Patch | None = None
-    # In training, those that stand in for the package's.
-    weights: Mapping[Role, Sequence[np.ndarray]] = field(default_factory=dict)
+    # Of networks other than the package's: the one that outlines, and the one that corrects.
+    weights: Sequence[np.ndarray] | None = None
+    correction_weights: Sequence[np.ndarray] | None = None
     examples: Patch | None = None  # finished objects, which a new one may be like
-    general_only: bool = False  # templates and the likeness are fitted to the general network
+    free_form: bool = True  # False where a template spreads each correction further
 
     def __post_init__(self) -> None:
         if self.start and self.guess:
@@ -63,14 +63,6 @@ class Scene:
     @cached_property
     def boxed(self) -> bool:
         return self.box_alone or self.box != boxes.whole(self.volume.shape)
-
-    @cached_property
-    def single_prompt(self) -> bool:
-        """Whether one click, one box or strokes are all that is known of one object in a volume."""
-        in_depth = self.volume.ndim == 3 and min(self.volume.shape) > 1
-        if not in_depth or self.guess or len(self.labels) > 1:
-            return False
-        return self.box_alone or len(self.seeds) == 1 or self.seeds.strokes
 
     @cached_property
     def earlier(self) -> dict[int, Patch]:

@@ -5,7 +5,7 @@ of axes. A radius is that of the ball which is as large as the object.
 """
 
 # The network's answer.
-LOGIT_BIAS = 0.3  # added to the general network's log-odds; the others need none
+LOGIT_BIAS = {2: 0.3, 3: 0.3}  # added to its log-odds; the network for corrections needs none
 SEED_CHANCE = 0.8  # the least chance of a block that holds one of the object's seeds
 
 # The most blocks in a window.

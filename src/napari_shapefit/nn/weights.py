@@ -1,6 +1,5 @@
 """The trained weights that the package ships."""
 
-from enum import StrEnum
 from functools import cache
 from pathlib import Path
 
@@ -12,29 +11,22 @@ from . import unet
 from .inference import Network
 
 
-class Role(StrEnum):
-    """What a network is trained for. The others go on from the general one, and are as large."""
-
-    GENERAL = "network"  # every prompt
-    SINGLE = "single"  # in 3D, the first outline from one click, one box or painted slices
-    CORRECTIONS = "corrections"  # one click that goes against an outline
-
-
-def weights_file(ndim: int, role: Role) -> Path:
-    return Path(__file__).with_name(f"{role}_{ndim}d.npz")
+def weights_file(ndim: int, correcting: bool = False) -> Path:
+    """Of the network that outlines objects, or of the one that corrects outlines."""
+    return Path(__file__).with_name(f"{'corrections' if correcting else 'network'}_{ndim}d.npz")
 
 
 @cache
-def trained(ndim: int, role: Role) -> list[np.ndarray]:
+def trained(ndim: int, correcting: bool, /) -> list[np.ndarray]:
     """The weights that `training.train` has written."""
     unet.keep_memory()
-    return load(weights_file(ndim, role))
+    return load(weights_file(ndim, correcting))
 
 
 @cache
-def network(ndim: int, role: Role) -> Network:
+def network(ndim: int, correcting: bool, /) -> Network:
     """The `trained` weights, ready to run."""
-    return Network(trained(ndim, role), ndim)
+    return Network(trained(ndim, correcting), ndim)
 
 
 def load(path: Path) -> list[np.ndarray]:

@@ -30,7 +30,7 @@ class TemplateScene(Scene):
     has_object: bool  # whether the user has said that there is an object
     # Whether the shape goes on unseen beyond the box and under the barrier, or must keep out.
     open_ended: bool = False
-    general_only: bool = True
+    free_form: bool = False
 
     @cached_property
     def seed_points(self) -> RegionPoints:

@@ -13,7 +13,7 @@ from ..core.kernel import thread_map
 from ..core.poses import jitters, pose_through, scales
 from ..nn import unet
 from ..nn.optimiser import Optimiser
-from ..nn.weights import Role, trained
+from ..nn.weights import trained
 from .appearance import (
     WINDOW_POINTS,
     Appearance,
@@ -105,7 +105,7 @@ def training(
 def _from_click_network(mean: np.ndarray, prior: Field) -> list[np.ndarray]:
     """Its weights, with a first layer for our inputs and a last one for our regions."""
     ndim, count = len(prior.shape), len(prior.values)
-    first, *middle, last = trained(ndim, Role.GENERAL)
+    first, *middle, last = trained(ndim, False)
     cues = first[:, :-1].reshape(len(first), -1, 3**ndim).swapaxes(0, 1)
     values, ranked, places, odds = (
         sum(weight * cues[cue] for cue, weight in kind.items())
