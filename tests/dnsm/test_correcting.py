@@ -6,7 +6,8 @@ from shapes import ball, dice, noisy
 import napari_shapefit as sf
 from napari_shapefit.core import boxes
 from napari_shapefit.core.fit import Patch
-from napari_shapefit.evidence import corrections
+from napari_shapefit.evidence import corrections, gathering
+from napari_shapefit.evidence.corrections import Corrected
 
 SHAPE = (90, 130)
 LEFT, RIGHT = ball(SHAPE, (45, 40), 22), ball(SHAPE, (45, 92), 17)
@@ -155,3 +156,13 @@ def test_a_deep_click_that_adds_takes_nothing_away():
     fit = sf.grow(noisy(LEFT), [[45, 30], [45, 50]], start=start)
     assert fit.labels[LEFT].mean() > 0.95
     assert fit.labels[tail].all()
+
+
+def test_a_corrected_mask_keeps_a_limb_that_is_thinner_than_the_models_blocks(monkeypatch):
+    body = ball((70, 70, 110), (35, 35, 35), 30)
+    wanted = body.copy()
+    wanted[35, 35, 35:105] = True
+    mask = Patch(boxes.whole(wanted.shape), wanted).trimmed()
+    monkeypatch.setattr(gathering, "corrected", lambda *_: Corrected(mask, 0.9))
+    fit = sf.grow(noisy(body), [(35, 35, 35), (10, 10, 10)], [1, 0])
+    np.testing.assert_array_equal(fit.labels, wanted)

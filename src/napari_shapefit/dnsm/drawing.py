@@ -55,6 +55,8 @@ def draw(scene: Scene, model: Polytopes, found: Sequence[Evidence], shape_only: 
 def _bounds(piece: Evidence) -> Box:
     """A box of voxels that holds all that the evidence speaks for."""
     window = piece.window
+    if piece.mask:  # its thin parts may fill no block
+        return window.box
     return window.voxels(boxes.padded(boxes.bounds(piece.values > 0), 1, boxes.whole(window.shape)))
 
 

@@ -145,11 +145,13 @@ def of_prediction(prediction: Prediction) -> Evidence:
 def _of_mask(scene: Scene, label: int, result: Corrected, free: Patch | None) -> list[Evidence]:
     """Evidence that says what a mask says, for each group of its pieces that lie close together."""
     found, (mask, confidence) = [], result
+    # A free shape is drawn from the mask itself, so its model needs no more detail than at first.
+    blocks = settings.FINE_BLOCKS if scene.free_form else settings.MASK_BLOCKS
     for piece in mask.groups() or [mask]:
         box = boxes.padded(piece.box, 2, scene.box)
         if not all(boxes.shape(box)):
             continue
-        window = Window.over(box, scene.volume.spacing, settings.MASK_BLOCKS[len(box)])
+        window = Window.over(box, scene.volume.spacing, blocks[len(box)])
         values = 2 * window.mean(mask.on(box)) - 1
         pieces = ndi.label(values > 0)[0]
         inner = Patch(boxes.whole(window.shape), pieces).masks().values()

@@ -12,7 +12,7 @@ SEED_CHANCE = 0.8  # the least chance of a block that holds one of the object's 
 ROUGH_BLOCKS = {2: 2000, 3: 12_000}  # of the search
 FINE_BLOCKS = {2: 9000, 3: 40_000}  # that fits the object
 CORRECTION_BLOCKS = {2: 7000, 3: 30_000}
-MASK_BLOCKS = {2: 12_000, 3: 100_000}  # of evidence that is made from a mask
+MASK_BLOCKS = {2: 12_000, 3: 100_000}  # of a template's evidence from a mask
 
 # The windows of the search.
 FIRST_REACH = {2: 20, 3: 12}  # from the seeds to the border, in voxels
