@@ -6,8 +6,11 @@ explains the columns.
 
 import argparse
 import time
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from cases import Case, load
@@ -20,6 +23,15 @@ from napari_shapefit.core import boxes
 SHOWN = [1, 2, 3, 5, 10]  # clicks
 HARM = 0.02  # a fall in Dice that counts as making the result worse
 DOUBTFUL = 0.8  # a Dice or a confidence below this
+
+type Method = Callable[[Case, Any], Any]  # from prompts and the last result to one like a `Fit`
+type Estimates = list[tuple[float, float]]  # the confidence and the Dice after each click
+
+
+def shapefit(case: Case, last: sf.Fit | None) -> sf.Fit:
+    fit = sf.grow(case.image, **case.prompts, start=last)
+    _ = fit.patch  # drawing is a part of its time
+    return fit
 
 
 def dice(case: Case, fit: sf.Fit) -> float:
@@ -51,13 +63,12 @@ def with_painted_slice(case: Case) -> Case:
     return replace(case, seeds=seeds, labels=case.truth[area].ravel(), box=None)
 
 
-def measure(boxed: Case) -> tuple[dict[str, float], list[tuple[float, float]]]:
-    """One object's row, and the confidence and Dice after each click."""
+def measure(method: Method, boxed: Case) -> tuple[dict[str, float], Estimates]:
+    """One object's row of the table."""
     case, fit, fits, seconds = replace(boxed, box=None), None, [], []
     for _ in range(max(SHOWN)):
         start = time.perf_counter()
-        fit = sf.grow(case.image, **case.prompts, start=fit)
-        _ = fit.patch
+        fit = method(case, fit)
         seconds.append(time.perf_counter() - start)
         if not fits:
             choice = max(dice(case, other) for other in (fit, *fit.alternatives))
@@ -68,7 +79,7 @@ def measure(boxed: Case) -> tuple[dict[str, float], list[tuple[float, float]]]:
     others = {"box": boxed, "box alone": replace(boxed, seeds=None, labels=None)}
     if len(boxed.shape) == 3:
         others["slice"] = with_painted_slice(boxed)
-    row |= {name: dice(c, sf.grow(c.image, **c.prompts)) for name, c in others.items()}
+    row |= {name: dice(c, method(c, None)) for name, c in others.items()}
     times = {"first, s": seconds[0], "later, s": np.median(seconds[1:])}
     return row | {"harm": np.mean(np.diff(dices) < -HARM)} | times, fits
 
@@ -77,8 +88,22 @@ def mean(rows: list[dict[str, float]]) -> dict[str, float]:
     return {key: np.mean([row[key] for row in rows]) for key in rows[0]}
 
 
-def show(name: str, row: dict[str, float]) -> None:
-    print(f"| {name} |", " | ".join(f"{value:.3f}" for value in row.values()), "|", flush=True)
+def report(name: str, kinds: dict[str, list[tuple[dict[str, float], Estimates]]]) -> None:
+    rows = {kind: mean([row for row, _ in objects]) for kind, objects in kinds.items()}
+    rows["Mean"] = mean(list(rows.values()))
+    print(f"\n| {name} |", " | ".join(rows["Mean"]), "|")
+    print("|---" * (len(rows["Mean"]) + 1) + "|")
+    for kind, row in rows.items():
+        print(f"| {kind} |", " | ".join(f"{value:.3f}" for value in row.values()), "|")
+    pairs = np.array([estimates for objects in kinds.values() for _, estimates in objects])
+    for after, clicks in (("the first click", slice(1)), ("all clicks", slice(None))):
+        estimates, dices = pairs[:, clicks].reshape(-1, 2).T
+        print(
+            f"Confidence against Dice, after {after}: rank correlation "
+            f"{spearmanr(estimates, dices).statistic:.2f}, mean error "
+            f"{abs(estimates - dices).mean():.3f}, bias {(estimates - dices).mean():+.3f}, same "
+            f"side of {DOUBTFUL} in {np.mean((estimates < DOUBTFUL) == (dices < DOUBTFUL)):.0%}"
+        )
 
 
 def main() -> None:
@@ -87,32 +112,33 @@ def main() -> None:
     parser.add_argument("ndim", type=int, choices=[2, 3])
     parser.add_argument("kinds", nargs="*", help="by default, all in FOLDER/tasks/kinds")
     parser.add_argument("--every", type=int, default=1, help="take every n-th object")
+    parser.add_argument("--sam", action="store_true", help="give each object to SAM 2.1 as well")
     options = parser.parse_args()
+    methods: dict[str, Method] = {"Shapefit": shapefit}
+    if options.sam:
+        if options.ndim == 3:
+            parser.error("SAM takes only 2D images")
+        from sam import Sam  # only this needs torch
+
+        methods["SAM 2.1"] = sam = Sam()
     kinds = options.kinds or sorted(p.stem for p in options.folder.glob("tasks/kinds/*.json"))
-    rows, pairs = [], []
+    results = {name: defaultdict(list) for name in methods}
     for kind in kinds:
         cases = load(options.folder, f"kinds/{kind}", box=True, ndim=options.ndim)[:: options.every]
-        if not cases:
-            continue
-        cases = [replace(case, truth=(case.truth > 0).astype(np.uint8)) for case in cases]
-        sf.grow(cases[0].image, **cases[0].prompts)  # warm up
-        objects, fits = zip(*map(measure, cases), strict=True)
-        if not rows:
-            print("| Kind |", " | ".join(objects[0]), "|\n" + "|---" * (len(objects[0]) + 1) + "|")
-        rows.append(mean(objects))
-        pairs += fits
-        show(kind, rows[-1])
-    if not rows:
+        for case in cases:
+            case = replace(case, truth=(case.truth > 0).astype(np.uint8))
+            if options.sam:
+                sam.encode(case)
+            for name, method in methods.items():
+                if not results[name]:
+                    measure(method, case)  # warm up
+                results[name][kind].append(measure(method, case))
+    if not results["Shapefit"]:
         parser.error(f"{options.folder} has no such tasks of {options.ndim}D images")
-    show("Mean", mean(rows))
-    for name, clicks in (("the first click", slice(1)), ("all clicks", slice(None))):
-        estimates, dices = np.array(pairs)[:, clicks].reshape(-1, 2).T
-        print(
-            f"Confidence against Dice, after {name}: rank correlation "
-            f"{spearmanr(estimates, dices).statistic:.2f}, mean error "
-            f"{abs(estimates - dices).mean():.3f}, bias {(estimates - dices).mean():+.3f}, same "
-            f"side of {DOUBTFUL} in {np.mean((estimates < DOUBTFUL) == (dices < DOUBTFUL)):.0%}"
-        )
+    for name, found in results.items():
+        report(name, found)
+    if options.sam:
+        print(f"SAM first takes {np.median(sam.encoding_seconds):.1f} s to encode an image")
 
 
 if __name__ == "__main__":
