@@ -92,7 +92,8 @@ def install_checkout() -> None:
         return
     print(f"Installing into {VENV}", flush=True)
     wanted = ["-e", ".[all]", "--group", "dev"]
-    call(find_uv(), "pip", "install", "--quiet", "--compile-bytecode", "--python", PYTHON, *wanted)
+    os.environ.setdefault("UV_COMPILE_BYTECODE", "1")  # or the window stalls at each first import
+    call(find_uv(), "pip", "install", "--quiet", "--python", PYTHON, *wanted)
     stamp.write_text(state)
 
 
@@ -106,6 +107,12 @@ def screen(virtual: bool) -> list[str]:
     return ["xvfb-run", "-a", "-s", "-screen 0 1400x900x24", "env", "QT_QPA_PLATFORM=xcb"]
 
 
+def compile_kernels() -> None:
+    """Fill numba's cache, so that the test processes do not each compile the same kernels."""
+    for method in ("dnsm", "template"):
+        call(PYTHON, "-c", f"from napari_shapefit.{method}.fitting import warm_up; warm_up()")
+
+
 def main(action: str = "", *arguments: str) -> None:
     if action not in ("view", "test", "check", "install"):
         sys.exit(__doc__)
@@ -116,6 +123,8 @@ def main(action: str = "", *arguments: str) -> None:
             print("There is no display, so napari opens on a virtual screen.", flush=True)
         call(*screen(headless), PYTHON, "-m", "napari_shapefit", "view", *arguments, cwd=Path())
     elif action == "test":
+        if not arguments:
+            compile_kernels()
         call(*screen(LINUX), PYTHON, "-m", "pytest", *(arguments or ["-n2", "--dist=loadfile"]))
     elif action == "check":
         call(PYTHON, "-m", "ruff", "check", ".")

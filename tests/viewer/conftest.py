@@ -6,12 +6,16 @@ import pytest
 from napari.settings import get_settings
 from napari.utils.notifications import notification_manager
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QOpenGLWidget
+from qtpy.QtWidgets import QApplication, QOpenGLWidget
 from viewer_tools import User, wait, workers
 
 from napari_shapefit.editing import compiling
 from napari_shapefit.viewer import patches
 from napari_shapefit.viewer.launch import segment_widget
+
+
+def canvas():
+    return next(it for it in QApplication.allWidgets() if isinstance(it, QOpenGLWidget))
 
 
 @pytest.fixture(scope="session")
@@ -22,17 +26,16 @@ def window(qapp, tmp_path_factory):
     viewer = napari.Viewer()
     viewer.window.resize(1100, 800)
     wait(lambda: all(ready.is_set() for ready in compiling.start().values()), 600)
-    (canvas,) = (it for it in qapp.allWidgets() if isinstance(it, QOpenGLWidget))
-    patches.finish_in_own_context(canvas)  # also while Segment is closed
+    patches.finish_in_own_context(canvas())  # also while Segment is closed
     yield viewer
     gc.unfreeze()
     viewer.close()
 
 
 @pytest.fixture(scope="session")
-def frame(window, qapp):
+def frame(window):
     """The viewer's top-level widget."""
-    return next(it for it in qapp.allWidgets() if isinstance(it, QOpenGLWidget)).window()
+    return canvas().window()
 
 
 @pytest.fixture(scope="session")
