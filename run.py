@@ -16,6 +16,8 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -107,10 +109,14 @@ def screen(virtual: bool) -> list[str]:
     return ["xvfb-run", "-a", "-s", "-screen 0 1400x900x24", "env", "QT_QPA_PLATFORM=xcb"]
 
 
-def compile_kernels() -> None:
-    """Fill numba's cache, so that the test processes do not each compile the same kernels."""
-    for method in ("dnsm", "template"):
-        call(PYTHON, "-c", f"from napari_shapefit.{method}.fitting import warm_up; warm_up()")
+@contextmanager
+def compiling_kernels() -> Iterator[None]:
+    """Fill numba's cache meanwhile, or each test process would compile the same kernels."""
+    code = "from napari_shapefit.{}.fitting import warm_up; warm_up()"
+    jobs = [subprocess.Popen([PYTHON, "-c", code.format(it)]) for it in ("dnsm", "template")]
+    yield
+    for job in jobs:
+        job.wait()  # the tests report any failure
 
 
 def main(action: str = "", *arguments: str) -> None:
@@ -123,9 +129,9 @@ def main(action: str = "", *arguments: str) -> None:
             print("There is no display, so napari opens on a virtual screen.", flush=True)
         call(*screen(headless), PYTHON, "-m", "napari_shapefit", "view", *arguments, cwd=Path())
     elif action == "test":
-        if not arguments:
-            compile_kernels()
-        call(*screen(LINUX), PYTHON, "-m", "pytest", *(arguments or ["-n2", "--dist=loadfile"]))
+        with nullcontext() if arguments else compiling_kernels():
+            prefix = screen(LINUX)
+        call(*prefix, PYTHON, "-m", "pytest", *(arguments or ["-n2", "--dist=loadfile"]))
     elif action == "check":
         call(PYTHON, "-m", "ruff", "check", ".")
         call(PYTHON, "-m", "ruff", "format", "--check", ".")

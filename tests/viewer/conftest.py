@@ -14,6 +14,13 @@ from napari_shapefit.viewer import patches
 from napari_shapefit.viewer.launch import segment_widget
 
 
+def paint_own_widgets():
+    """So that a fault in their painting fails the test. napari's canvas takes far longer."""
+    for widget in QApplication.allWidgets():
+        if type(widget).__module__.startswith("napari_shapefit") and widget.isVisible():
+            widget.grab()
+
+
 def canvas():
     return next(it for it in QApplication.allWidgets() if isinstance(it, QOpenGLWidget))
 
@@ -59,7 +66,7 @@ def notices():
 
 @pytest.fixture
 def viewer(window, frame, style, qtbot, request, tmp_path, monkeypatch):
-    """Only a test marked `drawn` is styled, and painted before its end, since both are slow."""
+    """Only a test marked `drawn` is styled and shows its layers, since both are slow."""
     monkeypatch.setenv("SHAPEFIT_AUTOSAVE", str(tmp_path / "autosave"))
     gc.collect()
     gc.freeze()  # napari collects garbage whenever a layer is removed
@@ -68,8 +75,7 @@ def viewer(window, frame, style, qtbot, request, tmp_path, monkeypatch):
         frame.setStyleSheet(style if drawn else "")
     frame.setUpdatesEnabled(drawn)
     yield window
-    frame.setUpdatesEnabled(True)
-    frame.repaint()
+    paint_own_widgets()
     frame.setUpdatesEnabled(False)
     window.dims.ndisplay = 2
     window.layers.clear()

@@ -192,6 +192,7 @@ def test_where_to_check_goes_to_the_least_certain_place(user):
     assert not layer.visible and not ring.visible
 
 
+@pytest.mark.drawn
 def test_a_click_in_3d_display_finds_its_depth(user):
     truth = ball((40, 48, 48), (10, 20, 28), 8)
     user.open(noisy(truth + 2 * ball(truth.shape, (20, 24, 24), 21)))

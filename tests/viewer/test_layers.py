@@ -220,6 +220,7 @@ def test_a_huge_image_is_read_round_the_object_and_its_labels_are_chunked(user, 
     np.testing.assert_array_equal(user.data[box], fitted)
 
 
+@pytest.mark.drawn
 def test_chunked_labels_stay_out_of_3d_display(user, notices):
     user.open([zarr.zeros((n, n, n), dtype="u1") for n in (700, 175, 44)], contrast_limits=(0, 1))
     user.viewer.dims.ndisplay = 3
