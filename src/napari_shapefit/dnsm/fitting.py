@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 from numbers import Integral
 from typing import Any, Literal, NamedTuple
 
@@ -19,6 +19,7 @@ from ..evidence.alternatives import alternatives
 from ..evidence.gathering import Evidence, batches, competing, first_target, of_corrected
 from ..evidence.reading import read
 from ..evidence.scene import Scene, check_size
+from ..nn.weights import network
 from .chan_vese import chan_vese, two_mean_batches
 from .descent import MAX_POLYTOPES, Descent, balls
 from .drawing import draw
@@ -257,9 +258,11 @@ def _alternatives(
 
 
 def warm_up() -> None:
-    """Compile every kernel, or load it from the cache, by running a tiny fit."""
+    """Compile every kernel, or load it from the cache, by running a tiny fit. Load the networks."""
     image = np.pad(np.ones((8, 8), np.float32), 8)
     grow(image, [[12, 12], [9, 9]], [1, 0]).draw()
+    for ndim, correcting in product((2, 3), (False, True)):
+        network(ndim, correcting)
 
 
 def _check_options(energy: str, polytopes: int | None, faces: int, ndim: int) -> None:
