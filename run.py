@@ -112,11 +112,9 @@ def screen(virtual: bool) -> list[str]:
 @contextmanager
 def compiling_kernels() -> Iterator[None]:
     """Fill numba's cache meanwhile, or each test process would compile the same kernels."""
-    code = "from napari_shapefit.{}.fitting import warm_up; warm_up()"
-    jobs = [subprocess.Popen([PYTHON, "-c", code.format(it)]) for it in ("dnsm", "template")]
-    yield
-    for job in jobs:
-        job.wait()  # the tests report any failure
+    code = "from napari_shapefit.dnsm.fitting import warm_up; warm_up()"
+    with subprocess.Popen([PYTHON, "-c", code]):  # the tests report any failure
+        yield
 
 
 def main(action: str = "", *arguments: str) -> None:
